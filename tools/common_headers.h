@@ -1,0 +1,25 @@
+// Headers that ./dev precompiles, which halves the build time. No source relies on this file:
+// clang-tidy and the downstream projects build without it.
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <complex>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "nlohmann/json.hpp"

@@ -1,0 +1,5 @@
+"""Where rules_cc keeps cc_binary."""
+
+load(":defs.bzl", _cc_binary = "cc_binary")
+
+cc_binary = _cc_binary
