@@ -1,0 +1,32 @@
+// The integer type of all coordinates, and its limits.
+
+#pragma once
+
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+
+namespace ixform {
+
+using Index = std::int64_t;
+
+// An inclusive bound of ±kInfIndex means that there is none. With these limits, the difference of
+// any two bounds fits an Index.
+inline constexpr Index kInfIndex = (Index{1} << 62) - 1;
+inline constexpr Index kMaxFiniteIndex = kInfIndex - 1;
+inline constexpr int kMaxRank = 32;
+
+// One value for each dimension. Up to rank 8 it does not allocate.
+template <typename T>
+using RankVector = absl::InlinedVector<T, 8>;
+
+using IndexSpan = absl::Span<const Index>;
+
+namespace internal {
+
+// Marks constructors whose caller has already established the class's invariants.
+struct Unchecked {};
+
+}  // namespace internal
+}  // namespace ixform

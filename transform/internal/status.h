@@ -1,0 +1,84 @@
+// Short ways to make, annotate and pass on an absl::Status.
+
+#pragma once
+
+#include <exception>
+#include <new>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "ixform/transform/index.h"
+
+#define IXFORM_RETURN_IF_ERROR(...)                                    \
+  do {                                                                 \
+    if (absl::Status ixform_status = (__VA_ARGS__); !ixform_status.ok()) { \
+      return ixform_status;                                            \
+    }                                                                  \
+  } while (false)
+
+#define IXFORM_PASTE_TOKENS(a, b) a##b
+#define IXFORM_PASTE(a, b) IXFORM_PASTE_TOKENS(a, b)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
+#define IXFORM_ASSIGN_OR_RETURN(target, ...)                           \
+  auto IXFORM_PASTE(ixform_result_, __LINE__) = (__VA_ARGS__);         \
+  if (!IXFORM_PASTE(ixform_result_, __LINE__).ok()) {                  \
+    return std::move(IXFORM_PASTE(ixform_result_, __LINE__)).status(); \
+  }                                                                    \
+  target = *std::move(IXFORM_PASTE(ixform_result_, __LINE__))
+// NOLINTEND(bugprone-macro-parentheses)
+
+namespace ixform::internal {
+
+template <typename... Parts>
+[[gnu::cold, gnu::noinline]] absl::Status Error(absl::StatusCode code, const Parts&... parts) {
+  return absl::Status(code, absl::StrCat(parts...));
+}
+absl::Status InvalidArgument(const auto&... parts) {
+  return Error(absl::StatusCode::kInvalidArgument, parts...);
+}
+absl::Status OutOfRange(const auto&... parts) {
+  return Error(absl::StatusCode::kOutOfRange, parts...);
+}
+absl::Status DataLoss(const auto&... parts) { return Error(absl::StatusCode::kDataLoss, parts...); }
+absl::Status Unsupported(const auto&... parts) {
+  return Error(absl::StatusCode::kUnimplemented, parts...);
+}
+absl::Status TooLarge(const auto&... parts) {
+  return Error(absl::StatusCode::kResourceExhausted, parts...);
+}
+
+// Puts "<where>: " before the message of an error.
+absl::Status At(const absl::Status& status, const auto&... where) {
+  return status.ok() ? status : Error(status.code(), where..., ": ", status.message());
+}
+template <typename T>
+absl::StatusOr<T> At(absl::StatusOr<T>&& result, const auto&... where) {
+  if (!result.ok()) return At(result.status(), where...);
+  return std::move(result);
+}
+
+// Keeps the exceptions of allocators, nlohmann_json and users' extensions out of the API.
+template <typename Body>
+auto NoThrow(Body&& body) -> decltype(body()) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    return TooLarge("out of memory");
+  } catch (const std::length_error&) {
+    return TooLarge("out of memory");
+  } catch (const std::exception& error) {
+    return InvalidArgument(error.what());
+  }
+}
+
+// Writes a shape or a point as Python does.
+inline std::string Tuple(IndexSpan values) {
+  return absl::StrCat("(", absl::StrJoin(values, ", "), values.size() == 1 ? ",)" : ")");
+}
+
+}  // namespace ixform::internal
