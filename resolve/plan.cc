@@ -1,0 +1,206 @@
+#include "ixform/resolve/plan.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "ixform/resolve/internal/partition.h"
+#include "ixform/transform/internal/maps.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+namespace {
+
+using internal::Component;
+using internal::IndexLayout;
+using internal::MulAdd;
+
+// A span of a component's sorted points, along one axis of `rank`.
+IndexArray SliceOrder(const Component& component, Index begin, Index count, int axis, int rank) {
+  IndexLayout layout{component.order.internal_layout().sequence, begin, RankVector<Index>(rank, 1), RankVector<Index>(rank, 0)};
+  layout.shape[axis] = count;
+  layout.strides[axis] = count > 1 ? 1 : 0;
+  return IndexArray(std::move(layout));
+}
+
+// The positions along dimension d of points that are numbered in C order over `shape`.
+IndexArray Unflatten(const IndexArray& points, IndexSpan shape, int d) {
+  const Index stride = internal::ContiguousStrides(shape)[d];
+  internal::IndexBuffer positions = internal::AllocateIndices(points.num_elements());
+  internal::ForEachValue(points.internal_layout(), points.shape(),
+                         [&](Index i, Index point) { positions[i] = point / stride % shape[d]; });
+  return internal::AdoptDense(std::move(positions), points.shape());
+}
+
+// Whether a component's outputs reach every combination of positions in a box of `shape`.
+bool ReachesAll(const IndexTransform& local, const Component& component, IndexSpan shape, Index count, Index volume) {
+  const OutputMap& first = local.maps()[component.outputs[0]];
+  if (component.outputs.size() == 1 && first.is_array() && count == volume) {
+    internal::Line line(first.array().internal_layout(), std::countr_zero(component.inputs));
+    if (line.step() != 0 && line.From(0).count == count) return true;
+  }
+  // Equal counts prove nothing, since indices may repeat. Past this size, looking costs too much.
+  if (count > Index{1} << 24) return false;
+  std::vector<Index> offsets(count);
+  const RankVector<Index> points = internal::MaskedShape(local.domain(), component.inputs);
+  for (const int out : component.outputs) {
+    internal::ForEachOutput(local.maps()[out], local.domain(), points,
+                            [&](Index i, Index value) { offsets[i] = offsets[i] * shape[out] + value; });
+  }
+  std::vector<bool> reached(volume);
+  for (const Index offset : offsets) reached[offset] = true;
+  return std::ranges::count(reached, true) == volume;
+}
+
+}  // namespace
+
+Index Piece::num_elements() const {
+  RankVector<Index> factors = plan_->transform.domain().shape();
+  for (size_t c = 0; c < cells_.size(); ++c) {
+    const uint32_t inputs = plan_->components[c].inputs;
+    for (size_t d = 0; d < factors.size(); ++d) {
+      if ((inputs >> d & 1) != 0) factors[d] = 1;
+    }
+    factors[std::countr_zero(inputs)] = cells_[c].end - cells_[c].begin;
+  }
+  return internal::SaturatingProduct(factors);
+}
+
+bool Piece::CoversChunk() const {
+  const IndexTransform& transform = plan_->transform;
+  const RankVector<Index> shape = plan_->grid.ClippedShape(chunk_);
+  for (int out = 0; out < transform.output_rank(); ++out) {
+    if (transform.maps()[out].is_constant() && shape[out] != 1) return false;
+  }
+  for (size_t c = 0; c < cells_.size(); ++c) {
+    const Component& component = plan_->components[c];
+    const Index count = cells_[c].end - cells_[c].begin;
+    Index volume = 1;
+    for (const int out : component.outputs) volume = internal::SaturatingProduct({volume, shape[out]});
+    if (count < volume) return false;
+    if (volume == 1 || (component.outputs.size() == 1 && transform.maps()[component.outputs[0]].is_strided())) continue;
+    const absl::StatusOr<bool> covers = internal::NoThrow([&]() -> absl::StatusOr<bool> {
+      IXFORM_ASSIGN_OR_RETURN(const IndexTransform local, ChunkTransform());
+      return ReachesAll(local, component, shape, count, volume);
+    });
+    if (!covers.value_or(false)) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<IndexTransform> Piece::ResultTransform() const {
+  return internal::NoThrow([&]() -> absl::StatusOr<IndexTransform> {
+    const IndexDomain& domain = plan_->transform.domain();
+    RankVector<Dimension> dimensions(domain.rank());
+    RankVector<OutputMap> maps(domain.rank());
+    for (int d = 0; d < domain.rank(); ++d) {
+      dimensions[d].interval = domain[d].interval;
+      maps[d] = OutputMap::Strided(d);
+    }
+    for (size_t c = 0; c < cells_.size(); ++c) {
+      const Component& component = plan_->components[c];
+      const auto [begin, end] = cells_[c];
+      const int first = std::countr_zero(component.inputs);
+      if (component.is_ordered) {
+        const Index origin = domain[first].interval.inclusive_min();
+        dimensions[first].interval = {{}, origin + begin, origin + end};
+        continue;
+      }
+      // The points are listed along the component's first dimension; its others have size 1.
+      const IndexArray points = SliceOrder(component, begin, end - begin, first, domain.rank());
+      for (int d = first; d < domain.rank(); ++d) {
+        if ((component.inputs >> d & 1) == 0) continue;
+        dimensions[d].interval = {{}, 0, d == first ? end - begin : 1};
+        maps[d] = OutputMap::Array(std::has_single_bit(component.inputs)
+                                       ? points : Unflatten(points, internal::MaskedShape(domain, component.inputs), d),
+                                   domain[d].interval.inclusive_min());
+        IXFORM_RETURN_IF_ERROR(internal::Normalize(maps[d], false));
+      }
+    }
+    return IndexTransform({}, IndexDomain({}, std::move(dimensions)), std::move(maps));
+  });
+}
+
+absl::StatusOr<IndexTransform> Piece::ChunkTransform() const {
+  IXFORM_ASSIGN_OR_RETURN(const IndexTransform result, ResultTransform());
+  IXFORM_ASSIGN_OR_RETURN(const IndexTransform global, internal::Substitute(result.domain(), result.maps(), plan_->transform));
+  RankVector<OutputMap> maps = global.maps();
+  for (size_t out = 0; out < maps.size(); ++out) {
+    OutputMap& map = maps[out];
+    const Index offset = MulAdd(map.offset(), -1, plan_->grid[out].Bounds(chunk_[out]).inclusive_min());
+    map = map.is_array()     ? OutputMap::Array(map.array(), offset, map.stride())
+          : map.is_strided() ? OutputMap::Strided(map.input_dimension(), offset, map.stride())
+                             : OutputMap::Constant(offset);
+  }
+  return IndexTransform({}, result.domain(), std::move(maps));
+}
+
+Plan::Iterator::Iterator(const internal::PlanState& plan) : done_(plan.transform.domain().empty()) {
+  if (done_) return;
+  piece_.plan_ = &plan;
+  piece_.chunk_.resize(plan.grid.rank());
+  piece_.cells_.resize(plan.components.size());
+  for (int out = 0; out < plan.grid.rank(); ++out) {
+    const OutputMap& map = plan.transform.maps()[out];
+    if (map.is_constant()) piece_.chunk_[out] = plan.grid[out].ChunkOf(map.offset());
+  }
+  cursors_.reserve(plan.components.size());
+  for (const Component& component : plan.components) {
+    cursors_.emplace_back(plan.transform, plan.grid, component);
+    Seek(cursors_.size() - 1, 0);
+  }
+}
+
+Plan::Iterator::Iterator(Iterator&&) noexcept = default;
+Plan::Iterator& Plan::Iterator::operator=(Iterator&&) noexcept = default;
+Plan::Iterator::~Iterator() = default;
+
+void Plan::Iterator::Seek(size_t component, Index begin) {
+  cursors_[component].Seek(begin, piece_.chunk_.data());
+  piece_.cells_[component] = {begin, cursors_[component].end()};
+}
+
+Plan::Iterator& Plan::Iterator::operator++() {
+  for (size_t c = cursors_.size(); c-- > 0;) {
+    const bool wraps = cursors_[c].end() == piece_.plan_->components[c].size;
+    if (wraps && (c == 0 || cursors_[c].begin() == 0)) continue;
+    Seek(c, wraps ? 0 : cursors_[c].end());
+    if (!wraps) return *this;
+  }
+  done_ = true;
+  return *this;
+}
+
+absl::StatusOr<Plan> Plan::Create(IndexTransform transform, ChunkGrid grid) {
+  IXFORM_RETURN_IF_ERROR(internal::CheckOnGrid(transform, grid));
+  return internal::NoThrow([&]() -> absl::StatusOr<Plan> {
+    auto state = std::make_shared<internal::PlanState>(std::move(transform), std::move(grid));
+    if (!state->transform.domain().empty()) state->components = internal::FindComponents(state->transform);
+    for (Component& component : state->components) {
+      if (!component.is_ordered) internal::SortByChunk(state->transform, state->grid, component);
+    }
+    return Plan(std::move(state));
+  });
+}
+
+Index Plan::CountPieces() const {
+  Index count = state_->transform.domain().empty() ? 0 : 1;
+  for (const Component& component : state_->components) {
+    count *= component.is_ordered ? internal::SumCells(state_->transform, state_->grid, component).count
+                                  : static_cast<Index>(component.cell_ends.size());
+  }
+  return count;
+}
+
+Index Plan::CountChunkElements() const {
+  const auto& [transform, grid, components] = *state_;
+  if (transform.domain().empty()) return 0;
+  RankVector<Index> factors;
+  for (int out = 0; out < grid.rank(); ++out) {
+    const OutputMap& map = transform.maps()[out];
+    if (map.is_constant()) factors.push_back(grid[out].Bounds(grid[out].ChunkOf(map.offset())).size());
+  }
+  for (const Component& component : components) factors.push_back(internal::SumCells(transform, grid, component).volume);
+  return internal::SaturatingProduct(factors);
+}
+
+}  // namespace ixform
