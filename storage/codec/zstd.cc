@@ -1,0 +1,86 @@
+#define ZSTD_STATIC_LINKING_ONLY  // For the frame header and the stable output buffer.
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <algorithm>
+
+#include "ixform/storage/codec/builtin.h"
+#include "ixform/storage/store/handles.h"
+
+namespace ixform::internal {
+namespace {
+
+template <auto Create, auto Free>
+auto* ThreadContext() {
+  thread_local const std::unique_ptr<std::remove_pointer_t<decltype(Create())>, decltype(Free)> context(Create(), Free);
+  if (!context) throw std::bad_alloc();
+  return context.get();
+}
+
+ZSTD_DCtx* FreshDecoder() {
+  ZSTD_DCtx* decoder = ThreadContext<ZSTD_createDCtx, ZSTD_freeDCtx>();
+  ZSTD_DCtx_reset(decoder, ZSTD_reset_session_and_parameters);
+  return decoder;
+}
+
+class Zstd : public Codec {
+ public:
+  Zstd(const Json& options, const CodecInput& /*input*/)
+      : level_(IntegerOption(options, "level", 0)), checksum_(IntegerOption(options, "checksum", 0)) {}
+
+  absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
+    const size_t size = ZSTD_decompressDCtx(FreshDecoder(), decoded.data(), decoded.size(), encoded.data(), encoded.size());
+    if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return DoesNotFit(decoded);
+    if (ZSTD_isError(size) != 0) return DataLoss(ZSTD_getErrorName(size));
+    return static_cast<Index>(size);
+  }
+
+  // Stops after the block that holds the last needed byte.
+  absl::StatusOr<bool> DecodeRanges(const Handle& stored, absl::Span<const ByteRange> needed, MutableBytes decoded) const override {
+    const auto wanted = static_cast<size_t>(needed.back().end());
+    if (CeilDiv<size_t>(wanted, ZSTD_BLOCKSIZE_MAX) >= CeilDiv<size_t>(decoded.size(), ZSTD_BLOCKSIZE_MAX)) return false;
+    Buffer scratch;
+    IXFORM_ASSIGN_OR_RETURN(const Bytes encoded, ReadAll(stored, scratch));
+    // Only one whole frame of the right size, with no checksum to verify, may be left unfinished.
+    ZSTD_frameHeader header;
+    if (ZSTD_getFrameHeader(&header, encoded.data(), encoded.size()) != 0 || header.checksumFlag != 0 ||
+        header.frameContentSize != decoded.size() ||
+        ZSTD_findFrameCompressedSize(encoded.data(), encoded.size()) != encoded.size()) {
+      IXFORM_ASSIGN_OR_RETURN(const Index size, Decode(encoded, decoded));
+      return size == static_cast<Index>(decoded.size());
+    }
+    ZSTD_DCtx* decoder = FreshDecoder();
+    ZSTD_DCtx_setParameter(decoder, ZSTD_d_stableOutBuffer, 1);
+    ZSTD_DCtx_setParameter(decoder, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
+    ZSTD_outBuffer out{decoded.data(), decoded.size(), 0};
+    ZSTD_inBuffer in{encoded.data(), header.headerSize, 0};
+    while (out.pos < wanted) {
+      // It returns the length of the next block, so feeding just that decodes one at a time.
+      const size_t next = ZSTD_decompressStream(decoder, &out, &in);
+      if (ZSTD_isError(next) != 0) return DataLoss(ZSTD_getErrorName(next));
+      if (out.pos < wanted && in.size == encoded.size()) return DataLoss("the frame ends early");
+      in.size = std::min(encoded.size(), in.size + std::max<size_t>(next, 1));
+    }
+    return true;
+  }
+
+  absl::StatusOr<std::string> Encode(Bytes decoded) const override {
+    ZSTD_CCtx* encoder = ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>();
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, checksum_);
+    const Buffer out(static_cast<Index>(ZSTD_compressBound(decoded.size())));
+    const size_t size = ZSTD_compress2(encoder, out.data(), out.span().size(), decoded.data(), decoded.size());
+    if (ZSTD_isError(size) != 0) return InvalidArgument(ZSTD_getErrorName(size));
+    return std::string(AsText(out.span().first(size)));
+  }
+
+ private:
+  int level_;
+  int checksum_;
+};
+
+}  // namespace
+
+void AddZstd(CodecTable& table) { table["zstd"] = Construct<Zstd>; }
+
+}  // namespace ixform::internal

@@ -1,0 +1,71 @@
+// Makes Zarr arrays, empty or from a view.
+//
+//   absl::StatusOr<View> out = Create("out.zarr", {1000, 721, 1440}, DataType::Of<float>(),
+//                                     {.chunks = {1, 721, 1440}, .shards = {50, 721, 1440}});
+
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ixform/storage/context.h"
+#include "ixform/storage/view.h"
+
+namespace ixform {
+
+// One size for every chunk along a dimension or, for a rectilinear grid, the size of each in turn.
+using ChunkSizes = std::variant<Index, std::vector<Index>>;
+
+struct CreateOptions {
+  // By default, chunks of about 1 MiB.
+  std::vector<ChunkSizes> chunks;
+
+  // If given, the chunks must be regular, and divide the shards.
+  std::vector<ChunkSizes> shards;
+
+  int zarr_format = 3;
+
+  // As Zarr spells it, where a NaN or an infinity may also be a number. By default, zero or "".
+  nlohmann::json fill_value;
+
+  // A list in the order of encoding, such as ["shuffle", {"name": "zstd", "configuration":
+  // {"level": 3}}]. numcodecs' {"id": ...} form serves too. By default zstd; [] for none.
+  nlohmann::json codecs;
+
+  nlohmann::json attributes;
+  std::vector<std::string> labels;  // Zarr's dimension names.
+
+  // Whether an existing array may be erased. Nothing else ever is.
+  bool overwrite = false;
+
+  bool sync = true;
+};
+
+// Returns a writable view.
+absl::StatusOr<View> Create(std::string_view location, IndexSpan shape, const DataType& dtype,
+                            const CreateOptions& options = {}, const Context& context = Context());
+absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path, IndexSpan shape, const DataType& dtype,
+                            const CreateOptions& options = {}, const Context& context = Context());
+
+struct CopyOptions {
+  // What is left unset here is taken from the source, where it has such a thing.
+  CreateOptions target;
+
+  // Bounds the memory for elements and chunks.
+  Index memory = Index{512} << 20;
+
+  // Called on the caller's thread after each block, with the bytes done and the total.
+  std::function<void(Index done, Index total)> progress;
+};
+
+// Stores a view as a new array. The metadata is written last, so that no reader takes an
+// interrupted copy for a whole one; copying again replaces what it left.
+absl::StatusOr<View> Copy(const View& source, std::string_view location, const CopyOptions& options = {},
+                          const Context& context = Context());
+
+}  // namespace ixform

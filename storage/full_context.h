@@ -1,0 +1,20 @@
+// A context that knows every format and store, at the price of linking libhdf5, libcurl and libzip.
+
+#pragma once
+
+#include "ixform/storage/context.h"
+#include "ixform/storage/hdf5.h"
+#include "ixform/storage/remote.h"
+#include "ixform/storage/zip.h"
+
+namespace ixform {
+
+inline Context FullContext(const RemoteOptions& remote = {}) {
+  Context context;
+  AddHdf5(context);
+  AddRemoteStores(context, remote);
+  AddZip(context);
+  return context;
+}
+
+}  // namespace ixform

@@ -1,0 +1,69 @@
+#include <atomic>
+#include <map>
+
+#include "ixform/storage/internal/fork.h"
+#include "ixform/storage/store.h"
+#include "ixform/storage/store/handles.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+namespace {
+
+class MemoryStore : public Store {
+ public:
+  explicit MemoryStore(int number) : location_(absl::StrCat("memory://", number)) {}
+
+  std::string location() const override { return location_; }
+
+  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key, ByteRange /*first_read*/) const override {
+    IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
+    return ToHandle(Find(key));
+  }
+
+  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
+    const std::scoped_lock lock(mutex_);
+    return internal::ListSorted(objects_, folder);
+  }
+
+  // `update` runs outside the lock, and again if another writer got in first.
+  absl::Status Update(std::string_view key, bool needs_current, Updater update) override {
+    IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
+    while (true) {
+      const Object seen = Find(key);
+      IXFORM_ASSIGN_OR_RETURN(const Contents contents, update(needs_current ? ToHandle(seen).get() : nullptr));
+      Object next = contents ? std::make_shared<const std::string>(absl::StrJoin(*contents, "")) : nullptr;
+      const std::scoped_lock lock(mutex_);
+      const auto place = objects_.try_emplace(std::string(key)).first;
+      const bool wins = !needs_current || place->second == seen;
+      if (wins) place->second = std::move(next);
+      if (!place->second) objects_.erase(place);
+      if (wins) return absl::OkStatus();
+    }
+  }
+
+ private:
+  using Object = std::shared_ptr<const std::string>;
+
+  static std::unique_ptr<Handle> ToHandle(const Object& object) {
+    return object ? std::make_unique<internal::MemoryHandle>(object) : nullptr;
+  }
+
+  Object Find(std::string_view key) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = objects_.find(key);
+    return found == objects_.end() ? nullptr : found->second;
+  }
+
+  const std::string location_;
+  mutable internal::ForkSafeMutex mutex_;
+  std::map<std::string, Object, std::less<>> objects_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> MakeMemoryStore() {
+  static std::atomic<int> made = 0;
+  return std::make_shared<MemoryStore>(made++);
+}
+
+}  // namespace ixform

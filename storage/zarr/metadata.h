@@ -1,0 +1,68 @@
+// An array's metadata, the same for either version of Zarr.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ixform/storage/context.h"
+#include "ixform/storage/internal/chunk_format.h"
+#include "ixform/storage/zarr/zarr.h"
+
+namespace ixform::internal {
+
+struct ZarrMetadata {
+  RankVector<Index> shape;
+  DataType dtype;
+  ChunkGrid grid;  // Of the stored objects.
+  Json codecs;     // As v3 lists them, with "bytes" or "sharding_indexed" where it belongs.
+  Json fill_value;
+  std::string fill;
+  Json attributes;
+  std::vector<std::string> labels;
+
+  bool keys_start_with_c = false;
+  char separator = '.';
+  bool separator_is_declared = true;
+
+  std::vector<std::string> notes;
+
+  std::string ChunkKey(IndexSpan chunk, char separator) const;
+
+  // Empty if `key` names no chunk.
+  std::optional<RankVector<Index>> ParseChunkKey(std::string_view key) const;
+};
+
+absl::StatusOr<ZarrMetadata> ParseZarrMetadata(const ZarrDocuments& documents);
+
+// v3's "chunk_grid".
+Json GridToJson(const ChunkGrid& grid);
+
+// The format of an object of `shape` under a list of codecs.
+absl::StatusOr<ChunkFormat> BuildChunkFormat(const Json& codecs, const DataType& dtype, IndexSpan shape, const Context& context);
+
+// A codec or another extension, from "name", {"name", "configuration"} or {"id", ...}.
+struct Extension {
+  std::string name;
+  Json options;
+
+  static Extension From(const Json& entry);
+  Json ToJson() const { return {{"name", name}, {"configuration", options}}; }
+
+  // The name without "numcodecs." in front.
+  std::string_view plain_name() const;
+
+  // Whether it turns elements into elements, which puts it before "bytes".
+  bool is_array_filter() const;
+
+  // Whether it turns elements into bytes.
+  bool is_serializer() const { return name == "bytes" || name == "endian" || plain_name().starts_with("vlen-"); }
+};
+
+absl::StatusOr<RankVector<Index>> ParseSizes(const Json& list, std::string_view field);
+
+// The permutation of a transpose codec.
+absl::StatusOr<RankVector<int>> ParseOrder(const Json& order, size_t rank);
+
+}  // namespace ixform::internal

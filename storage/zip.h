@@ -1,0 +1,17 @@
+// Zarr inside local zip files, read-only.
+//
+//   AddZip(context);
+//   absl::StatusOr<View> cells = Open("atlas.zarr.zip/X/data", context);
+
+#pragma once
+
+#include "ixform/storage/context.h"
+
+namespace ixform {
+
+// An archive that holds nothing but one folder is opened at that folder.
+void AddZip(Context& context);
+
+absl::StatusOr<std::shared_ptr<Store>> OpenZipStore(const std::string& file);
+
+}  // namespace ixform
