@@ -1,0 +1,48 @@
+#include "ixform/cli/output.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <iostream>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_format.h"
+#include "ixform/storage/store/system_error.h"
+
+namespace ixform::cli {
+
+std::string FormatBytes(Index bytes) {
+  constexpr const char* kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  auto size = static_cast<double>(bytes);
+  int unit = 0;
+  for (; size >= 1024; size /= 1024) ++unit;
+  return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, size, kUnits[unit]);
+}
+
+void ShowProgress(Index done_bytes, Index total_bytes) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  std::cerr << absl::StrFormat("\r%3.0f%%  %s of %s\033[K%s", 100.0 * static_cast<double>(done_bytes) / static_cast<double>(total_bytes),
+                               FormatBytes(done_bytes), FormatBytes(total_bytes), done_bytes == total_bytes ? "\n" : "");
+}
+
+absl::Status SaveFile(const std::string& path, absl::FunctionRef<absl::Status(Appender)> produce) {
+  std::error_code ignored;
+  const std::filesystem::file_status before = std::filesystem::symlink_status(path, ignored);
+  // A pipe, a device or a link cannot be replaced by renaming.
+  const bool in_place = std::filesystem::exists(before) && !std::filesystem::is_regular_file(before);
+  const std::string draft = in_place ? path : absl::StrCat(path, ".", getpid(), ".part");
+  const auto failure = [&](const char* action) { return internal::At(internal::SystemError(action), path); };
+  std::FILE* file = std::fopen(draft.c_str(), "wb");
+  if (file == nullptr) return failure("create");
+  const absl::Cleanup tidy = [&] {
+    std::fclose(file);
+    if (!in_place) unlink(draft.c_str());
+  };
+  IXFORM_RETURN_IF_ERROR(produce([&](std::string_view bytes) {
+    return std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() ? absl::OkStatus() : failure("write");
+  }));
+  if (std::fflush(file) != 0) return failure("write");
+  return in_place || std::rename(draft.c_str(), path.c_str()) == 0 ? absl::OkStatus() : failure("rename");
+}
+
+}  // namespace ixform::cli
