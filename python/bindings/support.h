@@ -1,0 +1,78 @@
+// What all the bindings need: errors, JSON, buffers, and letting go of the GIL.
+
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "ixform/storage/array.h"
+#include "ixform/transform/index_transform.h"
+#include "ixform/transform/selection.h"
+#include "nlohmann/json.hpp"
+
+namespace ixform::python {
+
+namespace nb = nanobind;
+
+void BindTransform(nb::module_& module);
+void BindPickling(nb::module_& module);
+void BindView(nb::module_& module);
+
+// Raises what NumPy would.
+void Check(const absl::Status& status);
+
+template <typename T>
+T Unwrap(absl::StatusOr<T> result) {
+  Check(result.status());
+  return *std::move(result);
+}
+
+// Runs I/O without the GIL, and lets signal handlers interrupt it.
+void RunReleased(absl::FunctionRef<absl::Status()> work);
+
+template <typename Work>
+auto Released(Work&& work) {
+  decltype(work()) result;
+  RunReleased([&] { return (result = work()).status(); });
+  return *std::move(result);
+}
+
+nb::tuple ToTuple(IndexSpan values);
+
+// JSON crosses the boundary as text.
+nlohmann::json FromJsonText(const std::string& text);
+
+// A NumPy array's memory, whatever its type.
+class ArrayBuffer {
+ public:
+  ArrayBuffer(nb::handle array, bool writable);
+  ArrayBuffer(const ArrayBuffer&) = delete;
+  ~ArrayBuffer() { PyBuffer_Release(&buffer_); }
+
+  // The caller has seen to it that the elements are of this type.
+  ArrayRef As(const DataType& dtype) const;
+  ArrayRef AsBytes() const;
+
+ private:
+  Py_buffer buffer_;
+};
+
+// From an array of native integers.
+IndexArray ToIndexArray(nb::handle array);
+
+// From the terms that the package's _keys module prepares.
+Selection ToSelection(int mode, const nb::list& terms);
+
+using DimensionName = std::variant<int, std::string>;
+std::vector<DimensionId> ToIds(const std::vector<DimensionName>& names);
+
+}  // namespace ixform::python
