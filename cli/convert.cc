@@ -14,20 +14,27 @@ using internal::IsReal;
 using internal::Kind;
 
 bool IsNumber(const DataType& type) {
-  return IsReal(type) || internal::IsInteger(type) || type.kind() == Kind::kBool || type.kind() == Kind::kComplex;
+  return IsReal(type) || internal::IsInteger(type) || type.kind() == Kind::kBool ||
+         type.kind() == Kind::kComplex;
 }
 
 bool ConvertNumber(const DataType& from, const std::byte* in, const DataType& to, std::byte* out) {
   if (from.kind() == Kind::kComplex || to.kind() == Kind::kComplex) {
     const DataType from_part = from.kind() == Kind::kComplex ? internal::PartOf(from) : from;
     const DataType to_part = to.kind() == Kind::kComplex ? internal::PartOf(to) : to;
-    const double imaginary = from.kind() == Kind::kComplex ? internal::LoadReal(from_part, in + from_part.item_size()) : 0;
+    const double imaginary = from.kind() == Kind::kComplex
+                                 ? internal::LoadReal(from_part, in + from_part.item_size())
+                                 : 0;
     return ConvertNumber(from_part, in, to_part, out) &&
-           (to.kind() == Kind::kComplex ? internal::StoreReal(to_part, imaginary, out + to_part.item_size()) : imaginary == 0);
+           (to.kind() == Kind::kComplex
+                ? internal::StoreReal(to_part, imaginary, out + to_part.item_size())
+                : imaginary == 0);
   }
-  if (!IsReal(from) && !IsReal(to)) return internal::StoreInteger(to, internal::LoadInteger(from, in), out);
+  if (!IsReal(from) && !IsReal(to))
+    return internal::StoreInteger(to, internal::LoadInteger(from, in), out);
   const double value = internal::LoadReal(from, in);
-  return internal::StoreReal(to, value, out) && std::isinf(value) == std::isinf(internal::LoadReal(to, out));
+  return internal::StoreReal(to, value, out) &&
+         std::isinf(value) == std::isinf(internal::LoadReal(to, out));
 }
 
 bool StoreText(std::string text, const Array& array, std::byte* out) {
@@ -51,7 +58,8 @@ bool StoreText(std::string text, const Array& array, std::byte* out) {
 }  // namespace
 
 bool IsText(const DataType& dtype) {
-  return dtype.is_variable_length() || dtype.kind() == Kind::kFixedBytes || dtype.kind() == Kind::kFixedUnicode;
+  return dtype.is_variable_length() || dtype.kind() == Kind::kFixedBytes ||
+         dtype.kind() == Kind::kFixedUnicode;
 }
 
 std::string TextOf(const DataType& dtype, const std::byte* element) {
@@ -72,11 +80,15 @@ absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to) {
   }
   IXFORM_ASSIGN_OR_RETURN(const Array converted, Array::Allocate(to, values.shape));
   RankVector<Index> position(values.shape.size(), 0);
-  for (Index i = 0, count = converted.num_elements(); i < count; ++i, internal::Advance(absl::MakeSpan(position), values.shape)) {
+  for (Index i = 0, count = converted.num_elements(); i < count;
+       ++i, internal::Advance(absl::MakeSpan(position), values.shape)) {
     const std::byte* in = values.data + internal::Dot(position, values.byte_strides);
     std::byte* out = converted.data() + i * to.item_size();
-    if (IsText(from) ? StoreText(TextOf(from, in), converted, out) : ConvertNumber(from, in, to, out)) continue;
-    return internal::InvalidArgument("the ", from.name(), " at ", internal::Tuple(position), " is not a value of ", to.name());
+    if (IsText(from) ? StoreText(TextOf(from, in), converted, out)
+                     : ConvertNumber(from, in, to, out))
+      continue;
+    return internal::InvalidArgument("the ", from.name(), " at ", internal::Tuple(position),
+                                     " is not a value of ", to.name());
   }
   return converted;
 }
@@ -89,7 +101,8 @@ DataType NpyTypeFor(const Array& values) {
   Index longest = 1;
   const absl::Span<const std::string_view> strings = *values.Values<std::string_view>();
   for (const std::string_view text : strings) {
-    longest = std::max(longest, is_unicode ? std::ssize(internal::DecodeUtf8(text)) : std::ssize(text));
+    longest =
+        std::max(longest, is_unicode ? std::ssize(internal::DecodeUtf8(text)) : std::ssize(text));
   }
   return {{}, is_unicode ? Kind::kFixedUnicode : Kind::kFixedBytes, longest * (is_unicode ? 4 : 1)};
 }

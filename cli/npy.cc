@@ -26,7 +26,9 @@ using internal::Member;
 
 // The header is a Python literal, which differs from JSON in little but spelling.
 absl::StatusOr<Json> ParseHeader(std::string_view literal) {
-  std::string text = absl::StrReplaceAll(literal, {{"'", "\""}, {"(", "["}, {")", "]"}, {"True", "true"}, {"False", "false"}, {" ", ""}});
+  std::string text = absl::StrReplaceAll(
+      literal,
+      {{"'", "\""}, {"(", "["}, {")", "]"}, {"True", "true"}, {"False", "false"}, {" ", ""}});
   // Python 2 wrote long integers with an L.
   absl::StrReplaceAll({{"L,", ","}, {"L]", "]"}}, &text);
   absl::StrReplaceAll({{",]", "]"}, {",}", "}"}}, &text);
@@ -68,21 +70,27 @@ absl::StatusOr<NpyFile> Load(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<NpyFile> ParseNpy(std::string_view bytes) {
-  if (!bytes.starts_with(kNpyMagic) || bytes.size() < 12) return InvalidArgument("it is not a .npy file");
+  if (!bytes.starts_with(kNpyMagic) || bytes.size() < 12)
+    return InvalidArgument("it is not a .npy file");
   const int version = internal::Load<uint8_t>(&bytes[6]);
-  if (version < 1 || version > 3) return internal::Unsupported("version ", version, " of .npy is not supported");
+  if (version < 1 || version > 3)
+    return internal::Unsupported("version ", version, " of .npy is not supported");
   const size_t start = version == 1 ? 10 : 12;
-  const size_t length = version == 1 ? internal::Load<uint16_t>(&bytes[8]) : internal::Load<uint32_t>(&bytes[8]);
+  const size_t length =
+      version == 1 ? internal::Load<uint16_t>(&bytes[8]) : internal::Load<uint32_t>(&bytes[8]);
   if (length > bytes.size() - start) return InvalidArgument("the .npy header is cut short");
-  IXFORM_ASSIGN_OR_RETURN(const Json header, internal::At(ParseHeader(bytes.substr(start, length)), "the .npy header"));
+  IXFORM_ASSIGN_OR_RETURN(
+      const Json header, internal::At(ParseHeader(bytes.substr(start, length)), "the .npy header"));
   ConstArrayRef array;
   IXFORM_ASSIGN_OR_RETURN(array.shape, internal::ParseSizes(Member(header, "shape"), "shape"));
   IXFORM_ASSIGN_OR_RETURN(array.dtype, internal::ParseZarrType(Member(header, "descr")));
   const Json& fortran_order = Member(header, "fortran_order");
-  if (!fortran_order.is_boolean() || array.dtype.is_variable_length()) return InvalidArgument("the .npy header is malformed");
+  if (!fortran_order.is_boolean() || array.dtype.is_variable_length())
+    return InvalidArgument("the .npy header is malformed");
   bytes.remove_prefix(start + length);
   const Index size = internal::SaturatingProduct(array.shape, array.dtype.item_size());
-  if (size > std::ssize(bytes)) return InvalidArgument("it has ", bytes.size(), " bytes of data, but its shape needs ", size);
+  if (size > std::ssize(bytes))
+    return InvalidArgument("it has ", bytes.size(), " bytes of data, but its shape needs ", size);
   array.data = internal::AsBytes(bytes).data();
   RankVector<Index> slow_to_fast = array.shape;
   if (fortran_order == true) std::ranges::reverse(slow_to_fast);
@@ -90,7 +98,8 @@ absl::StatusOr<NpyFile> ParseNpy(std::string_view bytes) {
   if (fortran_order == true) std::ranges::reverse(array.byte_strides);
   if (!internal::ToText(header["descr"]).starts_with('>')) return NpyFile{array};
   const auto swapped = std::make_shared<std::string>(bytes.substr(0, size));
-  internal::SwapBytes(internal::SwapUnit(array.dtype), internal::AsMutableBytes(*swapped).data(), size);
+  internal::SwapBytes(internal::SwapUnit(array.dtype), internal::AsMutableBytes(*swapped).data(),
+                      size);
   array.data = internal::AsBytes(*swapped).data();
   return NpyFile{array, swapped};
 }
@@ -100,10 +109,14 @@ absl::StatusOr<NpyFile> LoadNpy(const std::string& path) { return internal::At(L
 std::string NpyHeader(const DataType& dtype, IndexSpan shape) {
   constexpr size_t kAlignment = 64;
   constexpr size_t kFixedPart = 10;
-  std::string text = absl::StrCat("{'descr': '", internal::TypeString(dtype), "', 'fortran_order': False, 'shape': ", internal::Tuple(shape), ", }");
-  text.resize(internal::CeilDiv(kFixedPart + text.size() + 1, kAlignment) * kAlignment - kFixedPart, ' ');
+  std::string text =
+      absl::StrCat("{'descr': '", internal::TypeString(dtype),
+                   "', 'fortran_order': False, 'shape': ", internal::Tuple(shape), ", }");
+  text.resize(internal::CeilDiv(kFixedPart + text.size() + 1, kAlignment) * kAlignment - kFixedPart,
+              ' ');
   text.back() = '\n';
-  const char version_and_length[] = {1, 0, static_cast<char>(text.size() & 0xff), static_cast<char>(text.size() >> 8)};
+  const char version_and_length[] = {1, 0, static_cast<char>(text.size() & 0xff),
+                                     static_cast<char>(text.size() >> 8)};
   return absl::StrCat(kNpyMagic, std::string_view(version_and_length, 4), text);
 }
 

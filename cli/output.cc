@@ -21,17 +21,22 @@ std::string FormatBytes(Index bytes) {
 
 void ShowProgress(Index done_bytes, Index total_bytes) {
   if (isatty(STDERR_FILENO) == 0) return;
-  std::cerr << absl::StrFormat("\r%3.0f%%  %s of %s\033[K%s", 100.0 * static_cast<double>(done_bytes) / static_cast<double>(total_bytes),
-                               FormatBytes(done_bytes), FormatBytes(total_bytes), done_bytes == total_bytes ? "\n" : "");
+  std::cerr << absl::StrFormat(
+      "\r%3.0f%%  %s of %s\033[K%s",
+      100.0 * static_cast<double>(done_bytes) / static_cast<double>(total_bytes),
+      FormatBytes(done_bytes), FormatBytes(total_bytes), done_bytes == total_bytes ? "\n" : "");
 }
 
 absl::Status SaveFile(const std::string& path, absl::FunctionRef<absl::Status(Appender)> produce) {
   std::error_code ignored;
   const std::filesystem::file_status before = std::filesystem::symlink_status(path, ignored);
   // A pipe, a device or a link cannot be replaced by renaming.
-  const bool in_place = std::filesystem::exists(before) && !std::filesystem::is_regular_file(before);
+  const bool in_place =
+      std::filesystem::exists(before) && !std::filesystem::is_regular_file(before);
   const std::string draft = in_place ? path : absl::StrCat(path, ".", getpid(), ".part");
-  const auto failure = [&](const char* action) { return internal::At(internal::SystemError(action), path); };
+  const auto failure = [&](const char* action) {
+    return internal::At(internal::SystemError(action), path);
+  };
   std::FILE* file = std::fopen(draft.c_str(), "wb");
   if (file == nullptr) return failure("create");
   const absl::Cleanup tidy = [&] {
@@ -39,10 +44,12 @@ absl::Status SaveFile(const std::string& path, absl::FunctionRef<absl::Status(Ap
     if (!in_place) unlink(draft.c_str());
   };
   IXFORM_RETURN_IF_ERROR(produce([&](std::string_view bytes) {
-    return std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() ? absl::OkStatus() : failure("write");
+    return std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() ? absl::OkStatus()
+                                                                            : failure("write");
   }));
   if (std::fflush(file) != 0) return failure("write");
-  return in_place || std::rename(draft.c_str(), path.c_str()) == 0 ? absl::OkStatus() : failure("rename");
+  return in_place || std::rename(draft.c_str(), path.c_str()) == 0 ? absl::OkStatus()
+                                                                   : failure("rename");
 }
 
 }  // namespace ixform::cli

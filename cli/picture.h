@@ -27,8 +27,9 @@ struct Picture {
 };
 
 // `dimensions` are one or two of the array's. Chunks along its others are summed.
-absl::StatusOr<Picture> MakePicture(const IndexTransform& transform, const IndexDomain& array, const ChunkGrid& grid,
-                                    absl::Span<const int> dimensions, Index most_rows, Index most_columns);
+absl::StatusOr<Picture> MakePicture(const IndexTransform& transform, const IndexDomain& array,
+                                    const ChunkGrid& grid, absl::Span<const int> dimensions,
+                                    Index most_rows, Index most_columns);
 
 std::string ToTerminal(const Picture& picture);
 std::string ToSvg(const Picture& picture, const std::string& title);

@@ -49,16 +49,24 @@ Texts FormatReals(const std::vector<double>& values, const DataType& type, int m
     greatest = std::max(greatest, std::abs(value));
   }
   const bool scientific = greatest >= 1e8 || least < 1e-4 || greatest / least > 1000;
-  const auto fraction_of = [](const std::string& text) { return std::min(text.find('e'), text.size()) - text.find('.'); };
+  const auto fraction_of = [](const std::string& text) {
+    return std::min(text.find('e'), text.size()) - text.find('.');
+  };
   Texts texts;
   size_t fraction = 0;
   for (const double value : values) {
-    texts.push_back(std::isfinite(value) ? Digits(value, type, scientific ? std::chars_format::scientific : std::chars_format::fixed, most_digits)
-                    : std::isnan(value)  ? "nan" : absl::StrCat(value));
+    texts.push_back(std::isfinite(value) ? Digits(value, type,
+                                                  scientific ? std::chars_format::scientific
+                                                             : std::chars_format::fixed,
+                                                  most_digits)
+                    : std::isnan(value)  ? "nan"
+                                         : absl::StrCat(value));
     if (std::isfinite(value)) fraction = std::max(fraction, fraction_of(texts.back()));
   }
   for (std::string& text : texts) {
-    if (text.find('.') != std::string::npos) text.insert(std::min(text.find('e'), text.size()), fraction - fraction_of(text), scientific ? '0' : ' ');
+    if (text.find('.') != std::string::npos)
+      text.insert(std::min(text.find('e'), text.size()), fraction - fraction_of(text),
+                  scientific ? '0' : ' ');
   }
   return texts;
 }
@@ -69,24 +77,34 @@ std::string FormatTime(const DataType& type, Index count) {
     absl::Duration length;
     const char* format;
   };
-  const Unit units[] = {{"D", absl::Hours(24), "%E4Y-%m-%d"}, {"h", absl::Hours(1), "%E4Y-%m-%dT%H"},
-                        {"m", absl::Minutes(1), "%E4Y-%m-%dT%H:%M"}, {"s", absl::Seconds(1), "%E4Y-%m-%dT%T"},
-                        {"ms", absl::Milliseconds(1), "%E4Y-%m-%dT%H:%M:%E3S"}, {"us", absl::Microseconds(1), "%E4Y-%m-%dT%H:%M:%E6S"},
+  const Unit units[] = {{"D", absl::Hours(24), "%E4Y-%m-%d"},
+                        {"h", absl::Hours(1), "%E4Y-%m-%dT%H"},
+                        {"m", absl::Minutes(1), "%E4Y-%m-%dT%H:%M"},
+                        {"s", absl::Seconds(1), "%E4Y-%m-%dT%T"},
+                        {"ms", absl::Milliseconds(1), "%E4Y-%m-%dT%H:%M:%E3S"},
+                        {"us", absl::Microseconds(1), "%E4Y-%m-%dT%H:%M:%E6S"},
                         {"ns", absl::Nanoseconds(1), "%E4Y-%m-%dT%H:%M:%E9S"}};
   if (count == std::numeric_limits<Index>::min()) return "'NaT'";
   const Unit* unit = std::ranges::find(units, type.unit(), &Unit::name);
   if (type.kind() == Kind::kTimedelta || unit == std::end(units)) return absl::StrCat(count);
-  return absl::StrCat("'", absl::FormatTime(unit->format, absl::UnixEpoch() + count * unit->length, absl::UTCTimeZone()), "'");
+  return absl::StrCat(
+      "'",
+      absl::FormatTime(unit->format, absl::UnixEpoch() + count * unit->length, absl::UTCTimeZone()),
+      "'");
 }
 
 std::string FormatElement(const DataType& type, const std::byte* element) {
-  if (type.kind() == Kind::kString || type.kind() == Kind::kFixedUnicode) return "'" + absl::Utf8SafeCHexEscape(TextOf(type, element)) + "'";
+  if (type.kind() == Kind::kString || type.kind() == Kind::kFixedUnicode)
+    return "'" + absl::Utf8SafeCHexEscape(TextOf(type, element)) + "'";
   if (IsText(type)) return "b'" + absl::CHexEscape(TextOf(type, element)) + "'";
-  if (type.kind() == Kind::kRecord) return "0x" + absl::BytesToHexString({reinterpret_cast<const char*>(element), static_cast<size_t>(type.item_size())});
+  if (type.kind() == Kind::kRecord)
+    return "0x" + absl::BytesToHexString({reinterpret_cast<const char*>(element),
+                                          static_cast<size_t>(type.item_size())});
   const internal::Wide value = internal::LoadInteger(type, element);
   if (type.kind() == Kind::kBool) return value != 0 ? " True" : "False";
   if (internal::IsTime(type)) return FormatTime(type, static_cast<Index>(value));
-  return value < 0 ? absl::StrCat(static_cast<Index>(value)) : absl::StrCat(static_cast<uint64_t>(value));
+  return value < 0 ? absl::StrCat(static_cast<Index>(value))
+                   : absl::StrCat(static_cast<uint64_t>(value));
 }
 
 void AlignRight(Texts& texts) {
@@ -98,7 +116,8 @@ Texts FormatElements(const Array& array) {
   const DataType& type = array.dtype();
   const auto reals = [&](const DataType& part, Index offset) {
     std::vector<double> values(array.num_elements());
-    for (Index i = 0; i < std::ssize(values); ++i) values[i] = internal::LoadReal(part, array.data() + i * type.item_size() + offset);
+    for (Index i = 0; i < std::ssize(values); ++i)
+      values[i] = internal::LoadReal(part, array.data() + i * type.item_size() + offset);
     return FormatReals(values, part, array.shape().empty() ? 24 : 8);
   };
   Texts texts;
@@ -113,17 +132,20 @@ Texts FormatElements(const Array& array) {
       texts[i] += part.insert(part.find_last_not_of(' ') + 1, "j");
     }
   } else {
-    for (Index i = 0; i < array.num_elements(); ++i) texts.push_back(FormatElement(type, array.data() + i * type.item_size()));
+    for (Index i = 0; i < array.num_elements(); ++i)
+      texts.push_back(FormatElement(type, array.data() + i * type.item_size()));
   }
   if (!IsText(type)) AlignRight(texts);
   return texts;
 }
 
-void AppendNested(IndexSpan shape, uint32_t abbreviated, size_t depth, const std::string*& next, std::string& out) {
+void AppendNested(IndexSpan shape, uint32_t abbreviated, size_t depth, const std::string*& next,
+                  std::string& out) {
   const size_t below = shape.size() - depth - 1;
   const auto separate = [&](size_t next_width) {
     const size_t column = out.size() - (out.rfind('\n') + 1);
-    if (below == 0 && column + 1 + next_width + shape.size() <= kLineWidth) return out.push_back(' ');
+    if (below == 0 && column + 1 + next_width + shape.size() <= kLineWidth)
+      return out.push_back(' ');
     out.resize(out.find_last_not_of(' ') + 1);
     out.append(std::max<size_t>(below, 1), '\n').append(depth + 1, ' ');
   };
@@ -152,7 +174,8 @@ absl::StatusOr<std::string> FormatValues(const View& view) {
     abbreviated |= uint32_t{is_long} << edges.size();
     edges.push_back(is_long ? Ranges({0, size - kEdge}, {kEdge, size}) : Slice());
   }
-  IXFORM_ASSIGN_OR_RETURN(const View shown, view.Select(Selection().Then(Selection::Mode::kOuter, std::move(edges))));
+  IXFORM_ASSIGN_OR_RETURN(const View shown,
+                          view.Select(Selection().Then(Selection::Mode::kOuter, std::move(edges))));
   IXFORM_ASSIGN_OR_RETURN(const Array values, shown.Read());
   const Texts texts = FormatElements(values);
   if (view.rank() == 0) return texts[0].substr(texts[0].find_first_not_of(' '));

@@ -21,9 +21,11 @@ using Report = std::vector<std::pair<std::string, Json>>;
 
 // Text that came from a file is shown as JSON wherever it could disturb a terminal.
 std::string Show(const std::string& name, const Json& value) {
-  if (name.starts_with("bytes") && value.get<Index>() >= 1024) return absl::StrCat(value.dump(), " (", FormatBytes(value.get<Index>()), ")");
+  if (name.starts_with("bytes") && value.get<Index>() >= 1024)
+    return absl::StrCat(value.dump(), " (", FormatBytes(value.get<Index>()), ")");
   const std::string text = internal::DumpJson(value);
-  return value.is_string() && text.find("\\u") == std::string::npos ? value.get<std::string>() : text;
+  return value.is_string() && text.find("\\u") == std::string::npos ? value.get<std::string>()
+                                                                    : text;
 }
 
 void Print(const Report& report, bool as_json) {
@@ -32,7 +34,8 @@ void Print(const Report& report, bool as_json) {
     object[name] = value;
     if (as_json || (value.empty() && name != "shape")) continue;
     const Json lines = name == "notes" || name == "members" ? value : Json::array({value});
-    for (size_t i = 0; i < lines.size(); ++i) std::cout << absl::StrFormat("%-16s%s\n", i == 0 ? name : "", Show(name, lines[i]));
+    for (size_t i = 0; i < lines.size(); ++i)
+      std::cout << absl::StrFormat("%-16s%s\n", i == 0 ? name : "", Show(name, lines[i]));
   }
   // Strict JSON, in which a number that is not finite becomes null.
   if (as_json) std::cout << object.dump(2, ' ', false, Json::error_handler_t::replace) << "\n";
@@ -64,12 +67,14 @@ Report DescribeArray(const View& view) {
 absl::StatusOr<ChunkLayout> LayoutToPrice(const Arguments& arguments, const SourceInfo& info) {
   const auto to_grid = [&](IndexSpan sizes, const char* option) -> absl::StatusOr<ChunkGrid> {
     if (std::ssize(sizes) != info.domain.rank()) {
-      return internal::InvalidArgument(option, " has rank ", sizes.size(), ", but the array has rank ", info.domain.rank());
+      return internal::InvalidArgument(option, " has rank ", sizes.size(),
+                                       ", but the array has rank ", info.domain.rank());
     }
     IXFORM_ASSIGN_OR_RETURN(const ChunkGrid grid, ChunkGrid::Regular(sizes));
     return grid.Clip(info.domain.shape());
   };
-  if (arguments.chunks.empty() && !info.layout) return internal::InvalidArgument("the array has no chunks; give --chunks");
+  if (arguments.chunks.empty() && !info.layout)
+    return internal::InvalidArgument("the array has no chunks; give --chunks");
   ChunkLayout layout = arguments.chunks.empty() ? *info.layout : ChunkLayout();
   if (!arguments.chunks.empty()) {
     IXFORM_ASSIGN_OR_RETURN(layout.chunks, to_grid(arguments.chunks, "--chunks"));
@@ -80,7 +85,8 @@ absl::StatusOr<ChunkLayout> LayoutToPrice(const Arguments& arguments, const Sour
   return layout;
 }
 
-absl::Status Draw(const Arguments& arguments, const View& view, const ChunkGrid& grid, const Cost& cost) {
+absl::Status Draw(const Arguments& arguments, const View& view, const ChunkGrid& grid,
+                  const Cost& cost) {
   const IndexDomain& array = view.info().domain;
   std::vector<DimensionId> ids;
   for (const std::string& word : arguments.draw) {
@@ -90,12 +96,16 @@ absl::Status Draw(const Arguments& arguments, const View& view, const ChunkGrid&
   for (int d = 0; arguments.draw.empty() && d < std::min(array.rank(), 2); ++d) ids.emplace_back(d);
   IXFORM_ASSIGN_OR_RETURN(const RankVector<int> dimensions, array.FindAll(ids));
   const bool as_svg = !arguments.svg.empty();
-  IXFORM_ASSIGN_OR_RETURN(const Picture picture, MakePicture(view.transform(), array, grid, dimensions, as_svg ? 128 : 32, as_svg ? 128 : 40));
+  IXFORM_ASSIGN_OR_RETURN(
+      const Picture picture,
+      MakePicture(view.transform(), array, grid, dimensions, as_svg ? 128 : 32, as_svg ? 128 : 40));
   if (!as_svg) {
     std::cout << "\n" << ToTerminal(picture);
     return absl::OkStatus();
   }
-  const std::string title = absl::StrCat(cost.chunks_touched, " chunks touched: ", FormatBytes(cost.bytes_selected), " selected of ", FormatBytes(cost.bytes_decoded));
+  const std::string title =
+      absl::StrCat(cost.chunks_touched, " chunks touched: ", FormatBytes(cost.bytes_selected),
+                   " selected of ", FormatBytes(cost.bytes_decoded));
   return SaveFile(arguments.svg, [&](Appender append) { return append(ToSvg(picture, title)); });
 }
 
@@ -109,18 +119,29 @@ absl::Status RunInfo(const Arguments& arguments) {
   }
   const auto& group = std::get<Group>(node.value);
   IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> members, group.list_members());
-  Print({{"kind", "group"}, {"format", group.format}, {"attributes", group.attributes}, {"members", members}}, arguments.json);
+  Print({{"kind", "group"},
+         {"format", group.format},
+         {"attributes", group.attributes},
+         {"members", members}},
+        arguments.json);
   return absl::OkStatus();
 }
 
 absl::Status RunExplain(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View view, OpenSelection(arguments.source, arguments.selection));
   IXFORM_ASSIGN_OR_RETURN(const ChunkLayout layout, LayoutToPrice(arguments, view.info()));
-  IXFORM_ASSIGN_OR_RETURN(const Cost cost, EstimateCost(view.transform(), layout, view.dtype().item_size()));
-  Print({{"shape", IndexSpan(view.shape())}, {"transform", view.transform().ToString()}, {"chunks_touched", cost.chunks_touched},
-         {"shards_touched", cost.shards_touched}, {"bytes_selected", cost.bytes_selected}, {"bytes_decoded", cost.bytes_decoded}},
+  IXFORM_ASSIGN_OR_RETURN(const Cost cost,
+                          EstimateCost(view.transform(), layout, view.dtype().item_size()));
+  Print({{"shape", IndexSpan(view.shape())},
+         {"transform", view.transform().ToString()},
+         {"chunks_touched", cost.chunks_touched},
+         {"shards_touched", cost.shards_touched},
+         {"bytes_selected", cost.bytes_selected},
+         {"bytes_decoded", cost.bytes_decoded}},
         arguments.json);
-  return arguments.draw.empty() && arguments.svg.empty() ? absl::OkStatus() : Draw(arguments, view, layout.chunks, cost);
+  return arguments.draw.empty() && arguments.svg.empty()
+             ? absl::OkStatus()
+             : Draw(arguments, view, layout.chunks, cost);
 }
 
 absl::Status RunAdvise(const Arguments& arguments) {
@@ -130,15 +151,25 @@ absl::Status RunAdvise(const Arguments& arguments) {
     IXFORM_ASSIGN_OR_RETURN(View view, Select(whole, selection));
     reads.push_back({std::move(view), arguments.weights[reads.size()]});
   }
-  IXFORM_ASSIGN_OR_RETURN(const Advice advice, Advise(reads, {arguments.memory, arguments.candidates}));
+  IXFORM_ASSIGN_OR_RETURN(const Advice advice,
+                          Advise(reads, {arguments.memory, arguments.candidates}));
   Json ranking = Json::array();
-  std::string table = absl::StrFormat("measured: %.3g ms a request, %.0f MB/s a thread\n\n%12s  %-28s%s\n", 1e3 * advice.seconds_per_request,
-                                      1e-6 / advice.seconds_per_byte, "predicted", "chunks", "shards");
+  std::string table =
+      absl::StrFormat("measured: %.3g ms a request, %.0f MB/s a thread\n\n%12s  %-28s%s\n",
+                      1e3 * advice.seconds_per_request, 1e-6 / advice.seconds_per_byte, "predicted",
+                      "chunks", "shards");
   for (const auto& [chunks, shards, seconds] : advice.ranking) {
-    ranking.push_back({{"chunks", IndexSpan(chunks)}, {"shards", shards.empty() ? Json() : Json(IndexSpan(shards))}, {"seconds", seconds}});
-    absl::StrAppendFormat(&table, "%9.4g ms  %-28s%s\n", 1e3 * seconds, absl::StrJoin(chunks, ","), shards.empty() ? "none" : absl::StrJoin(shards, ","));
+    ranking.push_back({{"chunks", IndexSpan(chunks)},
+                       {"shards", shards.empty() ? Json() : Json(IndexSpan(shards))},
+                       {"seconds", seconds}});
+    absl::StrAppendFormat(&table, "%9.4g ms  %-28s%s\n", 1e3 * seconds, absl::StrJoin(chunks, ","),
+                          shards.empty() ? "none" : absl::StrJoin(shards, ","));
   }
-  if (arguments.json) Print({{"seconds_per_request", advice.seconds_per_request}, {"seconds_per_byte", advice.seconds_per_byte}, {"ranking", ranking}}, true);
+  if (arguments.json)
+    Print({{"seconds_per_request", advice.seconds_per_request},
+           {"seconds_per_byte", advice.seconds_per_byte},
+           {"ranking", ranking}},
+          true);
   if (!arguments.json) std::cout << table;
   return absl::OkStatus();
 }

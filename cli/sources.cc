@@ -26,18 +26,24 @@ absl::StatusOr<Term> LoadIndices(std::string_view path) {
   }
   // NumPy saves an empty list as float64.
   if (!internal::IsInteger(array.dtype) && internal::Product(array.shape) != 0) {
-    return internal::InvalidArgument(path, " holds ", array.dtype.name(), ", but indices must be integers or booleans");
+    return internal::InvalidArgument(path, " holds ", array.dtype.name(),
+                                     ", but indices must be integers or booleans");
   }
-  return Term(internal::CopyIndices({array.data, static_cast<int>(array.dtype.item_size()), array.dtype.kind() == Kind::kInt, array.shape, array.byte_strides}));
+  return Term(
+      internal::CopyIndices({array.data, static_cast<int>(array.dtype.item_size()),
+                             array.dtype.kind() == Kind::kInt, array.shape, array.byte_strides}));
 }
 
 bool IsNpy(const Handle& file) {
   std::string start(kNpyMagic.size(), '\0');
-  return file.size() >= std::ssize(start) && file.Read({{0, internal::AsMutableBytes(start)}}).ok() && start == kNpyMagic;
+  return file.size() >= std::ssize(start) &&
+         file.Read({{0, internal::AsMutableBytes(start)}}).ok() && start == kNpyMagic;
 }
 
-absl::StatusOr<Node> OpenNpy(const std::string& path, const std::string& inner, const Context& /*context*/, const OpenOptions& /*options*/) {
-  if (!inner.empty()) return absl::NotFoundError(absl::StrCat(path, " is an array, and has no member ", inner));
+absl::StatusOr<Node> OpenNpy(const std::string& path, const std::string& inner,
+                             const Context& /*context*/, const OpenOptions& /*options*/) {
+  if (!inner.empty())
+    return absl::NotFoundError(absl::StrCat(path, " is an array, and has no member ", inner));
   IXFORM_ASSIGN_OR_RETURN(const NpyFile file, LoadNpy(path));
   IXFORM_ASSIGN_OR_RETURN(View view, FromArray(file.array, file.owner));
   return Node{std::move(view)};
@@ -59,16 +65,19 @@ absl::StatusOr<View> Select(const View& view, const std::string& selection) {
     IXFORM_ASSIGN_OR_RETURN(const Selection parsed, Selection::Parse(selection, LoadIndices));
     return view.Select(parsed);
   }
-  IXFORM_ASSIGN_OR_RETURN(const internal::Json message, internal::At(internal::ParseJson(selection), "invalid_json"));
+  IXFORM_ASSIGN_OR_RETURN(const internal::Json message,
+                          internal::At(internal::ParseJson(selection), "invalid_json"));
   IXFORM_ASSIGN_OR_RETURN(IndexTransform transform, TransformFromJson(message));
   // An empty list of points cannot tell its rank.
   if (transform.output_rank() == 0 && transform.domain().empty()) {
-    IXFORM_ASSIGN_OR_RETURN(transform, IndexTransform::Create(transform.domain(), RankVector<OutputMap>(view.rank())));
+    IXFORM_ASSIGN_OR_RETURN(
+        transform, IndexTransform::Create(transform.domain(), RankVector<OutputMap>(view.rank())));
   }
   return view.Apply(transform);
 }
 
-absl::StatusOr<View> OpenSelection(const std::string& location, const std::string& selection, const OpenOptions& options) {
+absl::StatusOr<View> OpenSelection(const std::string& location, const std::string& selection,
+                                   const OpenOptions& options) {
   IXFORM_ASSIGN_OR_RETURN(const View view, Open(location, CommandContext(), options));
   return Select(view, selection);
 }

@@ -13,6 +13,7 @@ const Context& CommandContext();
 
 absl::StatusOr<View> Select(const View& view, const std::string& selection);
 
-absl::StatusOr<View> OpenSelection(const std::string& location, const std::string& selection, const OpenOptions& options = {});
+absl::StatusOr<View> OpenSelection(const std::string& location, const std::string& selection,
+                                   const OpenOptions& options = {});
 
 }  // namespace ixform::cli

@@ -24,12 +24,14 @@ absl::StatusOr<GridAxis> GridAxis::Rectilinear(absl::Span<const Run> runs) {
   Index chunks = 0;
   for (const Run& run : runs) {
     if (run.size < 1 || run.count < 1) {
-      return InvalidArgument(run.count, " chunks of size ", run.size, ": both numbers must be positive");
+      return InvalidArgument(run.count, " chunks of size ", run.size,
+                             ": both numbers must be positive");
     }
     if (!internal::IsFinite(length + internal::Wide{run.size} * run.count)) {
       return InvalidArgument("the chunk sizes add up to more than ", kMaxFiniteIndex);
     }
-    if (placed.empty() || placed.back().run.size != run.size) placed.push_back({length, chunks, {run.size, 0}});
+    if (placed.empty() || placed.back().run.size != run.size)
+      placed.push_back({length, chunks, {run.size, 0}});
     placed.back().run.count += run.count;
     length += run.size * run.count;
     chunks += run.count;
@@ -53,21 +55,35 @@ std::vector<GridAxis::Run> GridAxis::runs() const {
 }
 
 Index GridAxis::FindRectilinear(Index index) const {
-  const PlacedRun& placed = std::ranges::upper_bound(*runs_, index, {}, &PlacedRun::first_index)[-1];
+  const PlacedRun& placed =
+      std::ranges::upper_bound(*runs_, index, {}, &PlacedRun::first_index)[-1];
   return placed.first_chunk + (index - placed.first_index) / placed.run.size;
 }
 
 IndexInterval GridAxis::RectilinearBounds(Index chunk) const {
   if (runs_->empty()) return {{}, 0, 0};
-  const PlacedRun& placed = std::ranges::upper_bound(*runs_, chunk, {}, &PlacedRun::first_chunk)[-1];
+  const PlacedRun& placed =
+      std::ranges::upper_bound(*runs_, chunk, {}, &PlacedRun::first_chunk)[-1];
   const Index start = placed.first_index + (chunk - placed.first_chunk) * placed.run.size;
   return {{}, start, start + placed.run.size};
 }
 
 absl::StatusOr<ChunkGrid> ChunkGrid::Regular(IndexSpan chunk_shape) {
+  return Create(RankVector<ChunkSizes>(chunk_shape.begin(), chunk_shape.end()));
+}
+
+absl::StatusOr<ChunkGrid> ChunkGrid::Create(absl::Span<const ChunkSizes> sizes) {
   RankVector<GridAxis> axes;
-  for (const Index size : chunk_shape) {
-    IXFORM_ASSIGN_OR_RETURN(GridAxis axis, internal::At(GridAxis::Regular(size), "dimension ", axes.size()));
+  for (const ChunkSizes& along : sizes) {
+    std::vector<GridAxis::Run> runs;
+    if (const auto* list = std::get_if<std::vector<Index>>(&along)) {
+      for (const Index size : *list) runs.push_back({size});
+    }
+    const Index* size = std::get_if<Index>(&along);
+    IXFORM_ASSIGN_OR_RETURN(
+        GridAxis axis,
+        internal::At(size != nullptr ? GridAxis::Regular(*size) : GridAxis::Rectilinear(runs),
+                     "dimension ", axes.size()));
     axes.push_back(std::move(axis));
   }
   return ChunkGrid(std::move(axes));
@@ -93,7 +109,8 @@ RankVector<Index> ChunkGrid::ChunkShape(IndexSpan chunk) const {
 
 RankVector<Index> ChunkGrid::ClippedShape(IndexSpan chunk) const {
   RankVector<Index> shape(rank());
-  for (int d = 0; d < rank(); ++d) shape[d] = Intersect(axes_[d].Bounds(chunk[d]), axes_[d].extent()).size();
+  for (int d = 0; d < rank(); ++d)
+    shape[d] = Intersect(axes_[d].Bounds(chunk[d]), axes_[d].extent()).size();
   return shape;
 }
 

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -49,7 +50,8 @@ class GridAxis {
 
   // The indices of a whole chunk, even where it passes the extent.
   IndexInterval Bounds(Index chunk) const {
-    return size_ == 0 ? RectilinearBounds(chunk) : IndexInterval({}, chunk * size_, (chunk + 1) * size_);
+    return size_ == 0 ? RectilinearBounds(chunk)
+                      : IndexInterval({}, chunk * size_, (chunk + 1) * size_);
   }
 
  private:
@@ -68,6 +70,9 @@ class GridAxis {
   std::shared_ptr<const std::vector<PlacedRun>> runs_;
 };
 
+// One size for every chunk along a dimension or, for a rectilinear grid, the size of each in turn.
+using ChunkSizes = std::variant<Index, std::vector<Index>>;
+
 class ChunkGrid {
  public:
   // Rank 0, which has one chunk.
@@ -75,6 +80,7 @@ class ChunkGrid {
   explicit ChunkGrid(RankVector<GridAxis> axes) : axes_(std::move(axes)) {}
 
   static absl::StatusOr<ChunkGrid> Regular(IndexSpan chunk_shape);
+  static absl::StatusOr<ChunkGrid> Create(absl::Span<const ChunkSizes> sizes);
 
   // The same chunks, for an array of `shape`, which has the grid's rank. Plans then refuse indices
   // outside the array, and count an edge chunk as covered when its part inside the array is.

@@ -6,7 +6,8 @@
 
 namespace ixform {
 
-absl::StatusOr<Cost> EstimateCost(const IndexTransform& transform, const ChunkLayout& layout, Index item_size) {
+absl::StatusOr<Cost> EstimateCost(const IndexTransform& transform, const ChunkLayout& layout,
+                                  Index item_size) {
   IXFORM_ASSIGN_OR_RETURN(const Plan chunks, Plan::Create(transform, layout.chunks));
   Cost cost{.chunks_touched = chunks.CountPieces(),
             .bytes_selected = internal::SaturatingProduct(transform.domain().shape(), item_size),

@@ -29,6 +29,7 @@ struct Cost {
 };
 
 // Sizes too large for an Index are reported as the largest one.
-absl::StatusOr<Cost> EstimateCost(const IndexTransform& transform, const ChunkLayout& layout, Index item_size);
+absl::StatusOr<Cost> EstimateCost(const IndexTransform& transform, const ChunkLayout& layout,
+                                  Index item_size);
 
 }  // namespace ixform

@@ -16,7 +16,8 @@ using internal::MulAdd;
 
 // A span of a component's sorted points, along one axis of `rank`.
 IndexArray SliceOrder(const Component& component, Index begin, Index count, int axis, int rank) {
-  IndexLayout layout{component.order.internal_layout().sequence, begin, RankVector<Index>(rank, 1), RankVector<Index>(rank, 0)};
+  IndexLayout layout{component.order.internal_layout().sequence, begin, RankVector<Index>(rank, 1),
+                     RankVector<Index>(rank, 0)};
   layout.shape[axis] = count;
   layout.strides[axis] = count > 1 ? 1 : 0;
   return IndexArray(std::move(layout));
@@ -32,7 +33,8 @@ IndexArray Unflatten(const IndexArray& points, IndexSpan shape, int d) {
 }
 
 // Whether a component's outputs reach every combination of positions in a box of `shape`.
-bool ReachesAll(const IndexTransform& local, const Component& component, IndexSpan shape, Index count, Index volume) {
+bool ReachesAll(const IndexTransform& local, const Component& component, IndexSpan shape,
+                Index count, Index volume) {
   const OutputMap& first = local.maps()[component.outputs[0]];
   if (component.outputs.size() == 1 && first.is_array() && count == volume) {
     internal::Line line(first.array().internal_layout(), std::countr_zero(component.inputs));
@@ -43,8 +45,9 @@ bool ReachesAll(const IndexTransform& local, const Component& component, IndexSp
   std::vector<Index> offsets(count);
   const RankVector<Index> points = internal::MaskedShape(local.domain(), component.inputs);
   for (const int out : component.outputs) {
-    internal::ForEachOutput(local.maps()[out], local.domain(), points,
-                            [&](Index i, Index value) { offsets[i] = offsets[i] * shape[out] + value; });
+    internal::ForEachOutput(local.maps()[out], local.domain(), points, [&](Index i, Index value) {
+      offsets[i] = offsets[i] * shape[out] + value;
+    });
   }
   std::vector<bool> reached(volume);
   for (const Index offset : offsets) reached[offset] = true;
@@ -75,9 +78,12 @@ bool Piece::CoversChunk() const {
     const Component& component = plan_->components[c];
     const Index count = cells_[c].end - cells_[c].begin;
     Index volume = 1;
-    for (const int out : component.outputs) volume = internal::SaturatingProduct({volume, shape[out]});
+    for (const int out : component.outputs)
+      volume = internal::SaturatingProduct({volume, shape[out]});
     if (count < volume) return false;
-    if (volume == 1 || (component.outputs.size() == 1 && transform.maps()[component.outputs[0]].is_strided())) continue;
+    if (volume == 1 ||
+        (component.outputs.size() == 1 && transform.maps()[component.outputs[0]].is_strided()))
+      continue;
     const absl::StatusOr<bool> covers = internal::NoThrow([&]() -> absl::StatusOr<bool> {
       IXFORM_ASSIGN_OR_RETURN(const IndexTransform local, ChunkTransform());
       return ReachesAll(local, component, shape, count, volume);
@@ -110,9 +116,11 @@ absl::StatusOr<IndexTransform> Piece::ResultTransform() const {
       for (int d = first; d < domain.rank(); ++d) {
         if ((component.inputs >> d & 1) == 0) continue;
         dimensions[d].interval = {{}, 0, d == first ? end - begin : 1};
-        maps[d] = OutputMap::Array(std::has_single_bit(component.inputs)
-                                       ? points : Unflatten(points, internal::MaskedShape(domain, component.inputs), d),
-                                   domain[d].interval.inclusive_min());
+        maps[d] = OutputMap::Array(
+            std::has_single_bit(component.inputs)
+                ? points
+                : Unflatten(points, internal::MaskedShape(domain, component.inputs), d),
+            domain[d].interval.inclusive_min());
         IXFORM_RETURN_IF_ERROR(internal::Normalize(maps[d], false));
       }
     }
@@ -122,11 +130,13 @@ absl::StatusOr<IndexTransform> Piece::ResultTransform() const {
 
 absl::StatusOr<IndexTransform> Piece::ChunkTransform() const {
   IXFORM_ASSIGN_OR_RETURN(const IndexTransform result, ResultTransform());
-  IXFORM_ASSIGN_OR_RETURN(const IndexTransform global, internal::Substitute(result.domain(), result.maps(), plan_->transform));
+  IXFORM_ASSIGN_OR_RETURN(const IndexTransform global,
+                          internal::Substitute(result.domain(), result.maps(), plan_->transform));
   RankVector<OutputMap> maps = global.maps();
   for (size_t out = 0; out < maps.size(); ++out) {
     OutputMap& map = maps[out];
-    const Index offset = MulAdd(map.offset(), -1, plan_->grid[out].Bounds(chunk_[out]).inclusive_min());
+    const Index offset =
+        MulAdd(map.offset(), -1, plan_->grid[out].Bounds(chunk_[out]).inclusive_min());
     map = map.is_array()     ? OutputMap::Array(map.array(), offset, map.stride())
           : map.is_strided() ? OutputMap::Strided(map.input_dimension(), offset, map.stride())
                              : OutputMap::Constant(offset);
@@ -174,7 +184,8 @@ absl::StatusOr<Plan> Plan::Create(IndexTransform transform, ChunkGrid grid) {
   IXFORM_RETURN_IF_ERROR(internal::CheckOnGrid(transform, grid));
   return internal::NoThrow([&]() -> absl::StatusOr<Plan> {
     auto state = std::make_shared<internal::PlanState>(std::move(transform), std::move(grid));
-    if (!state->transform.domain().empty()) state->components = internal::FindComponents(state->transform);
+    if (!state->transform.domain().empty())
+      state->components = internal::FindComponents(state->transform);
     for (Component& component : state->components) {
       if (!component.is_ordered) internal::SortByChunk(state->transform, state->grid, component);
     }
@@ -185,8 +196,9 @@ absl::StatusOr<Plan> Plan::Create(IndexTransform transform, ChunkGrid grid) {
 Index Plan::CountPieces() const {
   Index count = state_->transform.domain().empty() ? 0 : 1;
   for (const Component& component : state_->components) {
-    count *= component.is_ordered ? internal::SumCells(state_->transform, state_->grid, component).count
-                                  : static_cast<Index>(component.cell_ends.size());
+    count *= component.is_ordered
+                 ? internal::SumCells(state_->transform, state_->grid, component).count
+                 : static_cast<Index>(component.cell_ends.size());
   }
   return count;
 }
@@ -197,9 +209,11 @@ Index Plan::CountChunkElements() const {
   RankVector<Index> factors;
   for (int out = 0; out < grid.rank(); ++out) {
     const OutputMap& map = transform.maps()[out];
-    if (map.is_constant()) factors.push_back(grid[out].Bounds(grid[out].ChunkOf(map.offset())).size());
+    if (map.is_constant())
+      factors.push_back(grid[out].Bounds(grid[out].ChunkOf(map.offset())).size());
   }
-  for (const Component& component : components) factors.push_back(internal::SumCells(transform, grid, component).volume);
+  for (const Component& component : components)
+    factors.push_back(internal::SumCells(transform, grid, component).volume);
   return internal::SaturatingProduct(factors);
 }
 

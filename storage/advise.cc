@@ -36,7 +36,8 @@ double Median(std::vector<double> values) {
 }
 
 // Times one byte, and then all, of stored chunks that are spread over the reads.
-absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedView>& reads, Advice& advice) {
+absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedView>& reads,
+                       Advice& advice) {
   const ChunkLayout& layout = *source.info().layout;
   const View whole(reads[0].view.source());
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<ChunkFinder> finder, source.StartRead(1));
@@ -48,7 +49,8 @@ absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedVi
     Shape point = transform.domain().origin();
     for (size_t d = 0; d < point.size(); ++d) {
       const double spread = std::fmod(static_cast<double>(i * (d + 1)) * std::numbers::phi, 1);
-      point[d] += static_cast<Index>(spread * static_cast<double>(transform.domain()[d].interval.size() - 1));
+      point[d] += static_cast<Index>(
+          spread * static_cast<double>(transform.domain()[d].interval.size() - 1));
     }
     IXFORM_ASSIGN_OR_RETURN(point, transform(point));
     Shape object;
@@ -59,19 +61,26 @@ absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedVi
       chunk.emplace_back(Slice(bounds.inclusive_min(), bounds.exclusive_max()));
     }
     bool exists = false;
-    IXFORM_ASSIGN_OR_RETURN(requests.emplace_back(), Time([&]() -> absl::Status {
-      IXFORM_ASSIGN_OR_RETURN(const StoredChunk stored, finder->Open(object, [](const ChunkFormat&) { return ByteRange{0, 1}; }));
-      std::byte first{};
-      exists = stored.handle && stored.handle->size() > 0;
-      return exists ? stored.handle->Read({{0, {&first, 1}}}) : absl::OkStatus();
-    }));
+    IXFORM_ASSIGN_OR_RETURN(
+        requests.emplace_back(), Time([&]() -> absl::Status {
+          IXFORM_ASSIGN_OR_RETURN(
+              const StoredChunk stored,
+              finder->Open(object, [](const ChunkFormat&) { return ByteRange{0, 1}; }));
+          std::byte first{};
+          exists = stored.handle && stored.handle->size() > 0;
+          return exists ? stored.handle->Read({{0, {&first, 1}}}) : absl::OkStatus();
+        }));
     if (!exists) continue;
-    IXFORM_ASSIGN_OR_RETURN(const View sample, whole.Select(Selection().Then(Selection::Mode::kNumPy, std::move(chunk))));
+    IXFORM_ASSIGN_OR_RETURN(const View sample, whole.Select(Selection().Then(
+                                                   Selection::Mode::kNumPy, std::move(chunk))));
     IXFORM_ASSIGN_OR_RETURN(const Cost cost, sample.Explain());
     IXFORM_ASSIGN_OR_RETURN(const double seconds, Time([&] { return sample.Read().status(); }));
-    bytes.push_back(std::max(seconds - requests.back(), seconds / 10) / static_cast<double>(cost.bytes_decoded));
+    bytes.push_back(std::max(seconds - requests.back(), seconds / 10) /
+                    static_cast<double>(cost.bytes_decoded));
   }
-  if (bytes.empty()) return absl::FailedPreconditionError("the selections reach no stored chunk, so there is nothing to measure");
+  if (bytes.empty())
+    return absl::FailedPreconditionError(
+        "the selections reach no stored chunk, so there is nothing to measure");
   advice.seconds_per_request = Median(requests);
   advice.seconds_per_byte = Median(bytes);
   return absl::OkStatus();
@@ -80,8 +89,12 @@ absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedVi
 class Advisor {
  public:
   Advisor(const std::vector<WeightedView>& reads, const Advice& rates, Index memory)
-      : reads_(reads), rates_(rates), memory_(memory), source_(*reads[0].view.source()),
-        shape_(source_.info().domain.shape()), item_size_(source_.info().dtype.item_size()) {
+      : reads_(reads),
+        rates_(rates),
+        memory_(memory),
+        source_(*reads[0].view.source()),
+        shape_(source_.info().domain.shape()),
+        item_size_(source_.info().dtype.item_size()) {
     // Raw chunks are read by page, and Blosc's are decoded by block. Others count in full.
     std::string names;
     for (const Json& codec : source_.info().codecs) {
@@ -104,14 +117,16 @@ class Advisor {
 
   // Walks downhill by halving and doubling sides, from a few different starts.
   absl::Status Search() {
-    std::vector<Shape> starts = {source_.info().layout->chunks.ChunkShape(Shape(shape_.size(), 0)), shape_};
+    std::vector<Shape> starts = {source_.info().layout->chunks.ChunkShape(Shape(shape_.size(), 0)),
+                                 shape_};
     for (const WeightedView& read : reads_) {
       IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, read.view.transform().OutputBox());
       starts.push_back(box.shape());
     }
     for (Shape& here : starts) {
       for (size_t d = 0; d < here.size(); ++d) here[d] = std::clamp<Index>(here[d], 1, shape_[d]);
-      while (!Fits(here) && Product(here) != 1) Resize(here, std::ranges::max_element(here) - here.begin(), false);
+      while (!Fits(here) && Product(here) != 1)
+        Resize(here, std::ranges::max_element(here) - here.begin(), false);
       for (size_t d = here.size(); d-- > 0;) {
         while (IsTooSmall(here) && here[d] < shape_[d]) Resize(here, d, true);
       }
@@ -135,7 +150,9 @@ class Advisor {
 
  private:
   bool IsTooSmall(const Shape& chunks) const {
-    return SaturatingProduct(chunks, item_size_) < std::min({kSmallestChunkBytes, SaturatingProduct(shape_, item_size_), memory_ / 8 / CountCores()});
+    return SaturatingProduct(chunks, item_size_) <
+           std::min({kSmallestChunkBytes, SaturatingProduct(shape_, item_size_),
+                     memory_ / 8 / CountCores()});
   }
 
   void Resize(Shape& chunks, size_t d, bool grow) const {
@@ -182,7 +199,8 @@ class Advisor {
   absl::StatusOr<double> Predict(const Shape& chunks, const Shape& shards) const {
     Shape blocks = chunks;
     Index room = least_read_ / item_size_;
-    for (size_t d = blocks.size(); d-- > 0; room /= blocks[d]) blocks[d] = std::clamp<Index>(room, 1, chunks[d]);
+    for (size_t d = blocks.size(); d-- > 0; room /= blocks[d])
+      blocks[d] = std::clamp<Index>(room, 1, chunks[d]);
     ChunkLayout stored;
     ChunkLayout decoded;
     IXFORM_ASSIGN_OR_RETURN(stored.chunks, ChunkGrid::Regular(chunks));
@@ -191,12 +209,18 @@ class Advisor {
     double total = 0;
     for (const auto& [view, weight] : reads_) {
       IXFORM_ASSIGN_OR_RETURN(const Cost cost, EstimateCost(view.transform(), stored, item_size_));
-      IXFORM_ASSIGN_OR_RETURN(const Cost in_blocks, blocks == chunks ? cost : EstimateCost(view.transform(), decoded, item_size_));
-      const auto at_once = [&](int threads) { return static_cast<double>(std::clamp<Index>(cost.chunks_touched, 1, threads)); };
-      const double requests = static_cast<double>(cost.chunks_touched) + static_cast<double>(cost.shards_touched);
+      IXFORM_ASSIGN_OR_RETURN(
+          const Cost in_blocks,
+          blocks == chunks ? cost : EstimateCost(view.transform(), decoded, item_size_));
+      const auto at_once = [&](int threads) {
+        return static_cast<double>(std::clamp<Index>(cost.chunks_touched, 1, threads));
+      };
+      const double requests =
+          static_cast<double>(cost.chunks_touched) + static_cast<double>(cost.shards_touched);
       const auto bytes = static_cast<double>(std::min(cost.bytes_decoded, in_blocks.bytes_decoded));
       total += weight * (requests * rates_.seconds_per_request / at_once(source_.concurrency()) +
-                         bytes * rates_.seconds_per_byte / at_once(std::min(source_.concurrency(), CountCores())));
+                         bytes * rates_.seconds_per_byte /
+                             at_once(std::min(source_.concurrency(), CountCores())));
     }
     return total;
   }
@@ -211,12 +235,15 @@ class Advisor {
   std::map<Shape, double> prices_;
 };
 
-absl::StatusOr<Advice> MakeAdvice(const std::vector<WeightedView>& reads, const AdviseOptions& options) {
+absl::StatusOr<Advice> MakeAdvice(const std::vector<WeightedView>& reads,
+                                  const AdviseOptions& options) {
   if (reads.empty()) return InvalidArgument("advice needs at least one selection");
   const auto* source = dynamic_cast<const ChunkedSource*>(reads[0].view.source().get());
   for (const auto& [view, weight] : reads) {
-    if (source == nullptr || view.info().location != source->info().location) return InvalidArgument("the views must all be of one stored array");
-    if (!std::isfinite(weight) || weight < 0) return InvalidArgument("the weight ", weight, " is not a finite number from 0 up");
+    if (source == nullptr || view.info().location != source->info().location)
+      return InvalidArgument("the views must all be of one stored array");
+    if (!std::isfinite(weight) || weight < 0)
+      return InvalidArgument("the weight ", weight, " is not a finite number from 0 up");
     IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
   }
   Advice advice;
@@ -228,15 +255,18 @@ absl::StatusOr<Advice> MakeAdvice(const std::vector<WeightedView>& reads, const 
     if (advisor.Fits(chunks)) IXFORM_RETURN_IF_ERROR(advisor.Price(chunks).status());
   }
   if (options.candidates.empty()) IXFORM_RETURN_IF_ERROR(advisor.Search());
-  IXFORM_ASSIGN_OR_RETURN(advice.ranking, advisor.Rank(std::max(kListed, options.candidates.size())));
-  if (advice.ranking.empty()) return InvalidArgument("no chunk shape fits in the memory of ", options.memory, " bytes");
+  IXFORM_ASSIGN_OR_RETURN(advice.ranking,
+                          advisor.Rank(std::max(kListed, options.candidates.size())));
+  if (advice.ranking.empty())
+    return InvalidArgument("no chunk shape fits in the memory of ", options.memory, " bytes");
   return advice;
 }
 
 }  // namespace
 }  // namespace internal
 
-absl::StatusOr<Advice> Advise(const std::vector<WeightedView>& reads, const AdviseOptions& options) {
+absl::StatusOr<Advice> Advise(const std::vector<WeightedView>& reads,
+                              const AdviseOptions& options) {
   return internal::NoThrow([&] { return internal::MakeAdvice(reads, options); });
 }
 

@@ -40,6 +40,7 @@ struct Advice {
 
 // The views must be of one stored array, of which it reads a few chunks. The prediction is for a
 // copy with the same codecs in the same place.
-absl::StatusOr<Advice> Advise(const std::vector<WeightedView>& reads, const AdviseOptions& options = {});
+absl::StatusOr<Advice> Advise(const std::vector<WeightedView>& reads,
+                              const AdviseOptions& options = {});
 
 }  // namespace ixform

@@ -37,13 +37,15 @@ absl::StatusOr<Array> Array::Allocate(DataType dtype, IndexSpan shape) {
   const Index bytes = internal::SaturatingProduct(shape, dtype.item_size());
   std::byte* data = internal::AllocateBytes(bytes);
   if (data == nullptr) {
-    return internal::TooLarge("there is not enough memory for ", dtype.name(), " of shape ", internal::Tuple(shape));
+    return internal::TooLarge("there is not enough memory for ", dtype.name(), " of shape ",
+                              internal::Tuple(shape));
   }
   Array array;
   array.memory_.reset(data, std::free);
   if (dtype.is_variable_length()) {
     array.strings_ = std::make_shared<StringPool>();
-    std::uninitialized_default_construct_n(reinterpret_cast<std::string_view*>(data), bytes / dtype.item_size());
+    std::uninitialized_default_construct_n(reinterpret_cast<std::string_view*>(data),
+                                           bytes / dtype.item_size());
   }
   RankVector<Index> strides = internal::ContiguousStrides(shape, dtype.item_size());
   array.ref_ = {std::move(dtype), data, {shape.begin(), shape.end()}, std::move(strides)};

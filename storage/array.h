@@ -39,8 +39,10 @@ using ConstArrayRef = BasicArrayRef<const std::byte>;
 template <typename T>
 auto MakeArrayRef(T* data, IndexSpan shape) {
   using Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
-  return BasicArrayRef<Byte>{DataType::Of<std::remove_const_t<T>>(), reinterpret_cast<Byte*>(data),
-                             {shape.begin(), shape.end()}, internal::COrderStrides(shape, sizeof(T))};
+  return BasicArrayRef<Byte>{DataType::Of<std::remove_const_t<T>>(),
+                             reinterpret_cast<Byte*>(data),
+                             {shape.begin(), shape.end()},
+                             internal::COrderStrides(shape, sizeof(T))};
 }
 
 // Owns the text that variable-length elements point at. It is thread-safe.

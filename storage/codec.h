@@ -30,7 +30,8 @@ class Codec {
 
   // Decodes at least the `needed` ranges, which are sorted and apart, to their places in `decoded`,
   // which has the full size. A codec that cannot do less than all returns false.
-  virtual absl::StatusOr<bool> DecodeRanges(const Handle& /*encoded*/, absl::Span<const ByteRange> /*needed*/,
+  virtual absl::StatusOr<bool> DecodeRanges(const Handle& /*encoded*/,
+                                            absl::Span<const ByteRange> /*needed*/,
                                             MutableBytes /*decoded*/) const {
     return false;
   }
@@ -44,6 +45,7 @@ struct CodecInput {
 
 // `options` is the codec's configuration in the metadata. A codec whose output is elements of
 // another type changes `input.dtype` to that type.
-using CodecFactory = std::function<absl::StatusOr<std::shared_ptr<const Codec>>(const nlohmann::json& options, CodecInput& input)>;
+using CodecFactory = std::function<absl::StatusOr<std::shared_ptr<const Codec>>(
+    const nlohmann::json& options, CodecInput& input)>;
 
 }  // namespace ixform

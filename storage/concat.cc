@@ -18,14 +18,19 @@ absl::StatusOr<Leaves> Gather(const Source& source, absl::Span<const Transfer> t
 }
 
 absl::Status CheckMatch(const View& first, const View& view, int axis) {
-  if (view.dtype() != first.dtype()) return InvalidArgument("its type is ", view.dtype().name(), ", not ", first.dtype().name());
+  if (view.dtype() != first.dtype())
+    return InvalidArgument("its type is ", view.dtype().name(), ", not ", first.dtype().name());
   bool fits = view.rank() == first.rank();
-  for (int d = 0; fits && d < view.rank(); ++d) fits = d == axis || view.domain()[d].interval.size() == first.domain()[d].interval.size();
-  if (!fits) return InvalidArgument("its shape ", Tuple(view.shape()), " does not match ", Tuple(first.shape()));
+  for (int d = 0; fits && d < view.rank(); ++d)
+    fits = d == axis || view.domain()[d].interval.size() == first.domain()[d].interval.size();
+  if (!fits)
+    return InvalidArgument("its shape ", Tuple(view.shape()), " does not match ",
+                           Tuple(first.shape()));
   for (int d = 0; d < view.rank(); ++d) {
     // Joining (x, y) to (y, x) by position would mix up the values silently.
     if (const int other = first.domain().Find(view.domain()[d].label).value_or(d); other != d) {
-      return InvalidArgument(NameDimension(view.domain(), d), " is dimension ", other, " of view 0; transpose or relabel it");
+      return InvalidArgument(NameDimension(view.domain(), d), " is dimension ", other,
+                             " of view 0; transpose or relabel it");
     }
   }
   return absl::OkStatus();
@@ -44,22 +49,27 @@ absl::StatusOr<View> Join(std::vector<View> views, const DimensionId& axis_id) {
     IXFORM_RETURN_IF_ERROR(At(CheckMatch(first, views[i], axis), "view ", i));
     IXFORM_ASSIGN_OR_RETURN(View member, At(views[i].Select(Ellipsis()), "view ", i));
     for (int d = 0; d < first.rank(); ++d) {
-      if (const std::string& label = member.domain()[d].label; !label.empty() && label != labels[d]) labels[d].clear();
+      if (const std::string& label = member.domain()[d].label; !label.empty() && label != labels[d])
+        labels[d].clear();
     }
     const Index size = member.domain()[axis].interval.size();
     if (size > 0) sizes.push_back({size});
     info.writable &= member.info().writable;
-    if (size > 0 || (members.empty() && i + 1 == views.size())) members.push_back(std::move(member));
+    if (size > 0 || (members.empty() && i + 1 == views.size()))
+      members.push_back(std::move(member));
   }
   RankVector<Index> shape = first.shape();
   RankVector<GridAxis> axes;
   for (int d = 0; d < first.rank(); ++d) {
-    IXFORM_ASSIGN_OR_RETURN(GridAxis cells, d == axis ? GridAxis::Rectilinear(sizes) : GridAxis::Regular(std::max<Index>(shape[d], 1)));
+    IXFORM_ASSIGN_OR_RETURN(GridAxis cells, d == axis
+                                                ? GridAxis::Rectilinear(sizes)
+                                                : GridAxis::Regular(std::max<Index>(shape[d], 1)));
     if (d == axis) shape[d] = cells.extent().size();
     axes.push_back(std::move(cells));
   }
   IXFORM_ASSIGN_OR_RETURN(info.domain, IndexDomain::FromShape(shape, labels));
-  return View(std::make_shared<ConcatSource>(std::move(info), ChunkGrid(std::move(axes)), std::move(members), axis));
+  return View(std::make_shared<ConcatSource>(std::move(info), ChunkGrid(std::move(axes)),
+                                             std::move(members), axis));
 }
 
 }  // namespace

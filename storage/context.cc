@@ -14,8 +14,9 @@ using internal::ContextState;
 Context::Context() {
   static const auto* const defaults = new std::shared_ptr<const ContextState>([] {
     auto state = std::make_shared<ContextState>();
-    for (const auto add : {internal::AddBlosc, internal::AddZstd, internal::AddStreamCodecs, internal::AddChecksums,
-                           internal::AddByteFilters, internal::AddValueFilters}) {
+    for (const auto add :
+         {internal::AddBlosc, internal::AddZstd, internal::AddStreamCodecs, internal::AddChecksums,
+          internal::AddByteFilters, internal::AddValueFilters}) {
       add(state->codecs);
     }
     state->threads = internal::CountCores();
@@ -30,9 +31,15 @@ ContextState& Context::Edit() {
   return *copy;
 }
 
-void Context::AddCodec(const std::string& name, CodecFactory factory) { Edit().codecs[name] = std::move(factory); }
-void Context::AddStore(const std::string& url_scheme, StoreOpener opener) { Edit().stores[url_scheme] = std::move(opener); }
-void Context::AddFormat(const std::string& name, FileFormat format) { Edit().formats[name] = std::move(format); }
+void Context::AddCodec(const std::string& name, CodecFactory factory) {
+  Edit().codecs[name] = std::move(factory);
+}
+void Context::AddStore(const std::string& url_scheme, StoreOpener opener) {
+  Edit().stores[url_scheme] = std::move(opener);
+}
+void Context::AddFormat(const std::string& name, FileFormat format) {
+  Edit().formats[name] = std::move(format);
+}
 
 int Context::threads() const { return state_->threads; }
 void Context::set_threads(int threads) { Edit().threads = std::clamp(threads, 1, 1024); }
@@ -46,7 +53,8 @@ void Context::set_cache_bytes(Index bytes) {
 
 internal::ChunkCache* Context::internal_cache() const { return state_->cache.get(); }
 
-internal::CodecResult internal::MakeCodec(const Context& context, std::string_view name, const Json& options, CodecInput& input) {
+internal::CodecResult internal::MakeCodec(const Context& context, std::string_view name,
+                                          const Json& options, CodecInput& input) {
   const CodecTable& codecs = context.internal_state().codecs;
   auto found = codecs.find(name);
   if (found == codecs.end()) found = codecs.find(absl::StripPrefix(name, "numcodecs."));

@@ -33,7 +33,9 @@ using StoreOpener = std::function<absl::StatusOr<std::shared_ptr<Store>>(const s
 // A kind of local file that holds arrays, which users name as "file/inner/path".
 struct FileFormat {
   std::function<bool(const Handle& file)> recognizes;
-  std::function<absl::StatusOr<Node>(const std::string& file, const std::string& inner_path, const Context&, const OpenOptions&)> open;
+  std::function<absl::StatusOr<Node>(const std::string& file, const std::string& inner_path,
+                                     const Context&, const OpenOptions&)>
+      open;
 };
 
 class Context {

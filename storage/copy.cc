@@ -21,7 +21,8 @@ RankVector<Index> CellShapeInView(const IndexTransform& transform, const ChunkGr
     for (int d = 0; d < transform.input_rank(); ++d) {
       if (!map.DependsOn(d)) continue;
       const Wide step = map.is_strided() ? map.stride() : 1;
-      sizes[d] = static_cast<Index>(CeilDiv<Wide>(grid[out].Bounds(0).size(), step < 0 ? -step : step));
+      sizes[d] =
+          static_cast<Index>(CeilDiv<Wide>(grid[out].Bounds(0).size(), step < 0 ? -step : step));
     }
   }
   return sizes;
@@ -39,7 +40,9 @@ Json InheritCodecs(const SourceInfo& info) {
     for (const auto& [key, value] : codec.options.items()) {
       const Extension trial{codec.name, {{key, value}}};
       const bool describes_elements = key == "typesize" || key == "elementsize";
-      if (!describes_elements && ComposeZarrDocuments({}, info.dtype, {.codecs = Json::array({trial.ToJson()})}).ok()) kept.options[key] = value;
+      if (!describes_elements &&
+          ComposeZarrDocuments({}, info.dtype, {.codecs = Json::array({trial.ToJson()})}).ok())
+        kept.options[key] = value;
     }
     codecs.push_back(kept.ToJson());
   }
@@ -56,17 +59,20 @@ CreateOptions Inherit(CreateOptions options, const View& view) {
     for (const char* key : {"_ARRAY_DIMENSIONS", "_nczarr_array"}) options.attributes.erase(key);
   }
   if (options.labels.empty()) {
-    for (const Dimension& dimension : view.domain().dimensions()) options.labels.push_back(dimension.label);
+    for (const Dimension& dimension : view.domain().dimensions())
+      options.labels.push_back(dimension.label);
   }
   if (!options.chunks.empty() || !info.layout) return options;
   const RankVector<Index> chunks = CellShapeInView(view.transform(), info.layout->chunks);
   const RankVector<Index> objects = CellShapeInView(view.transform(), info.layout->objects());
-  const bool keeps_shards = info.layout->shards && options.shards.empty() && options.zarr_format == 3;
+  const bool keeps_shards =
+      info.layout->shards && options.shards.empty() && options.zarr_format == 3;
   for (int d = 0; d < view.rank(); ++d) {
     const Index length = std::max<Index>(view.shape()[d], 1);
     const Index size = std::clamp<Index>(chunks[d], 1, length);
     options.chunks.emplace_back(size);
-    if (keeps_shards) options.shards.emplace_back(size * CeilDiv(std::clamp(objects[d], size, length), size));
+    if (keeps_shards)
+      options.shards.emplace_back(size * CeilDiv(std::clamp(objects[d], size, length), size));
   }
   return options;
 }
@@ -79,16 +85,20 @@ Index LargestSize(const GridAxis& axis) {
 
 // How many target objects a block has along each dimension. It grows first where a source chunk
 // is cut most often, since each cut means decoding that chunk once more.
-RankVector<Index> ChooseBlock(const ChunkGrid& target, IndexSpan shape, IndexSpan source_chunk, Index most_elements) {
+RankVector<Index> ChooseBlock(const ChunkGrid& target, IndexSpan shape, IndexSpan source_chunk,
+                              Index most_elements) {
   const int rank = target.rank();
   RankVector<Index> counts(rank, 1);
   RankVector<Index> sizes(rank);
   for (int d = 0; d < rank; ++d) sizes[d] = std::min(LargestSize(target[d]), shape[d]);
   for (uint32_t full = 0;;) {
     int best = -1;
-    const auto cuts = [&](int d) { return static_cast<double>(source_chunk[d]) / static_cast<double>(sizes[d]); };
+    const auto cuts = [&](int d) {
+      return static_cast<double>(source_chunk[d]) / static_cast<double>(sizes[d]);
+    };
     for (int d = rank - 1; d >= 0; --d) {
-      if (sizes[d] < shape[d] && (full >> d & 1) == 0 && (best < 0 || cuts(d) > cuts(best))) best = d;
+      if (sizes[d] < shape[d] && (full >> d & 1) == 0 && (best < 0 || cuts(d) > cuts(best)))
+        best = d;
     }
     if (best < 0) return counts;
     const Index object = LargestSize(target[best]);
@@ -100,12 +110,14 @@ RankVector<Index> ChooseBlock(const ChunkGrid& target, IndexSpan shape, IndexSpa
   }
 }
 
-absl::Status CopyBlocks(const View& from, const View& to, const RankVector<Index>& per_block, const CopyOptions& options) {
+absl::Status CopyBlocks(const View& from, const View& to, const RankVector<Index>& per_block,
+                        const CopyOptions& options) {
   const ChunkGrid& grid = to.info().layout->objects();
   const RankVector<Index> shape = to.shape();
   const Index total = SaturatingProduct(shape, to.dtype().item_size());
   RankVector<Index> blocks;
-  for (int d = 0; d < grid.rank(); ++d) blocks.push_back(grid[d].ChunkOf(shape[d] - 1) / per_block[d] + 1);
+  for (int d = 0; d < grid.rank(); ++d)
+    blocks.push_back(grid[d].ChunkOf(shape[d] - 1) / per_block[d] + 1);
   RankVector<Index> block(grid.rank(), 0);
   Index done = 0;
   do {
@@ -113,7 +125,8 @@ absl::Status CopyBlocks(const View& from, const View& to, const RankVector<Index
     for (int d = 0; d < grid.rank(); ++d) {
       const Index first = block[d] * per_block[d];
       const Index last = std::min(first + per_block[d] - 1, grid[d].ChunkOf(shape[d] - 1));
-      slices.emplace_back(Slice(grid[d].Bounds(first).inclusive_min(), grid[d].Bounds(last).exclusive_max()));
+      slices.emplace_back(
+          Slice(grid[d].Bounds(first).inclusive_min(), grid[d].Bounds(last).exclusive_max()));
     }
     const Selection selection = Selection().Then(Selection::Mode::kNumPy, std::move(slices));
     IXFORM_ASSIGN_OR_RETURN(const View source, from.Select(selection));
@@ -126,23 +139,29 @@ absl::Status CopyBlocks(const View& from, const View& to, const RankVector<Index
   return absl::OkStatus();
 }
 
-absl::StatusOr<View> CopyView(const View& source, std::string_view location, const CopyOptions& options, const Context& context) {
+absl::StatusOr<View> CopyView(const View& source, std::string_view location,
+                              const CopyOptions& options, const Context& context) {
   IXFORM_ASSIGN_OR_RETURN(const View from, source.Select(Ellipsis()));
   IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, Leaves::Of(from));
-  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, OpenStore(location, context, options.target.sync));
+  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store,
+                          OpenStore(location, context, options.target.sync));
   const ZarrPlace place{std::move(store)};
   const RankVector<Index> shape = from.shape();
   const Index item_size = from.dtype().item_size();
   if (from.info().location == place.Locate() ||
-      std::ranges::any_of(leaves.all(), [&](const auto& leaf) { return leaf.source->info().location == place.Locate(); })) {
+      std::ranges::any_of(leaves.all(), [&](const auto& leaf) {
+        return leaf.source->info().location == place.Locate();
+      })) {
     return InvalidArgument(place.Locate(), " cannot be copied onto itself");
   }
 
   // A quarter of the memory is for the chunks in flight, and the rest for the block.
   Context writing = context;
   writing.set_bytes_in_flight(options.memory / 4);
-  IXFORM_ASSIGN_OR_RETURN(const ZarrDocuments documents, ComposeZarrDocuments(shape, from.dtype(), Inherit(options.target, from)));
-  IXFORM_ASSIGN_OR_RETURN(const View to, CheckNewZarr(place, documents, writing, ZarrAccess::kWriteUnpublished));
+  IXFORM_ASSIGN_OR_RETURN(const ZarrDocuments documents,
+                          ComposeZarrDocuments(shape, from.dtype(), Inherit(options.target, from)));
+  IXFORM_ASSIGN_OR_RETURN(const View to,
+                          CheckNewZarr(place, documents, writing, ZarrAccess::kWriteUnpublished));
   const ChunkGrid& grid = to.info().layout->objects();
   RankVector<Index> object;
   for (int d = 0; d < grid.rank(); ++d) object.push_back(std::min(LargestSize(grid[d]), shape[d]));
@@ -150,8 +169,9 @@ absl::StatusOr<View> CopyView(const View& source, std::string_view location, con
   // One object is held as elements, and as encoded chunks. An unsharded one is laid out in between.
   const Index least = SaturatingProduct({object_bytes, to.info().layout->shards ? 2 : 3});
   if (least > options.memory) {
-    return InvalidArgument("the memory of ", options.memory, " bytes is too small: a target chunk or shard of shape ",
-                           Tuple(object), " needs ", least);
+    return InvalidArgument("the memory of ", options.memory,
+                           " bytes is too small: a target chunk or shard of shape ", Tuple(object),
+                           " needs ", least);
   }
 
   IXFORM_RETURN_IF_ERROR(ClearZarrPlace(place, context, options.target.overwrite));
@@ -161,8 +181,10 @@ absl::StatusOr<View> CopyView(const View& source, std::string_view location, con
     if (const auto& [first, transfers] = leaves.all()[0]; first->info().layout) {
       source_chunk = CellShapeInView(transfers[0].source, first->info().layout->chunks);
     }
-    const Index block_bytes = std::min(options.memory / 4 * 3, options.memory - (least - object_bytes));
-    IXFORM_RETURN_IF_ERROR(CopyBlocks(from, to, ChooseBlock(grid, shape, source_chunk, block_bytes / item_size), options));
+    const Index block_bytes =
+        std::min(options.memory / 4 * 3, options.memory - (least - object_bytes));
+    IXFORM_RETURN_IF_ERROR(CopyBlocks(
+        from, to, ChooseBlock(grid, shape, source_chunk, block_bytes / item_size), options));
   }
   IXFORM_RETURN_IF_ERROR(PublishZarr(place, documents));
   IXFORM_RETURN_IF_ERROR(Put(*place.store, place.Key(kUnfinishedKey), std::nullopt));
@@ -172,7 +194,8 @@ absl::StatusOr<View> CopyView(const View& source, std::string_view location, con
 }  // namespace
 }  // namespace internal
 
-absl::StatusOr<View> Copy(const View& source, std::string_view location, const CopyOptions& options, const Context& context) {
+absl::StatusOr<View> Copy(const View& source, std::string_view location, const CopyOptions& options,
+                          const Context& context) {
   return internal::NoThrow([&] { return internal::CopyView(source, location, options, context); });
 }
 

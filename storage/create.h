@@ -9,7 +9,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,9 +16,6 @@
 #include "ixform/storage/view.h"
 
 namespace ixform {
-
-// One size for every chunk along a dimension or, for a rectilinear grid, the size of each in turn.
-using ChunkSizes = std::variant<Index, std::vector<Index>>;
 
 struct CreateOptions {
   // By default, chunks of about 1 MiB.
@@ -49,8 +45,9 @@ struct CreateOptions {
 // Returns a writable view.
 absl::StatusOr<View> Create(std::string_view location, IndexSpan shape, const DataType& dtype,
                             const CreateOptions& options = {}, const Context& context = Context());
-absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path, IndexSpan shape, const DataType& dtype,
-                            const CreateOptions& options = {}, const Context& context = Context());
+absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path, IndexSpan shape,
+                            const DataType& dtype, const CreateOptions& options = {},
+                            const Context& context = Context());
 
 struct CopyOptions {
   // What is left unset here is taken from the source, where it has such a thing.
@@ -65,7 +62,7 @@ struct CopyOptions {
 
 // Stores a view as a new array. The metadata is written last, so that no reader takes an
 // interrupted copy for a whole one; copying again replaces what it left.
-absl::StatusOr<View> Copy(const View& source, std::string_view location, const CopyOptions& options = {},
-                          const Context& context = Context());
+absl::StatusOr<View> Copy(const View& source, std::string_view location,
+                          const CopyOptions& options = {}, const Context& context = Context());
 
 }  // namespace ixform

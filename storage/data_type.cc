@@ -36,16 +36,26 @@ constexpr Spelling kSpellings[] = {
     {Kind::kBytes, '\0', "bytes", sizeof(std::string_view)},
 };
 
-const Spelling& SpellingOf(Kind kind) { return *std::ranges::find(kSpellings, kind, &Spelling::kind); }
-bool HasOneSize(const Spelling& spelling) { return std::has_single_bit(static_cast<unsigned>(spelling.sizes)); }
+const Spelling& SpellingOf(Kind kind) {
+  return *std::ranges::find(kSpellings, kind, &Spelling::kind);
+}
+bool HasOneSize(const Spelling& spelling) {
+  return std::has_single_bit(static_cast<unsigned>(spelling.sizes));
+}
 
-Index Length(const DataType& type) { return type.item_size() / (type.kind() == Kind::kFixedUnicode ? 4 : 1); }
-std::string UnitSuffix(const DataType& type) { return type.unit().empty() ? "" : "[" + type.unit() + "]"; }
+Index Length(const DataType& type) {
+  return type.item_size() / (type.kind() == Kind::kFixedUnicode ? 4 : 1);
+}
+std::string UnitSuffix(const DataType& type) {
+  return type.unit().empty() ? "" : "[" + type.unit() + "]";
+}
 
 bool IsTimeUnit(std::string_view unit) {
-  constexpr std::string_view kUnits[] = {"Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns", "ps", "fs", "as"};
+  constexpr std::string_view kUnits[] = {"Y",  "M",  "W",  "D",  "h",  "m", "s",
+                                         "ms", "us", "ns", "ps", "fs", "as"};
   const size_t digits = unit.find_first_not_of("0123456789");
-  return digits <= 9 && !unit.starts_with('0') && std::ranges::count(kUnits, unit.substr(digits)) == 1;
+  return digits <= 9 && !unit.starts_with('0') &&
+         std::ranges::count(kUnits, unit.substr(digits)) == 1;
 }
 
 // 0 if `text` is not a spelling of this kind.
@@ -55,7 +65,9 @@ Index ParseSize(const Spelling& spelling, std::string_view text) {
   if (spelling.sizes != 0 && !HasOneSize(spelling) && absl::ConsumePrefix(&text, spelling.name)) {
     return absl::SimpleAtoi(text, &number) && number % 8 == 0 ? number / 8 : 0;
   }
-  if (spelling.code == '\0' || !text.starts_with(spelling.code) || !absl::SimpleAtoi(text.substr(1), &number)) return 0;
+  if (spelling.code == '\0' || !text.starts_with(spelling.code) ||
+      !absl::SimpleAtoi(text.substr(1), &number))
+    return 0;
   return Index{number} * (spelling.kind == Kind::kFixedUnicode ? 4 : 1);
 }
 
@@ -73,7 +85,9 @@ absl::StatusOr<DataType> DataType::Parse(std::string_view text) {
   for (const Spelling& spelling : kSpellings) {
     const Index size = ParseSize(spelling, rest);
     if (size <= 0 || size > internal::kMaxItemBytes) continue;
-    if (spelling.sizes != 0 && (!std::has_single_bit(static_cast<uint64_t>(size)) || (spelling.sizes & size) == 0)) continue;
+    if (spelling.sizes != 0 &&
+        (!std::has_single_bit(static_cast<uint64_t>(size)) || (spelling.sizes & size) == 0))
+      continue;
     DataType type({}, spelling.kind, size, std::string(unit));
     if (unit.empty() || (internal::IsTime(type) && IsTimeUnit(unit))) return type;
   }
@@ -96,7 +110,8 @@ std::string internal::TypeString(const DataType& type, bool big_endian) {
   if (type.is_variable_length()) return "|O";
   if (type.kind() == Kind::kBfloat16) return type.name();
   const char* order = SwapUnit(type) == 1 ? "|" : big_endian ? ">" : "<";
-  return absl::StrCat(order, std::string(1, SpellingOf(type.kind()).code), Length(type), UnitSuffix(type));
+  return absl::StrCat(order, std::string(1, SpellingOf(type.kind()).code), Length(type),
+                      UnitSuffix(type));
 }
 
 }  // namespace ixform

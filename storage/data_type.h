@@ -72,7 +72,9 @@ class DataType {
   std::string name() const;
 
   friend bool operator==(const DataType&, const DataType&) = default;
-  friend std::ostream& operator<<(std::ostream& out, const DataType& type) { return out << type.name(); }
+  friend std::ostream& operator<<(std::ostream& out, const DataType& type) {
+    return out << type.name();
+  }
 
  private:
   Kind kind_ = Kind::kUint;

@@ -33,7 +33,8 @@ concept EigenDense = std::is_base_of_v<Eigen::DenseBase<T>, T> || requires(T mat
 };
 
 template <typename T>
-concept EigenInMemory = EigenTensor<T> || (EigenDense<T> && (T::Flags & Eigen::DirectAccessBit) != 0);
+concept EigenInMemory =
+    EigenTensor<T> || (EigenDense<T> && (T::Flags & Eigen::DirectAccessBit) != 0);
 
 template <typename T>
 auto DescribeEigen(T& object, int view_rank) {

@@ -18,12 +18,14 @@ using internal::InvalidArgument;
 // Empty for a path.
 std::string SchemeOf(std::string_view location) {
   const size_t end = location.find("://");
-  if (end == std::string_view::npos || location.substr(0, end).find('/') != std::string_view::npos) return "";
+  if (end == std::string_view::npos || location.substr(0, end).find('/') != std::string_view::npos)
+    return "";
   return absl::AsciiStrToLower(location.substr(0, end));
 }
 
 std::string_view PathOf(std::string_view location) {
-  return SchemeOf(location) == "file" ? location.substr(std::string_view("file://").size()) : location;
+  return SchemeOf(location) == "file" ? location.substr(std::string_view("file://").size())
+                                      : location;
 }
 
 absl::StatusOr<View> ExpectArray(absl::StatusOr<Node> node) {
@@ -36,14 +38,17 @@ absl::StatusOr<View> ExpectArray(absl::StatusOr<Node> node) {
     members.resize(kMostNamed);
     members.emplace_back("...");
   }
-  return InvalidArgument(group.location, " is a group, not an array", members.empty() ? "" : "; its members are ", absl::StrJoin(members, ", "));
+  return InvalidArgument(group.location, " is a group, not an array",
+                         members.empty() ? "" : "; its members are ", absl::StrJoin(members, ", "));
 }
 
-absl::StatusOr<Node> OpenInsideFile(const fs::path& file, const std::string& inner, const Context& context, const OpenOptions& options) {
+absl::StatusOr<Node> OpenInsideFile(const fs::path& file, const std::string& inner,
+                                    const Context& context, const OpenOptions& options) {
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> handle, internal::OpenFile(file));
   std::vector<std::string> known = {"a Zarr directory"};
   for (const auto& [name, format] : context.internal_state().formats) {
-    if (format.recognizes(*handle)) return format.open(fs::canonical(file), inner, context, options);
+    if (format.recognizes(*handle))
+      return format.open(fs::canonical(file), inner, context, options);
     known.push_back(name);
   }
   return InvalidArgument(file.string(), " is not ", absl::StrJoin(known, " or "));
@@ -51,48 +56,58 @@ absl::StatusOr<Node> OpenInsideFile(const fs::path& file, const std::string& inn
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Store>> internal::OpenStore(std::string_view location, const Context& context, bool sync) {
+absl::StatusOr<std::shared_ptr<Store>> internal::OpenStore(std::string_view location,
+                                                           const Context& context, bool sync) {
   const std::string scheme = SchemeOf(location);
   if (scheme.empty() || scheme == "file") return OpenFileStore(PathOf(location), sync);
   const auto& stores = context.internal_state().stores;
   const auto found = stores.find(scheme);
-  if (found == stores.end()) return Unsupported("no store is known for URLs that start with ", scheme, "://");
+  if (found == stores.end())
+    return Unsupported("no store is known for URLs that start with ", scheme, "://");
   return found->second(scheme + std::string(location.substr(scheme.size())));
 }
 
-absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context, const OpenOptions& options) {
+absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context,
+                              const OpenOptions& options) {
   return internal::NoThrow([&]() -> absl::StatusOr<Node> {
     if (const std::string scheme = SchemeOf(location); scheme.empty() || scheme == "file") {
       const fs::path path = PathOf(location);
       std::error_code ignored;
       fs::path existing = path;
-      while (existing.has_relative_path() && !fs::exists(existing, ignored)) existing = existing.parent_path();
+      while (existing.has_relative_path() && !fs::exists(existing, ignored))
+        existing = existing.parent_path();
       if (fs::is_regular_file(existing, ignored)) {
         const fs::path name = existing.filename();
         // Shells complete a directory's name down to its metadata.
         if (existing == path && (name == "zarr.json" || name == ".zarray" || name == ".zgroup")) {
           return OpenNode(fs::absolute(path).parent_path().string(), context, options);
         }
-        return OpenInsideFile(existing, path.string().substr(existing.string().size()), context, options);
+        return OpenInsideFile(existing, path.string().substr(existing.string().size()), context,
+                              options);
       }
     }
-    IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, internal::OpenStore(location, context, options.sync));
+    IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store,
+                            internal::OpenStore(location, context, options.sync));
     return OpenNode(std::move(store), "", context, options);
   });
 }
 
-absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path, const Context& context, const OpenOptions& options) {
+absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path,
+                              const Context& context, const OpenOptions& options) {
   return internal::NoThrow([&]() -> absl::StatusOr<Node> {
-    IXFORM_ASSIGN_OR_RETURN(const internal::ZarrPlace place, internal::ZarrPlace::At(std::move(store), path));
+    IXFORM_ASSIGN_OR_RETURN(const internal::ZarrPlace place,
+                            internal::ZarrPlace::At(std::move(store), path));
     return internal::OpenZarr(place, context, options.writable);
   });
 }
 
-absl::StatusOr<View> Open(std::string_view location, const Context& context, const OpenOptions& options) {
+absl::StatusOr<View> Open(std::string_view location, const Context& context,
+                          const OpenOptions& options) {
   return ExpectArray(OpenNode(location, context, options));
 }
 
-absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path, const Context& context, const OpenOptions& options) {
+absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path,
+                          const Context& context, const OpenOptions& options) {
   return ExpectArray(OpenNode(std::move(store), path, context, options));
 }
 

@@ -42,11 +42,15 @@ struct Node {
 };
 
 // `location` is a path or a URL. Opening reads metadata, and no chunk.
-absl::StatusOr<View> Open(std::string_view location, const Context& context = Context(), const OpenOptions& options = {});
-absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context = Context(), const OpenOptions& options = {});
+absl::StatusOr<View> Open(std::string_view location, const Context& context = Context(),
+                          const OpenOptions& options = {});
+absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context = Context(),
+                              const OpenOptions& options = {});
 
 // Opens Zarr at `path` in a store. An empty path is the store's root.
-absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path = "", const Context& context = Context(), const OpenOptions& options = {});
-absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path = "", const Context& context = Context(), const OpenOptions& options = {});
+absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path = "",
+                          const Context& context = Context(), const OpenOptions& options = {});
+absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path = "",
+                              const Context& context = Context(), const OpenOptions& options = {});
 
 }  // namespace ixform

@@ -7,13 +7,18 @@
 namespace ixform {
 namespace {
 
-absl::StatusOr<internal::Pattern> CheckedPattern(const Transfer& transfer, const ConstArrayRef& array) {
+absl::StatusOr<internal::Pattern> CheckedPattern(const Transfer& transfer,
+                                                 const ConstArrayRef& array) {
   IXFORM_ASSIGN_OR_RETURN(const IndexDomain bounds, IndexDomain::FromShape(array.shape));
-  if (transfer.source.output_rank() != bounds.rank() || array.byte_strides.size() != array.shape.size()) {
-    return internal::InvalidArgument("an array of shape ", internal::Tuple(array.shape), " cannot serve a transfer of rank ", transfer.source.output_rank());
+  if (transfer.source.output_rank() != bounds.rank() ||
+      array.byte_strides.size() != array.shape.size()) {
+    return internal::InvalidArgument("an array of shape ", internal::Tuple(array.shape),
+                                     " cannot serve a transfer of rank ",
+                                     transfer.source.output_rank());
   }
   for (int d = 0; d < bounds.rank(); ++d) {
-    IXFORM_RETURN_IF_ERROR(internal::CheckOutputs(transfer.source.maps()[d], transfer.source.domain(), bounds, d));
+    IXFORM_RETURN_IF_ERROR(
+        internal::CheckOutputs(transfer.source.maps()[d], transfer.source.domain(), bounds, d));
   }
   return internal::NoThrow([&]() -> absl::StatusOr<internal::Pattern> {
     return internal::Pattern(transfer, array.byte_strides, array.dtype.item_size());
@@ -24,9 +29,11 @@ absl::StatusOr<internal::Pattern> CheckedPattern(const Transfer& transfer, const
 
 absl::StatusOr<Transfer> Transfer::Restrict(const Piece& piece) const {
   IXFORM_ASSIGN_OR_RETURN(const IndexTransform part, piece.ResultTransform());
-  IXFORM_ASSIGN_OR_RETURN(IndexTransform placed, internal::Substitute(part.domain(), part.maps(), memory.transform));
+  IXFORM_ASSIGN_OR_RETURN(IndexTransform placed,
+                          internal::Substitute(part.domain(), part.maps(), memory.transform));
   IXFORM_ASSIGN_OR_RETURN(IndexTransform local, piece.ChunkTransform());
-  return Transfer{std::move(local), {memory.data, memory.byte_strides, std::move(placed), memory.strings}};
+  return Transfer{std::move(local),
+                  {memory.data, memory.byte_strides, std::move(placed), memory.strings}};
 }
 
 absl::Status Transfer::CopyFrom(const ConstArrayRef& array) const {
@@ -48,7 +55,8 @@ absl::Status Source::Write(absl::Span<const Transfer> /*transfers*/) const {
 }
 
 absl::StatusOr<std::shared_ptr<const Source>> Source::Resize(IndexSpan /*shape*/) const {
-  return absl::FailedPreconditionError(absl::StrCat("an array of the format \"", info().format, "\" cannot be resized"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("an array of the format \"", info().format, "\" cannot be resized"));
 }
 
 absl::Status internal::CopyArray(const ConstArrayRef& from, const ArrayRef& to) {

@@ -2,7 +2,8 @@
 //
 //   absl::Status Read(absl::Span<const Transfer> transfers) const override {
 //     for (const Transfer& transfer : transfers) {
-//       absl::Status status = transfer.CopyFrom(my_array_);  // Or plan it, and Restrict to each piece.
+//       absl::Status status = transfer.CopyFrom(my_array_);  // Or plan it, and Restrict to each
+//       piece.
 //       ...
 
 #pragma once

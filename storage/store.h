@@ -77,7 +77,8 @@ class Store {
 
   // Returns null if, and only if, the key does not exist. `first_read` is what will be read first,
   // so that one round trip can serve both. A negative offset counts from the end.
-  virtual absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key, ByteRange first_read) const = 0;
+  virtual absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
+                                                       ByteRange first_read) const = 0;
 
   // The names directly below `folder`, which is empty or ends with a slash, as folders' names do.
   virtual absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const;

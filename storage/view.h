@@ -102,7 +102,8 @@ absl::StatusOr<std::vector<Array>> ReadBatch(absl::Span<const View> views);
 // A view of an array in memory, which is not copied. It keeps `owner` alive, and can be written
 // through unless the reference is const.
 absl::StatusOr<View> FromArray(const ArrayRef& array, std::shared_ptr<const void> owner = nullptr);
-absl::StatusOr<View> FromArray(const ConstArrayRef& array, std::shared_ptr<const void> owner = nullptr);
+absl::StatusOr<View> FromArray(const ConstArrayRef& array,
+                               std::shared_ptr<const void> owner = nullptr);
 absl::StatusOr<View> FromArray(const Array& array);
 
 // Joins views of one type along an existing dimension, or along a new one at `axis`. A selection

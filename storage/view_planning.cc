@@ -20,7 +20,8 @@ void AddTo(Index& total, Index more) {
 }
 
 // The chunks that any of the transfers touches.
-absl::StatusOr<std::set<RankVector<Index>>> TouchedChunks(absl::Span<const Transfer> transfers, const ChunkGrid& grid) {
+absl::StatusOr<std::set<RankVector<Index>>> TouchedChunks(absl::Span<const Transfer> transfers,
+                                                          const ChunkGrid& grid) {
   std::set<RankVector<Index>> chunks;
   for (const Transfer& transfer : transfers) {
     IXFORM_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(transfer.source, grid));
@@ -29,11 +30,14 @@ absl::StatusOr<std::set<RankVector<Index>>> TouchedChunks(absl::Span<const Trans
   return chunks;
 }
 
-absl::StatusOr<Cost> CostOf(absl::Span<const Transfer> transfers, const ChunkLayout& layout, Index item_size) {
+absl::StatusOr<Cost> CostOf(absl::Span<const Transfer> transfers, const ChunkLayout& layout,
+                            Index item_size) {
   if (transfers.size() == 1) return EstimateCost(transfers[0].source, layout, item_size);
   IXFORM_ASSIGN_OR_RETURN(const auto chunks, TouchedChunks(transfers, layout.chunks));
   Cost cost{.chunks_touched = std::ssize(chunks)};
-  for (const RankVector<Index>& chunk : chunks) AddTo(cost.bytes_decoded, internal::SaturatingProduct(layout.chunks.ChunkShape(chunk), item_size));
+  for (const RankVector<Index>& chunk : chunks)
+    AddTo(cost.bytes_decoded,
+          internal::SaturatingProduct(layout.chunks.ChunkShape(chunk), item_size));
   if (layout.shards) {
     IXFORM_ASSIGN_OR_RETURN(const auto shards, TouchedChunks(transfers, *layout.shards));
     cost.shards_touched = std::ssize(shards);
@@ -50,12 +54,14 @@ struct Part {
   uint32_t uncuttable = 0;         // A bit for each dimension.
 };
 
-absl::StatusOr<Part> MakePart(const Transfer& transfer, const ChunkGrid& grid, const IndexDomain& domain) {
+absl::StatusOr<Part> MakePart(const Transfer& transfer, const ChunkGrid& grid,
+                              const IndexDomain& domain) {
   Part part{&transfer, &grid, internal::FindComponents(transfer.source)};
   IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, transfer.memory.transform.OutputBox());
   for (int d = 0; d < domain.rank(); ++d) {
     const Index origin = domain[d].interval.inclusive_min();
-    part.span.push_back({{}, box[d].interval.inclusive_min() - origin, box[d].interval.exclusive_max() - origin});
+    part.span.push_back(
+        {{}, box[d].interval.inclusive_min() - origin, box[d].interval.exclusive_max() - origin});
     if (!transfer.memory.transform.maps()[d].is_strided()) part.uncuttable |= uint32_t{1} << d;
   }
   return part;
@@ -83,12 +89,14 @@ absl::StatusOr<bool> ShareNoChunk(absl::Span<const Part> parts) {
   for (const Part& part : parts) {
     IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, part.transfer->source.OutputBox());
     for (int d = 0; d < grid.rank(); ++d) {
-      ranges[d].emplace_back(grid[d].ChunkOf(box[d].interval.inclusive_min()), grid[d].ChunkOf(box[d].interval.inclusive_max()));
+      ranges[d].emplace_back(grid[d].ChunkOf(box[d].interval.inclusive_min()),
+                             grid[d].ChunkOf(box[d].interval.inclusive_max()));
     }
   }
   return std::ranges::any_of(ranges, [](auto& along) {
     std::ranges::sort(along);
-    return std::ranges::adjacent_find(along, [](auto a, auto b) { return a.second >= b.first; }) == along.end();
+    return std::ranges::adjacent_find(along, [](auto a, auto b) { return a.second >= b.first; }) ==
+           along.end();
   });
 }
 
@@ -98,7 +106,8 @@ absl::Status KeepSharersTogether(absl::Span<Part> parts, int rank) {
   IXFORM_ASSIGN_OR_RETURN(const bool apart, ShareNoChunk(parts));
   uint32_t differing = 0;
   for (int d = 0; d < rank && !apart; ++d) {
-    if (std::ranges::all_of(parts, [&](const Part& part) { return SameAlong(parts[0], part, d); })) continue;
+    if (std::ranges::all_of(parts, [&](const Part& part) { return SameAlong(parts[0], part, d); }))
+      continue;
     for (const Part& part : parts) parts[0].span[d] = Hull(parts[0].span[d], part.span[d]);
     differing |= uint32_t{1} << d;
   }
@@ -114,7 +123,8 @@ Index NextCut(absl::Span<const Part> parts, int d, Index position) {
       if (position <= start || position >= part.span[d].exclusive_max()) continue;
       position = (part.uncuttable >> d & 1) != 0
                      ? part.span[d].exclusive_max()
-                     : start + internal::NextCut(part.transfer->source, *part.grid, part.components, d, position - start);
+                     : start + internal::NextCut(part.transfer->source, *part.grid, part.components,
+                                                 d, position - start);
     }
   }
   return position;
@@ -146,12 +156,17 @@ absl::StatusOr<BlockSizes> View::Split(Index count, SplitUnit unit) const {
       const std::optional<ChunkLayout>& layout = source->info().layout;
       if (!layout) continue;
       for (const Transfer& transfer : transfers) {
-        IXFORM_ASSIGN_OR_RETURN(Part part, MakePart(transfer, unit == SplitUnit::kShards ? layout->objects() : layout->chunks, domain()));
+        IXFORM_ASSIGN_OR_RETURN(
+            Part part,
+            MakePart(transfer, unit == SplitUnit::kShards ? layout->objects() : layout->chunks,
+                     domain()));
         parts.push_back(std::move(part));
       }
-      IXFORM_RETURN_IF_ERROR(KeepSharersTogether(absl::MakeSpan(parts).last(transfers.size()), rank()));
+      IXFORM_RETURN_IF_ERROR(
+          KeepSharersTogether(absl::MakeSpan(parts).last(transfers.size()), rank()));
     }
-    return internal::ChooseCuts(shape(), count, [&](int d, Index position) { return NextCut(parts, d, position); });
+    return internal::ChooseCuts(shape(), count,
+                                [&](int d, Index position) { return NextCut(parts, d, position); });
   });
 }
 

@@ -32,11 +32,13 @@ struct Cursor {
         return sizeof(zip_stat_t);
       case ZIP_SOURCE_READ:
         length = std::min<zip_uint64_t>(length, self.file.size() - self.position);
-        if (!self.file.Read({{self.position, {static_cast<std::byte*>(data), length}}}).ok()) return -1;
+        if (!self.file.Read({{self.position, {static_cast<std::byte*>(data), length}}}).ok())
+          return -1;
         self.position += static_cast<Index>(length);
         return static_cast<zip_int64_t>(length);
       case ZIP_SOURCE_SEEK: {
-        const zip_int64_t position = zip_source_seek_compute_offset(self.position, self.file.size(), data, length, nullptr);
+        const zip_int64_t position =
+            zip_source_seek_compute_offset(self.position, self.file.size(), data, length, nullptr);
         if (position >= 0) self.position = position;
         return position < 0 ? -1 : 0;
       }
@@ -62,7 +64,8 @@ struct Cursor {
 
 class ZipStore : public Store {
  public:
-  ZipStore(std::string path, std::unique_ptr<Handle> file) : path_(std::move(path)), file_(std::move(file)) {}
+  ZipStore(std::string path, std::unique_ptr<Handle> file)
+      : path_(std::move(path)), file_(std::move(file)) {}
 
   absl::Status ReadDirectory() {
     return WithArchive([&](zip_t* archive) {
@@ -73,7 +76,9 @@ class ZipStore : public Store {
         std::string name(absl::StripPrefix(entry.name, "./"));
         std::ranges::replace(name, '\\', '/');
         if (!name.ends_with('/') && !name.starts_with("__MACOSX/")) {
-          entries_[name] = {i, static_cast<Index>(std::min<zip_uint64_t>(entry.size, kMaxFiniteIndex)), entry.comp_method == ZIP_CM_STORE};
+          entries_[name] = {i,
+                            static_cast<Index>(std::min<zip_uint64_t>(entry.size, kMaxFiniteIndex)),
+                            entry.comp_method == ZIP_CM_STORE};
         }
       }
       return absl::OkStatus();
@@ -82,14 +87,17 @@ class ZipStore : public Store {
 
   std::string location() const override { return path_; }
 
-  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key, ByteRange /*first_read*/) const override {
+  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
+                                               ByteRange /*first_read*/) const override {
     IXFORM_RETURN_IF_ERROR(CheckKey(key));
     const auto found = entries_.find(key);
     if (found == entries_.end()) return nullptr;
     return std::make_unique<EntryHandle>(*this, found->second);
   }
 
-  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override { return ListSorted(entries_, folder); }
+  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
+    return ListSorted(entries_, folder);
+  }
 
  private:
   struct Entry {
@@ -145,7 +153,8 @@ class ZipStore : public Store {
     });
   }
 
-  // An archive serves one thread at a time, so there are as many as there have been readers at once.
+  // An archive serves one thread at a time, so there are as many as there have been readers at
+  // once.
   absl::Status WithArchive(absl::FunctionRef<absl::Status(zip_t*)> use) const {
     Archive archive(nullptr, zip_discard);
     if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
@@ -181,8 +190,11 @@ bool IsZip(const Handle& file) {
   return file.size() >= 2 && file.Read({{0, AsMutableBytes(start)}}).ok() && start == "PK";
 }
 
-absl::StatusOr<Node> OpenInZip(const std::string& file, const std::string& inner, const Context& context, const OpenOptions& options) {
-  if (options.writable) return absl::FailedPreconditionError(absl::StrCat(file, " is read-only: zip files cannot be written"));
+absl::StatusOr<Node> OpenInZip(const std::string& file, const std::string& inner,
+                               const Context& context, const OpenOptions& options) {
+  if (options.writable)
+    return absl::FailedPreconditionError(
+        absl::StrCat(file, " is read-only: zip files cannot be written"));
   IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<Store> store, OpenZipStore(file));
   absl::StatusOr<Node> node = OpenNode(store, inner, context);
   if (!absl::IsNotFound(node.status())) return node;

@@ -66,7 +66,8 @@ IndexArray GatherRuns(const IndexLayout& base, ArrayTerm term, int axis) {
   const Index stride = MulAdd(base.strides[axis], term.multiplier, positions.step());
   RunBuilder runs(MulAdd(0, base.sequence->step, stride));
   positions.ForEachProgression([&](Progression part) {
-    const Index start = MulAdd(MulAdd(base.offset, base.strides[axis], runs.size()), term.multiplier, part.first);
+    const Index start =
+        MulAdd(MulAdd(base.offset, base.strides[axis], runs.size()), term.multiplier, part.first);
     Line(*base.sequence, start, stride, part.count).ForEachProgression([&](Progression values) {
       runs.Append(values.first, values.count);
     });
@@ -86,7 +87,8 @@ IndexArray Gather(const IndexLayout& base, absl::Span<const ArrayTerm> terms, ui
   IndexBuffer buffer = AllocateIndices(size);
   Index* values = buffer.get();
   if (one_line && sequence.is_dense() && base.strides[axis] == 0) {
-    Line(*terms[0].layout, axis).ForEach(0, [values, from = sequence.values.get(), offset = base.offset,
+    Line(*terms[0].layout, axis)
+        .ForEach(0, [values, from = sequence.values.get(), offset = base.offset,
                      multiplier = terms[0].multiplier](Index i, Index value) {
           values[i] = from[MulAdd(offset, multiplier, value)];
         });
@@ -98,9 +100,10 @@ IndexArray Gather(const IndexLayout& base, absl::Span<const ArrayTerm> terms, ui
     for (Index i = 0; i < count; ++i) values[done++] = MulAdd(first, base.strides[along], i);
   });
   for (const ArrayTerm& term : terms) {
-    ForEachValue(*term.layout, base.shape, [values, multiplier = term.multiplier](Index i, Index value) {
-      values[i] = MulAdd(values[i], multiplier, value);
-    });
+    ForEachValue(*term.layout, base.shape,
+                 [values, multiplier = term.multiplier](Index i, Index value) {
+                   values[i] = MulAdd(values[i], multiplier, value);
+                 });
   }
   Line all(sequence, 0, 1, sequence.size);
   for (Index i = 0; i < size; ++i) values[i] = all[values[i]];
@@ -145,20 +148,24 @@ absl::StatusOr<IndexTransform> Substitute(IndexDomain domain, absl::Span<const O
       if (map.is_constant()) {
         composed.push_back(map);
       } else if (map.is_array()) {
-        composed.push_back(empty ? OutputMap::Constant(0)
-                  : OutputMap::Array(SubstituteInArray(domain, maps, outer.domain(), map.array().internal_layout()),
-                                     map.offset(), map.stride()));
+        composed.push_back(empty
+                               ? OutputMap::Constant(0)
+                               : OutputMap::Array(SubstituteInArray(domain, maps, outer.domain(),
+                                                                    map.array().internal_layout()),
+                                                  map.offset(), map.stride()));
       } else {
         const OutputMap& inner = maps[map.input_dimension()];
         const Wide wide_offset = map.offset() + Wide{map.stride()} * inner.offset();
         const Wide wide_stride = Wide{map.stride()} * inner.stride();
         if (!FitsIndex(wide_offset) || !FitsIndex(wide_stride)) {
-          return OutOfRange(map.offset(), " + ", map.stride(), " * (", inner.ToString(), ") overflows 64 bits");
+          return OutOfRange(map.offset(), " + ", map.stride(), " * (", inner.ToString(),
+                            ") overflows 64 bits");
         }
         const auto offset = static_cast<Index>(wide_offset);
         const auto stride = static_cast<Index>(wide_stride);
-        composed.push_back(inner.is_array() ? OutputMap::Array(inner.array(), offset, stride)
-                                            : OutputMap::Strided(inner.input_dimension(), offset, stride));
+        composed.push_back(inner.is_array()
+                               ? OutputMap::Array(inner.array(), offset, stride)
+                               : OutputMap::Strided(inner.input_dimension(), offset, stride));
       }
       IXFORM_RETURN_IF_ERROR(Normalize(composed.back(), empty));
     }
@@ -174,7 +181,8 @@ absl::StatusOr<IndexTransform> Reindex(RankVector<Dimension> dimensions, RankVec
   return Substitute(std::move(domain), maps, outer);
 }
 
-absl::StatusOr<IndexTransform> Permute(const IndexTransform& transform, absl::Span<const int> order) {
+absl::StatusOr<IndexTransform> Permute(const IndexTransform& transform,
+                                       absl::Span<const int> order) {
   RankVector<Dimension> dimensions;
   RankVector<OutputMap> maps(order.size());
   for (const int old : order) {
@@ -189,7 +197,8 @@ absl::StatusOr<IndexTransform> Permute(const IndexTransform& transform, absl::Sp
 absl::StatusOr<IndexTransform> IndexTransform::Then(const IndexTransform& next) const {
   if (output_rank() != next.input_rank()) {
     return internal::InvalidArgument("a transform with ", output_rank(),
-                                     " outputs cannot feed one with ", next.input_rank(), " inputs");
+                                     " outputs cannot feed one with ", next.input_rank(),
+                                     " inputs");
   }
   RankVector<Dimension> dimensions = domain_.dimensions();
   for (int d = 0; d < input_rank(); ++d) {

@@ -46,7 +46,8 @@ struct Rewrite {
       IXFORM_RETURN_IF_ERROR(internal::Normalize(maps[d], empty));
       if (!empty) IXFORM_RETURN_IF_ERROR(internal::CheckOutputs(maps[d], domain, old, d));
     }
-    IXFORM_ASSIGN_OR_RETURN(state.transform, internal::Substitute(std::move(domain), maps, state.transform));
+    IXFORM_ASSIGN_OR_RETURN(state.transform,
+                            internal::Substitute(std::move(domain), maps, state.transform));
     state.chosen = chosen;
     return absl::OkStatus();
   }
@@ -78,12 +79,15 @@ absl::Status Move(DimsState& state, const std::vector<int>& positions) {
   IXFORM_RETURN_IF_ERROR(state.CheckCount(positions.size(), "positions"));
   const int count = static_cast<int>(state.chosen.size());
   const int rank = state.transform.input_rank();
-  if (positions.size() == 1 && count > 0 && (positions[0] > rank - count || positions[0] < count - 1 - rank)) {
-    return internal::OutOfRange(count, " dimensions do not fit at position ", positions[0], " of ", rank);
+  if (positions.size() == 1 && count > 0 &&
+      (positions[0] > rank - count || positions[0] < count - 1 - rank)) {
+    return internal::OutOfRange(count, " dimensions do not fit at position ", positions[0], " of ",
+                                rank);
   }
   std::vector<DimensionId> ids;
   for (int i = 0; i < count; ++i) {
-    ids.emplace_back(positions.size() > 1 ? positions[i] : positions[0] + i - (positions[0] < 0 ? count - 1 : 0));
+    ids.emplace_back(positions.size() > 1 ? positions[i]
+                                          : positions[0] + i - (positions[0] < 0 ? count - 1 : 0));
   }
   IXFORM_ASSIGN_OR_RETURN(RankVector<int> targets, state.transform.domain().FindAll(ids));
   RankVector<int> order(rank, -1);
@@ -150,14 +154,16 @@ Dims Dims::At(std::vector<Index> indices) const {
 Dims Dims::Transpose() const {
   return Then([](DimsState& state) {
     if (state.chosen.size() != state.transform.domain().dimensions().size()) {
-      return InvalidArgument("a transpose names ", state.chosen.size(), " of ", state.transform.input_rank(), " dimensions");
+      return InvalidArgument("a transpose names ", state.chosen.size(), " of ",
+                             state.transform.input_rank(), " dimensions");
     }
     return Move(state, {0});
   });
 }
 
 Dims Dims::MoveTo(std::vector<int> positions) const {
-  return Then([positions = std::move(positions)](DimsState& state) { return Move(state, positions); });
+  return Then(
+      [positions = std::move(positions)](DimsState& state) { return Move(state, positions); });
 }
 
 Dims Dims::Diagonal() const {
@@ -188,12 +194,15 @@ Dims Dims::Oindex(std::vector<IndexArray> arrays) const {
         continue;
       }
       first_axes[i] = rewrite.rank();
-      for (const Index size : Entry(arrays, i).shape()) rewrite.dimensions.push_back({IndexInterval({}, 0, size)});
+      for (const Index size : Entry(arrays, i).shape())
+        rewrite.dimensions.push_back({IndexInterval({}, 0, size)});
     }
     for (size_t i = 0; i < state.chosen.size(); ++i) {
       const IndexArray& array = Entry(arrays, i);
-      rewrite.maps[state.chosen[i]] = OutputMap::Array(internal::PlaceAxes(array, first_axes[i], rewrite.rank()));
-      for (int axis = 0; axis < array.rank(); ++axis) rewrite.chosen.push_back(first_axes[i] + axis);
+      rewrite.maps[state.chosen[i]] =
+          OutputMap::Array(internal::PlaceAxes(array, first_axes[i], rewrite.rank()));
+      for (int axis = 0; axis < array.rank(); ++axis)
+        rewrite.chosen.push_back(first_axes[i] + axis);
     }
     return rewrite.Finish();
   });
@@ -203,14 +212,16 @@ Dims Dims::Vindex(std::vector<IndexArray> arrays) const {
   return Then([arrays = std::move(arrays)](DimsState& state) {
     IXFORM_RETURN_IF_ERROR(state.CheckCount(arrays.size(), "index arrays"));
     RankVector<Index> shape;
-    for (const IndexArray& array : arrays) IXFORM_RETURN_IF_ERROR(internal::Broadcast(shape, array.shape()));
+    for (const IndexArray& array : arrays)
+      IXFORM_RETURN_IF_ERROR(internal::Broadcast(shape, array.shape()));
     Rewrite rewrite(state);
     for (const Index size : shape) rewrite.AddChosen({IndexInterval({}, 0, size)});
     rewrite.KeepUnchosen();
     for (size_t i = 0; i < state.chosen.size(); ++i) {
       const IndexArray& array = Entry(arrays, i);
       const int first_axis = static_cast<int>(shape.size()) - array.rank();
-      rewrite.maps[state.chosen[i]] = OutputMap::Array(internal::PlaceAxes(array, first_axis, rewrite.rank()));
+      rewrite.maps[state.chosen[i]] =
+          OutputMap::Array(internal::PlaceAxes(array, first_axis, rewrite.rank()));
     }
     return rewrite.Finish();
   });

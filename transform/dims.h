@@ -91,6 +91,7 @@ class Dims {
 
 // Slices `transform` to `box`. If both have labels, labelled dimensions match by label and the
 // others in order. Otherwise the ranks must be equal.
-absl::StatusOr<IndexTransform> SliceByDomain(const IndexTransform& transform, const IndexDomain& box);
+absl::StatusOr<IndexTransform> SliceByDomain(const IndexTransform& transform,
+                                             const IndexDomain& box);
 
 }  // namespace ixform

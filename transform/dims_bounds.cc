@@ -37,7 +37,8 @@ absl::Status ChangeEach(DimsState& state, auto&& change) {
     }
     maps[d] = OutputMap::Strided(d, affine.offset, affine.stride);
   }
-  IXFORM_ASSIGN_OR_RETURN(state.transform, internal::Reindex(std::move(dimensions), std::move(maps), state.transform));
+  IXFORM_ASSIGN_OR_RETURN(
+      state.transform, internal::Reindex(std::move(dimensions), std::move(maps), state.transform));
   return absl::OkStatus();
 }
 
@@ -59,8 +60,8 @@ absl::Status Translate(DimsState& state, const Dims::Bounds& amounts, bool to_or
 
 enum class End : std::uint8_t { kStop, kLast, kSize };
 
-absl::Status SliceDimension(std::optional<Index> start, std::optional<Index> end, End form, Index step,
-                            Dimension& dimension, Affine& affine) {
+absl::Status SliceDimension(std::optional<Index> start, std::optional<Index> end, End form,
+                            Index step, Dimension& dimension, Affine& affine) {
   if (step == 0) return InvalidArgument("the step is zero");
   const bool forward = step > 0;
   const Index direction = forward ? 1 : -1;
@@ -76,17 +77,22 @@ absl::Status SliceDimension(std::optional<Index> start, std::optional<Index> end
   if (first < -kInfIndex || first > kInfIndex || last < -kInfIndex || last > kInfIndex) {
     return OutOfRange("the slice passes the index limits of ±", kMaxFiniteIndex);
   }
-  if (!IsFinite(first) && step != direction) return InvalidArgument("a step of ", step, " needs a finite start");
+  if (!IsFinite(first) && step != direction)
+    return InvalidArgument("a step of ", step, " needs a finite start");
   const auto final = static_cast<Index>(last);
-  IXFORM_ASSIGN_OR_RETURN(const IndexInterval span,
-      forward ? IndexInterval::Closed(first, final) : IndexInterval::Closed(final, first));
+  IXFORM_ASSIGN_OR_RETURN(const IndexInterval span, forward ? IndexInterval::Closed(first, final)
+                                                            : IndexInterval::Closed(final, first));
   if (!dimension.limits().Contains(span)) {
-    return OutOfRange("the slice ", span.ToString(), " is outside ", internal::DescribeBounds(dimension));
+    return OutOfRange("the slice ", span.ToString(), " is outside ",
+                      internal::DescribeBounds(dimension));
   }
   const Index origin = first / step;
-  const auto count = static_cast<Index>(internal::CeilDiv<Wide>(span.size(), Wide{step} * direction));
+  const auto count =
+      static_cast<Index>(internal::CeilDiv<Wide>(span.size(), Wide{step} * direction));
   const bool endless = final == direction * kInfIndex;
-  IXFORM_ASSIGN_OR_RETURN(dimension.interval, IndexInterval::HalfOpen(origin, endless ? kInfIndex + 1 : origin + count));
+  IXFORM_ASSIGN_OR_RETURN(
+      dimension.interval,
+      IndexInterval::HalfOpen(origin, endless ? kInfIndex + 1 : origin + count));
   if (!forward) std::swap(dimension.implicit_lower, dimension.implicit_upper);
   dimension.implicit_lower &= !start;
   dimension.implicit_upper &= !end;
@@ -95,12 +101,14 @@ absl::Status SliceDimension(std::optional<Index> start, std::optional<Index> end
 }
 
 auto Slicer(Dims::Bounds starts, Dims::Bounds ends, End form, std::vector<Index> steps) {
-  return [starts = std::move(starts), ends = std::move(ends), form, steps = std::move(steps)](DimsState& state) {
+  return [starts = std::move(starts), ends = std::move(ends), form,
+          steps = std::move(steps)](DimsState& state) {
     IXFORM_RETURN_IF_ERROR(state.CheckCount(starts.size(), "starts"));
     IXFORM_RETURN_IF_ERROR(state.CheckCount(ends.size(), "ends"));
     IXFORM_RETURN_IF_ERROR(state.CheckCount(steps.size(), "steps"));
     return ChangeEach(state, [&](size_t i, Dimension& dimension, Affine& affine) {
-      return SliceDimension(Entry(starts, i), Entry(ends, i), form, Entry(steps, i), dimension, affine);
+      return SliceDimension(Entry(starts, i), Entry(ends, i), form, Entry(steps, i), dimension,
+                            affine);
     });
   };
 }
@@ -108,11 +116,14 @@ auto Slicer(Dims::Bounds starts, Dims::Bounds ends, End form, std::vector<Index>
 }  // namespace
 
 Dims Dims::TranslateBy(Bounds offsets) const {
-  return Then([offsets = std::move(offsets)](DimsState& state) { return Translate(state, offsets, false); });
+  return Then([offsets = std::move(offsets)](DimsState& state) {
+    return Translate(state, offsets, false);
+  });
 }
 
 Dims Dims::TranslateTo(Bounds origins) const {
-  return Then([origins = std::move(origins)](DimsState& state) { return Translate(state, origins, true); });
+  return Then(
+      [origins = std::move(origins)](DimsState& state) { return Translate(state, origins, true); });
 }
 
 Dims Dims::HalfOpen(Bounds starts, Bounds stops, std::vector<Index> steps) const {
@@ -168,7 +179,8 @@ Dims Dims::MarkImplicit(std::optional<bool> lower, std::optional<bool> upper) co
       dimension.implicit_upper = upper.value_or(dimension.implicit_upper);
       for (const OutputMap& map : state.transform.maps()) {
         if (map.is_array() && map.DependsOn(state.chosen[i]) && !dimension.limits().is_finite()) {
-          return InvalidArgument("an index array varies along it, so its bounds must stay explicit");
+          return InvalidArgument(
+              "an index array varies along it, so its bounds must stay explicit");
         }
       }
       return absl::OkStatus();
@@ -176,7 +188,8 @@ Dims Dims::MarkImplicit(std::optional<bool> lower, std::optional<bool> upper) co
   });
 }
 
-absl::StatusOr<IndexTransform> SliceByDomain(const IndexTransform& transform, const IndexDomain& box) {
+absl::StatusOr<IndexTransform> SliceByDomain(const IndexTransform& transform,
+                                             const IndexDomain& box) {
   const IndexDomain& domain = transform.domain();
   const auto count_unlabelled = [](const IndexDomain& of) {
     return std::ranges::count(of.dimensions(), "", &Dimension::label);
@@ -184,7 +197,8 @@ absl::StatusOr<IndexTransform> SliceByDomain(const IndexTransform& transform, co
   const bool domain_has_labels = count_unlabelled(domain) < domain.rank();
   const bool by_label = domain_has_labels && count_unlabelled(box) < box.rank();
   if ((!by_label || count_unlabelled(box) > 0) && box.rank() != domain.rank()) {
-    return InvalidArgument("a box of rank ", box.rank(), " needs labels to slice ", domain.ToString());
+    return InvalidArgument("a box of rank ", box.rank(), " needs labels to slice ",
+                           domain.ToString());
   }
   std::vector<DimensionId> ids;
   std::vector<std::string> labels;
@@ -195,7 +209,8 @@ absl::StatusOr<IndexTransform> SliceByDomain(const IndexTransform& transform, co
       ids.emplace_back(dimension.label);
       continue;
     }
-    while (by_label && next_unlabelled < domain.rank() && !domain[next_unlabelled].label.empty()) ++next_unlabelled;
+    while (by_label && next_unlabelled < domain.rank() && !domain[next_unlabelled].label.empty())
+      ++next_unlabelled;
     ids.emplace_back(next_unlabelled++);
   }
   const Dims slice = Dims(std::move(ids)).Box(box);

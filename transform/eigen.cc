@@ -14,7 +14,8 @@ absl::StatusOr<AffineForm> ToAffine(const IndexTransform& transform) {
   form.offset.resize(transform.output_rank());
   for (int out = 0; out < transform.output_rank(); ++out) {
     const OutputMap& map = transform.maps()[out];
-    if (map.is_array()) return InvalidArgument("output ", out, " is an index array, which is not affine");
+    if (map.is_array())
+      return InvalidArgument("output ", out, " is an index array, which is not affine");
     if (map.is_strided()) form.matrix(out, map.input_dimension()) = map.stride();
     form.offset(out) = map.offset();
   }
@@ -23,8 +24,9 @@ absl::StatusOr<AffineForm> ToAffine(const IndexTransform& transform) {
 
 absl::StatusOr<IndexTransform> FromAffine(IndexDomain domain, const AffineForm& form) {
   if (form.matrix.cols() != domain.rank() || form.matrix.rows() != form.offset.size()) {
-    return InvalidArgument("a ", form.matrix.rows(), " x ", form.matrix.cols(), " matrix does not fit ",
-                           form.offset.size(), " offsets and a domain of rank ", domain.rank());
+    return InvalidArgument("a ", form.matrix.rows(), " x ", form.matrix.cols(),
+                           " matrix does not fit ", form.offset.size(),
+                           " offsets and a domain of rank ", domain.rank());
   }
   RankVector<OutputMap> maps;
   for (Eigen::Index out = 0; out < form.matrix.rows(); ++out) {
@@ -41,15 +43,18 @@ absl::StatusOr<IndexTransform> FromAffine(IndexDomain domain, const AffineForm& 
   return IndexTransform::Create(std::move(domain), std::move(maps));
 }
 
-absl::StatusOr<IndexMatrix> MapPoints(const IndexTransform& transform, const Eigen::Ref<const IndexMatrix>& points) {
+absl::StatusOr<IndexMatrix> MapPoints(const IndexTransform& transform,
+                                      const Eigen::Ref<const IndexMatrix>& points) {
   if (points.rows() != transform.input_rank()) {
-    return InvalidArgument("the points have ", points.rows(), " rows, but the domain has rank ", transform.input_rank());
+    return InvalidArgument("the points have ", points.rows(), " rows, but the domain has rank ",
+                           transform.input_rank());
   }
   return internal::NoThrow([&]() -> absl::StatusOr<IndexMatrix> {
     IndexMatrix mapped(transform.output_rank(), points.cols());
     for (Eigen::Index i = 0; i < points.cols(); ++i) {
       const IndexSpan point(points.data() + i * points.outerStride(), points.rows());
-      IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> output, internal::At(transform(point), "point ", i));
+      IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> output,
+                              internal::At(transform(point), "point ", i));
       std::ranges::copy(output, mapped.data() + i * mapped.rows());
     }
     return mapped;

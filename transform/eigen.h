@@ -23,6 +23,7 @@ absl::StatusOr<AffineForm> ToAffine(const IndexTransform& transform);
 absl::StatusOr<IndexTransform> FromAffine(IndexDomain domain, const AffineForm& form);
 
 // Maps each column of `points`.
-absl::StatusOr<IndexMatrix> MapPoints(const IndexTransform& transform, const Eigen::Ref<const IndexMatrix>& points);
+absl::StatusOr<IndexMatrix> MapPoints(const IndexTransform& transform,
+                                      const Eigen::Ref<const IndexMatrix>& points);
 
 }  // namespace ixform

@@ -13,7 +13,8 @@ using internal::IndexLayout;
 using internal::InvalidArgument;
 
 // `budget` bounds the text at high rank, where even six entries an axis would be too many.
-void AppendNested(const IndexArray& array, RankVector<Index>& position, int& budget, std::string& out) {
+void AppendNested(const IndexArray& array, RankVector<Index>& position, int& budget,
+                  std::string& out) {
   constexpr Index kEdge = 3;
   if (position.size() == array.shape().size()) {
     absl::StrAppend(&out, array(position));
@@ -43,7 +44,8 @@ void AppendNested(const IndexArray& array, RankVector<Index>& position, int& bud
 IndexArray::IndexArray(IndexLayout layout)
     : layout_(std::make_shared<const IndexLayout>(std::move(layout))) {}
 
-absl::StatusOr<IndexArray> IndexArray::FromContiguous(internal::IntegerBuffer buffer, size_t count) {
+absl::StatusOr<IndexArray> IndexArray::FromContiguous(internal::IntegerBuffer buffer,
+                                                      size_t count) {
   if (std::ranges::any_of(buffer.shape, [](Index size) { return size < 0; }) ||
       internal::Product(buffer.shape) != static_cast<Index>(count)) {
     return InvalidArgument(count, " indices do not fill shape ", internal::Tuple(buffer.shape));
@@ -61,7 +63,8 @@ absl::StatusOr<IndexArray> IndexArray::FromRanges(IndexSpan starts, IndexSpan st
     internal::RunBuilder runs(1, starts.size());
     for (size_t i = 0; i < starts.size(); ++i) {
       if (stops[i] < starts[i]) {
-        return InvalidArgument("range ", i, " stops at ", stops[i], ", before its start ", starts[i]);
+        return InvalidArgument("range ", i, " stops at ", stops[i], ", before its start ",
+                               starts[i]);
       }
       if (starts[i] < -kMaxFiniteIndex || stops[i] > kInfIndex ||
           stops[i] - starts[i] > kMaxFiniteIndex - runs.size()) {
@@ -76,7 +79,8 @@ absl::StatusOr<IndexArray> IndexArray::FromRanges(IndexSpan starts, IndexSpan st
 
 const IndexLayout& IndexArray::internal_layout() const {
   if (layout_) return *layout_;
-  static const auto* const zero = new IndexArray(internal::AdoptDense(std::make_unique<Index[]>(1), {}));
+  static const auto* const zero =
+      new IndexArray(internal::AdoptDense(std::make_unique<Index[]>(1), {}));
   return *zero->layout_;
 }
 
@@ -114,7 +118,8 @@ IndexInterval IndexArray::FindRange() const {
 absl::StatusOr<std::vector<Index>> IndexArray::ToVector() const {
   return internal::NoThrow([&]() -> absl::StatusOr<std::vector<Index>> {
     std::vector<Index> values(num_elements());
-    internal::ForEachValue(internal_layout(), shape(), [&](Index i, Index value) { values[i] = value; });
+    internal::ForEachValue(internal_layout(), shape(),
+                           [&](Index i, Index value) { values[i] = value; });
     return values;
   });
 }

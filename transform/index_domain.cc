@@ -22,7 +22,8 @@ absl::StatusOr<IndexDomain> Merge(const IndexDomain& a, const IndexDomain& b, bo
     const Dimension& x = a[d];
     const Dimension& y = b[d];
     if (!x.label.empty() && !y.label.empty() && x.label != y.label) {
-      return InvalidArgument("dimension ", d, " is labelled both \"", x.label, "\" and \"", y.label, "\"");
+      return InvalidArgument("dimension ", d, " is labelled both \"", x.label, "\" and \"", y.label,
+                             "\"");
     }
     const auto implicit = [intersect](Index x_inward, bool x_flag, Index y_inward, bool y_flag) {
       if (x_inward == y_inward) return x_flag && y_flag;
@@ -48,7 +49,8 @@ absl::StatusOr<IndexDomain> IndexDomain::Create(RankVector<Dimension> dimensions
     const std::string& label = dimensions[d].label;
     for (size_t other = 0; other < d && !label.empty(); ++other) {
       if (dimensions[other].label == label) {
-        return InvalidArgument("dimensions ", other, " and ", d, " are both labelled \"", label, "\"");
+        return InvalidArgument("dimensions ", other, " and ", d, " are both labelled \"", label,
+                               "\"");
       }
     }
   }

@@ -25,7 +25,8 @@ struct Dimension {
 
   // The indices that the explicit bounds allow.
   IndexInterval limits() const {
-    return {{}, implicit_lower ? -kInfIndex : interval.inclusive_min(),
+    return {{},
+            implicit_lower ? -kInfIndex : interval.inclusive_min(),
             implicit_upper ? kInfIndex + 1 : interval.exclusive_max()};
   }
 

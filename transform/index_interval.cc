@@ -52,7 +52,8 @@ IndexInterval Intersect(IndexInterval a, IndexInterval b) {
 IndexInterval Hull(IndexInterval a, IndexInterval b) {
   if (a.empty()) return b;
   if (b.empty()) return a;
-  return {{}, std::min(a.inclusive_min(), b.inclusive_min()),
+  return {{},
+          std::min(a.inclusive_min(), b.inclusive_min()),
           std::max(a.exclusive_max(), b.exclusive_max())};
 }
 

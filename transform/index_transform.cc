@@ -16,12 +16,14 @@ using internal::Wide;
 
 absl::Status CheckForm(const OutputMap& map, const IndexDomain& domain) {
   if (map.is_strided() && (map.input_dimension() < 0 || map.input_dimension() >= domain.rank())) {
-    return InvalidArgument("there is no input dimension ", map.input_dimension(), " at rank ", domain.rank());
+    return InvalidArgument("there is no input dimension ", map.input_dimension(), " at rank ",
+                           domain.rank());
   }
   if (!map.is_array()) return absl::OkStatus();
   const IndexSpan shape = map.array().shape();
   if (map.array().rank() != domain.rank()) {
-    return InvalidArgument("the index array has rank ", shape.size(), ", but the domain has rank ", domain.rank());
+    return InvalidArgument("the index array has rank ", shape.size(), ", but the domain has rank ",
+                           domain.rank());
   }
   for (int d = 0; d < domain.rank(); ++d) {
     if (shape[d] == 1) continue;
@@ -40,13 +42,16 @@ absl::Status CheckForm(const OutputMap& map, const IndexDomain& domain) {
 bool SameMap(const OutputMap& a, const OutputMap& b) {
   if (a.kind() != b.kind()) return false;
   if (a.is_array()) {
-    return internal::MappedValuesEqual(a.array(), a.offset(), a.stride(), b.array(), b.offset(), b.stride());
+    return internal::MappedValuesEqual(a.array(), a.offset(), a.stride(), b.array(), b.offset(),
+                                       b.stride());
   }
-  return a.offset() == b.offset() && a.stride() == b.stride() && a.input_dimension() == b.input_dimension();
+  return a.offset() == b.offset() && a.stride() == b.stride() &&
+         a.input_dimension() == b.input_dimension();
 }
 
 bool HasLabels(const IndexDomain& domain) {
-  return std::ranges::any_of(domain.dimensions(), [](const Dimension& d) { return !d.label.empty(); });
+  return std::ranges::any_of(domain.dimensions(),
+                             [](const Dimension& d) { return !d.label.empty(); });
 }
 
 }  // namespace
@@ -58,7 +63,8 @@ std::string OutputMap::ToString() const {
                       is_array() ? array_.ToString() : absl::StrCat("in[", input_dimension_, "]"));
 }
 
-absl::StatusOr<IndexTransform> IndexTransform::Create(IndexDomain domain, RankVector<OutputMap> maps) {
+absl::StatusOr<IndexTransform> IndexTransform::Create(IndexDomain domain,
+                                                      RankVector<OutputMap> maps) {
   if (maps.size() > kMaxRank) {
     return OutOfRange("output rank ", maps.size(), " is past the limit of ", kMaxRank);
   }
@@ -78,7 +84,8 @@ IndexTransform IndexTransform::Identity(IndexDomain domain) {
 
 absl::StatusOr<RankVector<Index>> IndexTransform::operator()(IndexSpan point) const {
   if (point.size() != domain_.dimensions().size()) {
-    return InvalidArgument("the point has rank ", point.size(), ", but the domain has rank ", input_rank());
+    return InvalidArgument("the point has rank ", point.size(), ", but the domain has rank ",
+                           input_rank());
   }
   RankVector<Index> position;
   for (int d = 0; d < input_rank(); ++d) {
@@ -92,7 +99,8 @@ absl::StatusOr<RankVector<Index>> IndexTransform::operator()(IndexSpan point) co
   for (const OutputMap& map : maps_) {
     const Wide value = internal::Evaluate(map, domain_, position);
     if (!internal::IsFinite(value)) {
-      return OutOfRange("output ", output.size(), " overflows the index limits at ", internal::Tuple(point));
+      return OutOfRange("output ", output.size(), " overflows the index limits at ",
+                        internal::Tuple(point));
     }
     output.push_back(static_cast<Index>(value));
   }
@@ -118,9 +126,11 @@ absl::StatusOr<IndexTransform> IndexTransform::Inverse() const {
                              " both use input ", NameDimension(domain_, d));
     }
     const Wide offset = -Wide{map.offset()} * map.stride();
-    if (!internal::FitsIndex(offset)) return OutOfRange("no inverse: the offset of output ", out, " overflows");
+    if (!internal::FitsIndex(offset))
+      return OutOfRange("no inverse: the offset of output ", out, " overflows");
     maps[d] = OutputMap::Strided(out, static_cast<Index>(offset), map.stride());
-    IXFORM_ASSIGN_OR_RETURN(Dimension bounds, internal::Preimage(domain_[d], maps[d].offset(), map.stride()));
+    IXFORM_ASSIGN_OR_RETURN(Dimension bounds,
+                            internal::Preimage(domain_[d], maps[d].offset(), map.stride()));
     bounds.label = domain_[d].label;
     dimensions.push_back(std::move(bounds));
   }
@@ -182,7 +192,8 @@ absl::StatusOr<IndexTransform> Align(const IndexDomain& source, const IndexDomai
     }
     const IndexInterval from = source[d].interval;
     if (match >= 0 && target[match].interval.size() == from.size()) {
-      maps[d] = OutputMap::Strided(match, from.inclusive_min() - target[match].interval.inclusive_min());
+      maps[d] =
+          OutputMap::Strided(match, from.inclusive_min() - target[match].interval.inclusive_min());
     } else if (from.size() == 1) {
       maps[d] = OutputMap::Constant(from.inclusive_min());
     } else {

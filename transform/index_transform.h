@@ -58,7 +58,10 @@ class OutputMap {
 
  private:
   OutputMap(Kind kind, Index offset, Index stride, int input_dimension, IndexArray array)
-      : kind_(kind), input_dimension_(input_dimension), offset_(offset), stride_(stride),
+      : kind_(kind),
+        input_dimension_(input_dimension),
+        offset_(offset),
+        stride_(stride),
         array_(std::move(array)) {}
 
   Kind kind_ = Kind::kConstant;

@@ -23,7 +23,8 @@ absl::StatusOr<Index> BoundValue(const json& bound, Index shift) {
   const json& value = bound.is_array() ? bound[0] : bound;
   if (value.is_string()) return (value == "-inf" ? -kInfIndex : kInfIndex) + shift;
   if (!internal::IsFinite(internal::Wide{value.get<Index>()} - shift)) {
-    return OutOfRange("the bound ", value.get<Index>(), " is outside the index limits of ±", kMaxFiniteIndex);
+    return OutOfRange("the bound ", value.get<Index>(), " is outside the index limits of ±",
+                      kMaxFiniteIndex);
   }
   return value.get<Index>();
 }
@@ -36,7 +37,8 @@ absl::StatusOr<IndexDomain> ReadDomain(const json& body) {
     IXFORM_ASSIGN_OR_RETURN(const Index min, BoundValue(lower, 0));
     IXFORM_ASSIGN_OR_RETURN(const Index max, BoundValue(upper, 1));
     IXFORM_ASSIGN_OR_RETURN(const IndexInterval interval, IndexInterval::HalfOpen(min, max));
-    dimensions.push_back({interval, lower.is_array(), upper.is_array(), body["input_labels"][d].get<std::string>()});
+    dimensions.push_back(
+        {interval, lower.is_array(), upper.is_array(), body["input_labels"][d].get<std::string>()});
   }
   return IndexDomain::Create(std::move(dimensions));
 }
@@ -60,7 +62,8 @@ absl::StatusOr<OutputMap> ReadMap(const json& map, const IndexDomain& domain) {
   const auto offset = map["offset"].get<Index>();
   if (map.contains("input_dimension")) {
     const auto d = map["input_dimension"].get<Index>();
-    if (d >= domain.rank()) return InvalidArgument("there is no input dimension ", d, " at rank ", domain.rank());
+    if (d >= domain.rank())
+      return InvalidArgument("there is no input dimension ", d, " at rank ", domain.rank());
     return OutputMap::Strided(static_cast<int>(d), offset, map["stride"].get<Index>());
   }
   if (!map.contains("index_array")) return OutputMap::Constant(offset);
@@ -72,10 +75,14 @@ absl::StatusOr<OutputMap> ReadMap(const json& map, const IndexDomain& domain) {
   std::vector<Index> values;
   IXFORM_RETURN_IF_ERROR(Flatten(map["index_array"], shape, values));
   // Nested lists cannot spell the axes after an empty one.
-  if (values.empty() && static_cast<int>(shape.size()) < domain.rank()) shape.resize(domain.rank(), 1);
+  if (values.empty() && static_cast<int>(shape.size()) < domain.rank())
+    shape.resize(domain.rank(), 1);
   IXFORM_ASSIGN_OR_RETURN(IndexArray array, IndexArray::From(values, shape));
   const json& bounds = map["index_array_bounds"];
-  const auto bound = [&](int i) { return bounds[i].is_string() ? (bounds[i] == "-inf" ? -kInfIndex : kInfIndex) : bounds[i].get<Index>(); };
+  const auto bound = [&](int i) {
+    return bounds[i].is_string() ? (bounds[i] == "-inf" ? -kInfIndex : kInfIndex)
+                                 : bounds[i].get<Index>();
+  };
   const IndexInterval range = array.FindRange();
   for (const Index extreme : {range.inclusive_min(), range.inclusive_max()}) {
     if (!range.empty() && (extreme < bound(0) || extreme > bound(1))) {
@@ -118,11 +125,14 @@ absl::StatusOr<json> WriteMap(const OutputMap& map) {
 
 absl::StatusOr<IndexTransform> TransformFromJson(const json& body) {
   return internal::NoThrow([&]() -> absl::StatusOr<IndexTransform> {
-    IXFORM_ASSIGN_OR_RETURN(const json normal, body.contains("kind") ? NormalizeNdsel(body) : internal::NormalizeTensorStoreJson(body));
+    IXFORM_ASSIGN_OR_RETURN(const json normal, body.contains("kind")
+                                                   ? NormalizeNdsel(body)
+                                                   : internal::NormalizeTensorStoreJson(body));
     IXFORM_ASSIGN_OR_RETURN(IndexDomain domain, ReadDomain(normal));
     RankVector<OutputMap> maps;
     for (const json& entry : normal["output"]) {
-      IXFORM_ASSIGN_OR_RETURN(OutputMap map, internal::At(ReadMap(entry, domain), "output ", maps.size()));
+      IXFORM_ASSIGN_OR_RETURN(OutputMap map,
+                              internal::At(ReadMap(entry, domain), "output ", maps.size()));
       maps.push_back(std::move(map));
     }
     return IndexTransform::Create(std::move(domain), std::move(maps));
@@ -136,15 +146,20 @@ absl::StatusOr<json> TransformToJson(const IndexTransform& transform) {
     json labels = json::array();
     json maps = json::array();
     for (const Dimension& d : transform.domain().dimensions()) {
-      lowers.push_back(WriteBound(d.interval.inclusive_min(), d.interval.has_lower_bound(), "-inf", d.implicit_lower));
-      uppers.push_back(WriteBound(d.interval.exclusive_max(), d.interval.has_upper_bound(), "+inf", d.implicit_upper));
+      lowers.push_back(WriteBound(d.interval.inclusive_min(), d.interval.has_lower_bound(), "-inf",
+                                  d.implicit_lower));
+      uppers.push_back(WriteBound(d.interval.exclusive_max(), d.interval.has_upper_bound(), "+inf",
+                                  d.implicit_upper));
       labels.push_back(d.label);
     }
     for (const OutputMap& map : transform.maps()) {
       IXFORM_ASSIGN_OR_RETURN(maps.emplace_back(), WriteMap(map));
     }
-    return json{{"input_rank", transform.input_rank()}, {"input_inclusive_min", std::move(lowers)},
-                {"input_exclusive_max", std::move(uppers)}, {"input_labels", std::move(labels)}, {"output", std::move(maps)}};
+    return json{{"input_rank", transform.input_rank()},
+                {"input_inclusive_min", std::move(lowers)},
+                {"input_exclusive_max", std::move(uppers)},
+                {"input_labels", std::move(labels)},
+                {"output", std::move(maps)}};
   });
 }
 

@@ -41,14 +41,16 @@ absl::Status BadType(std::string_view field, std::string_view wanted) {
 absl::Status CheckFields(const json& object, const std::vector<std::string>& known) {
   for (const auto& [name, value] : object.items()) {
     if (std::ranges::find(known, name) == known.end()) {
-      return InvalidArgument("unknown_field: \"", name, "\" is not one of ", absl::StrJoin(known, ", "));
+      return InvalidArgument("unknown_field: \"", name, "\" is not one of ",
+                             absl::StrJoin(known, ", "));
     }
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Index> ReadInteger(const json& value, std::string_view field) {
-  if (!value.is_number_integer() || (value.is_number_unsigned() && !FitsIndex(value.get<uint64_t>()))) {
+  if (!value.is_number_integer() ||
+      (value.is_number_unsigned() && !FitsIndex(value.get<uint64_t>()))) {
     return BadType(field, "made of 64-bit integers");
   }
   return value.get<Index>();
@@ -57,7 +59,8 @@ absl::StatusOr<Index> ReadInteger(const json& value, std::string_view field) {
 absl::StatusOr<Bound> ReadBound(const json& value, std::string_view field) {
   const bool implicit = value.is_array() && value.size() == 1;
   const json& inner = implicit ? value[0] : value;
-  if (inner == "-inf" || inner == "+inf") return Bound{inner == "-inf" ? -kInfinity : kInfinity, implicit};
+  if (inner == "-inf" || inner == "+inf")
+    return Bound{inner == "-inf" ? -kInfinity : kInfinity, implicit};
   IXFORM_ASSIGN_OR_RETURN(const Index finite, ReadInteger(inner, field));
   return Bound{finite, implicit};
 }
@@ -93,7 +96,8 @@ class ListReader {
 
   template <typename T>
   absl::StatusOr<std::vector<T>> ReadList(const json& list, std::string_view field,
-                                          absl::StatusOr<T> (*read)(const json&, std::string_view)) {
+                                          absl::StatusOr<T> (*read)(const json&,
+                                                                    std::string_view)) {
     if (!list.is_array()) return BadType(field, "a list");
     std::vector<T> values;
     for (const json& entry : list) {
@@ -107,7 +111,8 @@ class ListReader {
   // An optional field that is absent reads as an empty list.
   template <typename T>
   absl::StatusOr<std::vector<T>> Read(const std::string& field,
-                                      absl::StatusOr<T> (*read)(const json&, std::string_view), bool required = false) {
+                                      absl::StatusOr<T> (*read)(const json&, std::string_view),
+                                      bool required = false) {
     if (message_.contains(field)) return ReadList(message_[field], field, read);
     if (required) return InvalidArgument("invalid_json: \"", field, "\" is missing");
     return std::vector<T>();
@@ -122,19 +127,26 @@ json StridedMap(size_t dimension, Index offset = 0, Index stride = 1) {
   return {{"offset", offset}, {"stride", stride}, {"input_dimension", dimension}};
 }
 
-json ArrayMap(json values, Index offset = 0, Index stride = 1, json bounds = json::array({"-inf", "+inf"})) {
-  return {{"offset", offset}, {"stride", stride}, {"index_array", std::move(values)},
+json ArrayMap(json values, Index offset = 0, Index stride = 1,
+              json bounds = json::array({"-inf", "+inf"})) {
+  return {{"offset", offset},
+          {"stride", stride},
+          {"index_array", std::move(values)},
           {"index_array_bounds", std::move(bounds)}};
 }
 
 json EmptyBody() {
-  return {{"input_rank", 0}, {"input_inclusive_min", json::array()}, {"input_exclusive_max", json::array()},
-          {"input_labels", json::array()}, {"output", json::array()}};
+  return {{"input_rank", 0},
+          {"input_inclusive_min", json::array()},
+          {"input_exclusive_max", json::array()},
+          {"input_labels", json::array()},
+          {"output", json::array()}};
 }
 
 absl::Status AddDimension(json& body, Bound lower, Bound upper, std::string label) {
   const size_t d = body["input_labels"].size();
-  if (lower.value > upper.value) return InvalidArgument("bounds_out_of_order: dimension ", d, " ends before it starts");
+  if (lower.value > upper.value)
+    return InvalidArgument("bounds_out_of_order: dimension ", d, " ends before it starts");
   IXFORM_ASSIGN_OR_RETURN(body["input_inclusive_min"][d], WriteBound(lower));
   IXFORM_ASSIGN_OR_RETURN(body["input_exclusive_max"][d], WriteBound(upper));
   body["input_labels"].push_back(std::move(label));
@@ -143,24 +155,29 @@ absl::Status AddDimension(json& body, Bound lower, Bound upper, std::string labe
 }
 
 // The domain of a box, or with the prefix "input_" of a transform, and identity maps.
-absl::StatusOr<json> NormalizeDomain(const json& message, const std::string& prefix, Bound default_lower) {
+absl::StatusOr<json> NormalizeDomain(const json& message, const std::string& prefix,
+                                     Bound default_lower) {
   std::string upper_field;
   for (const char* name : {"exclusive_max", "inclusive_max", "shape"}) {
     if (!message.contains(prefix + name)) continue;
     if (!upper_field.empty()) {
-      return InvalidArgument("multiple_upper_bounds: \"", upper_field, "\" and \"", prefix, name, "\"");
+      return InvalidArgument("multiple_upper_bounds: \"", upper_field, "\" and \"", prefix, name,
+                             "\"");
     }
     upper_field = prefix + name;
   }
   ListReader lists(message);
   if (message.contains("input_rank")) {
     IXFORM_ASSIGN_OR_RETURN(const Index rank, ReadInteger(message["input_rank"], "input_rank"));
-    if (rank < 0 || rank > kMaxMessageRank) return BadType("input_rank", absl::StrCat("from 0 to ", kMaxMessageRank));
+    if (rank < 0 || rank > kMaxMessageRank)
+      return BadType("input_rank", absl::StrCat("from 0 to ", kMaxMessageRank));
     IXFORM_RETURN_IF_ERROR(lists.ExpectRank(rank, "input_rank"));
   }
-  IXFORM_ASSIGN_OR_RETURN(std::vector<Bound> lowers, lists.Read(prefix + "inclusive_min", ReadBound));
+  IXFORM_ASSIGN_OR_RETURN(std::vector<Bound> lowers,
+                          lists.Read(prefix + "inclusive_min", ReadBound));
   IXFORM_ASSIGN_OR_RETURN(std::vector<Bound> uppers, lists.Read(upper_field, ReadBound));
-  IXFORM_ASSIGN_OR_RETURN(std::vector<std::string> labels, lists.Read(prefix + "labels", ReadLabel));
+  IXFORM_ASSIGN_OR_RETURN(std::vector<std::string> labels,
+                          lists.Read(prefix + "labels", ReadLabel));
   lowers.resize(lists.rank(), default_lower);
   uppers.resize(lists.rank(), Bound{kInfinity, true});
   labels.resize(lists.rank());
@@ -179,15 +196,18 @@ absl::StatusOr<json> NormalizeDomain(const json& message, const std::string& pre
 }
 
 bool IsNestedWithin(const json& value, int levels) {
-  return !value.is_structured() ||
-         (levels > 0 && std::ranges::all_of(value, [&](const json& v) { return IsNestedWithin(v, levels - 1); }));
+  return !value.is_structured() || (levels > 0 && std::ranges::all_of(value, [&](const json& v) {
+                                      return IsNestedWithin(v, levels - 1);
+                                    }));
 }
 
 absl::StatusOr<json> NormalizeMap(const json& map) {
   if (!map.is_object()) return BadType("output", "a list of objects");
-  IXFORM_RETURN_IF_ERROR(CheckFields(map, {"offset", "stride", "input_dimension", "index_array", "index_array_bounds"}));
+  IXFORM_RETURN_IF_ERROR(CheckFields(
+      map, {"offset", "stride", "input_dimension", "index_array", "index_array_bounds"}));
   if (map.contains("input_dimension") && map.contains("index_array")) {
-    return InvalidArgument(R"(output_map_conflict: a map has both "input_dimension" and "index_array")");
+    return InvalidArgument(
+        R"(output_map_conflict: a map has both "input_dimension" and "index_array")");
   }
   const auto integer = [&](const char* field, Index absent) -> absl::StatusOr<Index> {
     return map.contains(field) ? ReadInteger(map[field], field) : absent;
@@ -200,7 +220,8 @@ absl::StatusOr<json> NormalizeMap(const json& map) {
     return StridedMap(dimension, offset, stride);
   }
   if (!map.contains("index_array")) return json{{"offset", offset}};
-  if (!IsNestedWithin(map["index_array"], 4 * kMaxRank)) return BadType("index_array", "nested less deeply");
+  if (!IsNestedWithin(map["index_array"], 4 * kMaxRank))
+    return BadType("index_array", "nested less deeply");
   if (!map.contains("index_array_bounds")) return ArrayMap(map["index_array"], offset, stride);
   const json& bounds = map["index_array_bounds"];
   if (!bounds.is_array() || bounds.size() != 2 || bounds[0].is_array() || bounds[1].is_array()) {
@@ -208,13 +229,15 @@ absl::StatusOr<json> NormalizeMap(const json& map) {
   }
   IXFORM_ASSIGN_OR_RETURN(const Bound lower, ReadBound(bounds[0], "index_array_bounds"));
   IXFORM_ASSIGN_OR_RETURN(const Bound upper, ReadBound(bounds[1], "index_array_bounds"));
-  if (lower.value > upper.value + 1) return InvalidArgument("bounds_out_of_order: \"index_array_bounds\" end before they start");
+  if (lower.value > upper.value + 1)
+    return InvalidArgument("bounds_out_of_order: \"index_array_bounds\" end before they start");
   return ArrayMap(map["index_array"], offset, stride, bounds);
 }
 
 absl::StatusOr<json> NormalizeTransform(const json& message, Bound default_lower) {
-  IXFORM_RETURN_IF_ERROR(CheckFields(message, {"kind", "input_rank", "input_inclusive_min", "input_exclusive_max",
-                                               "input_inclusive_max", "input_shape", "input_labels", "output"}));
+  IXFORM_RETURN_IF_ERROR(
+      CheckFields(message, {"kind", "input_rank", "input_inclusive_min", "input_exclusive_max",
+                            "input_inclusive_max", "input_shape", "input_labels", "output"}));
   IXFORM_ASSIGN_OR_RETURN(json body, NormalizeDomain(message, "input_", default_lower));
   if (!message.contains("output")) return body;
   if (!message["output"].is_array()) return BadType("output", "a list of objects");
@@ -236,7 +259,8 @@ absl::StatusOr<json> NormalizePoint(const json& message) {
 
 absl::StatusOr<json> NormalizePoints(const json& message) {
   IXFORM_RETURN_IF_ERROR(CheckFields(message, {"kind", "coords"}));
-  if (!message.contains("coords") || !message["coords"].is_array()) return BadType("coords", "a list of points");
+  if (!message.contains("coords") || !message["coords"].is_array())
+    return BadType("coords", "a list of points");
   ListReader lists(message);
   std::vector<json> columns;
   for (const json& entry : message["coords"]) {
@@ -265,10 +289,12 @@ absl::StatusOr<json> NormalizeSlice(const json& message) {
     if (step == 0) return InvalidArgument("step_zero: the step of dimension ", d, " is zero");
     const Wide distance = Wide{stops[d]} - starts[d];
     if (distance != 0 && (distance < 0) != (step < 0)) {
-      return InvalidArgument("bounds_out_of_order: a step of ", steps[d], " never leads from ", starts[d], " to ", stops[d]);
+      return InvalidArgument("bounds_out_of_order: a step of ", steps[d], " never leads from ",
+                             starts[d], " to ", stops[d]);
     }
     const Wide origin = starts[d] / step;
-    IXFORM_RETURN_IF_ERROR(AddDimension(body, {origin}, {origin + internal::CeilDiv(distance, step)}, labels[d]));
+    IXFORM_RETURN_IF_ERROR(
+        AddDimension(body, {origin}, {origin + internal::CeilDiv(distance, step)}, labels[d]));
     body["output"].push_back(StridedMap(d, static_cast<Index>(starts[d] % step), steps[d]));
   }
   return body;
@@ -286,17 +312,23 @@ absl::StatusOr<json> NormalizeNdsel(const json& message) {
     if (kind == "points") return NormalizePoints(message);
     if (kind == "slice") return NormalizeSlice(message);
     if (kind == "transform") return NormalizeTransform(message, Bound{0});
-    if (kind != "box") return InvalidArgument("unknown_kind: \"", kind, "\" is not point, box, slice, points or transform");
-    IXFORM_RETURN_IF_ERROR(CheckFields(message, {"kind", "inclusive_min", "exclusive_max", "inclusive_max", "shape", "labels"}));
+    if (kind != "box")
+      return InvalidArgument("unknown_kind: \"", kind,
+                             "\" is not point, box, slice, points or transform");
+    IXFORM_RETURN_IF_ERROR(CheckFields(
+        message, {"kind", "inclusive_min", "exclusive_max", "inclusive_max", "shape", "labels"}));
     return NormalizeDomain(message, "", Bound{0});
   });
 }
 
 absl::StatusOr<json> internal::NormalizeTensorStoreJson(const json& body) {
   if (!body.is_object()) return InvalidArgument("invalid_json: a transform is an object");
-  IXFORM_ASSIGN_OR_RETURN(json normal, NormalizeTransform(body, body.contains("input_shape") ? Bound{0} : Bound{-kInfinity, true}));
+  IXFORM_ASSIGN_OR_RETURN(
+      json normal,
+      NormalizeTransform(body, body.contains("input_shape") ? Bound{0} : Bound{-kInfinity, true}));
   if (body.size() == body.count("output")) {
-    return InvalidArgument(R"(invalid_json: a transform without "kind" needs "input_rank", a bound or labels)");
+    return InvalidArgument(
+        R"(invalid_json: a transform without "kind" needs "input_rank", a bound or labels)");
   }
   return normal;
 }

@@ -16,7 +16,8 @@ absl::StatusOr<IndexTransform> Reorder(const IndexTransform& transform,
   std::iota(order.rbegin(), order.rend(), 0);
   if (ids) {
     if (ids->size() != order.size()) {
-      return internal::InvalidArgument("a transpose names ", ids->size(), " of ", order.size(), " dimensions");
+      return internal::InvalidArgument("a transpose names ", ids->size(), " of ", order.size(),
+                                       " dimensions");
     }
     IXFORM_ASSIGN_OR_RETURN(order, transform.domain().FindAll(*ids));
   }
@@ -26,21 +27,24 @@ absl::StatusOr<IndexTransform> Reorder(const IndexTransform& transform,
 }  // namespace
 
 absl::Status Term::TooLarge(std::uint64_t index) {
-  return internal::OutOfRange("index ", index, " is outside the index limits of ±", kMaxFiniteIndex);
+  return internal::OutOfRange("index ", index, " is outside the index limits of ±",
+                              kMaxFiniteIndex);
 }
 
 Term Mask(absl::Span<const bool> values, IndexSpan shape) {
   if (std::ranges::any_of(shape, [](Index size) { return size < 0; }) ||
       internal::Product(shape) != static_cast<Index>(values.size())) {
     return {internal::Unchecked(),
-            internal::InvalidArgument(values.size(), " values do not fill a mask of shape ", internal::Tuple(shape))};
+            internal::InvalidArgument(values.size(), " values do not fill a mask of shape ",
+                                      internal::Tuple(shape))};
   }
   return internal::MaskFromBytes(reinterpret_cast<const std::byte*>(values.data()), shape);
 }
 
 Term Mask(const std::vector<bool>& values) {
   const std::vector<char> bytes(values.begin(), values.end());
-  return internal::MaskFromBytes(reinterpret_cast<const std::byte*>(bytes.data()), {static_cast<Index>(bytes.size())});
+  return internal::MaskFromBytes(reinterpret_cast<const std::byte*>(bytes.data()),
+                                 {static_cast<Index>(bytes.size())});
 }
 
 Selection Selection::Then(Mode mode, std::vector<Term> terms) const {
@@ -58,9 +62,10 @@ Selection Selection::Transpose(Order order) const {
 absl::StatusOr<IndexTransform> Selection::Apply(IndexTransform transform) const {
   for (const auto& step : steps_) {
     const auto* indexing = std::get_if<Indexing>(&step);
-    IXFORM_ASSIGN_OR_RETURN(transform, indexing != nullptr
-        ? internal::ApplyTerms(transform, indexing->mode, indexing->terms)
-        : Reorder(transform, std::get<Order>(step)));
+    IXFORM_ASSIGN_OR_RETURN(transform,
+                            indexing != nullptr
+                                ? internal::ApplyTerms(transform, indexing->mode, indexing->terms)
+                                : Reorder(transform, std::get<Order>(step)));
   }
   return transform;
 }

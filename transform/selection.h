@@ -54,7 +54,8 @@ struct MaskTerm {
 // One entry between the brackets.
 class Term {
  public:
-  using Value = std::variant<Index, Slice, Ellipsis, NewAxis, IndexArray, internal::MaskTerm, absl::Status>;
+  using Value =
+      std::variant<Index, Slice, Ellipsis, NewAxis, IndexArray, internal::MaskTerm, absl::Status>;
 
   // NOLINTBEGIN(google-explicit-constructor)
   template <std::integral T>
@@ -91,7 +92,9 @@ Term Indices(const Container& values, IndexSpan shape) {
 inline Term Indices(std::initializer_list<Index> values) { return IndexArray::From(values); }
 
 // The same as the array of all indices in [starts[i], stops[i]), but it is never expanded.
-inline Term Ranges(IndexSpan starts, IndexSpan stops) { return IndexArray::FromRanges(starts, stops); }
+inline Term Ranges(IndexSpan starts, IndexSpan stops) {
+  return IndexArray::FromRanges(starts, stops);
+}
 
 // A boolean mask, whose shape must match the dimensions that it selects from.
 Term Mask(absl::Span<const bool> values, IndexSpan shape);

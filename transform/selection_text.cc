@@ -29,12 +29,14 @@ struct Literal {
 
 class Parser {
  public:
-  Parser(std::string_view text, const Selection::ArrayLoader& load) : text_(text), rest_(text), load_(load) {}
+  Parser(std::string_view text, const Selection::ArrayLoader& load)
+      : text_(text), rest_(text), load_(load) {}
 
   absl::StatusOr<Selection> Chain() {
     Selection selection;
     for (int steps = 0; Peek() != '\0' || !rest_.empty(); ++steps) {
-      if (steps == kMaxSteps) return InvalidArgument("the selection is past the limit of ", kMaxSteps, " steps");
+      if (steps == kMaxSteps)
+        return InvalidArgument("the selection is past the limit of ", kMaxSteps, " steps");
       if (Take(".T")) {
         selection = selection.Transpose();
       } else if (Take(".transpose")) {
@@ -60,9 +62,10 @@ class Parser {
   bool AtNumber() { return absl::ascii_isdigit(Peek()) || Peek() == '-' || Peek() == '+'; }
 
   absl::Status Expected(std::string_view what) const {
-    return InvalidArgument("selection: expected ", what, " at character ", text_.size() - rest_.size() + 1,
-                           rest_.empty() ? ", where the text ends"
-                                         : absl::StrCat(", before \"", absl::CHexEscape(rest_.substr(0, 20)), "\""));
+    return InvalidArgument(
+        "selection: expected ", what, " at character ", text_.size() - rest_.size() + 1,
+        rest_.empty() ? ", where the text ends"
+                      : absl::StrCat(", before \"", absl::CHexEscape(rest_.substr(0, 20)), "\""));
   }
   absl::Status Require(std::string_view token) {
     return Take(token) ? absl::OkStatus() : Expected(absl::StrCat("'", token, "'"));
@@ -72,7 +75,8 @@ class Parser {
   absl::Status Items(std::string_view close, auto&& read_item) {
     while (!Take(close)) {
       IXFORM_RETURN_IF_ERROR(read_item());
-      if (!Take(",")) return Take(close) ? absl::OkStatus() : Expected(absl::StrCat("',' or '", close, "'"));
+      if (!Take(","))
+        return Take(close) ? absl::OkStatus() : Expected(absl::StrCat("',' or '", close, "'"));
     }
     return absl::OkStatus();
   }
@@ -85,12 +89,14 @@ class Parser {
     if (!absl::ascii_isdigit(Peek())) return Expected("an integer");
     constexpr Index kLargest = std::numeric_limits<Index>::max();
     Wide value = 0;
-    for (; !rest_.empty() && (absl::ascii_isdigit(rest_[0]) || rest_[0] == '_'); rest_.remove_prefix(1)) {
+    for (; !rest_.empty() && (absl::ascii_isdigit(rest_[0]) || rest_[0] == '_');
+         rest_.remove_prefix(1)) {
       if (rest_[0] != '_') value = std::min<Wide>(value * 10 + (rest_[0] - '0'), kLargest);
     }
     if (value == kLargest && !saturate && Peek() != ':') {
-      return internal::OutOfRange("index ", start.substr(0, std::min<size_t>(start.size() - rest_.size(), 40)),
-                                  " is outside the index limits of ±", kMaxFiniteIndex);
+      return internal::OutOfRange(
+          "index ", start.substr(0, std::min<size_t>(start.size() - rest_.size(), 40)),
+          " is outside the index limits of ±", kMaxFiniteIndex);
     }
     return static_cast<Index>(negative ? -value : value);
   }
@@ -109,7 +115,8 @@ class Parser {
         return absl::OkStatus();
       }
       IXFORM_ASSIGN_OR_RETURN(const Index axis, Integer(false));
-      if (axis != static_cast<int>(axis)) return internal::OutOfRange("there is no dimension ", axis);
+      if (axis != static_cast<int>(axis))
+        return internal::OutOfRange("there is no dimension ", axis);
       axes.emplace_back(static_cast<int>(axis));
       return absl::OkStatus();
     }));
@@ -161,13 +168,15 @@ class Parser {
   absl::StatusOr<Term> ArrayTerm() {
     if (Take("@")) {
       const std::string_view name = rest_.substr(0, rest_.find_first_of(",])"));
-      if (name.empty() || !load_) return Expected(load_ ? "a file name" : "an index, since no files can be loaded");
+      if (name.empty() || !load_)
+        return Expected(load_ ? "a file name" : "an index, since no files can be loaded");
       rest_.remove_prefix(name.size());
       return load_(absl::StripAsciiWhitespace(name));
     }
     Literal literal;
     IXFORM_ASSIGN_OR_RETURN(literal.shape, Nested(literal, 0));
-    if (literal.values.empty() || !literal.all_boolean) return Indices(literal.values, literal.shape);
+    if (literal.values.empty() || !literal.all_boolean)
+      return Indices(literal.values, literal.shape);
     const std::vector<char> bytes(literal.values.begin(), literal.values.end());
     return internal::MaskFromBytes(reinterpret_cast<const std::byte*>(bytes.data()), literal.shape);
   }
@@ -226,7 +235,8 @@ class Parser {
 
 absl::StatusOr<Selection> Selection::Parse(std::string_view text, const ArrayLoader& load) {
   if (text.size() > kMaxTextBytes) {
-    return InvalidArgument("a selection of ", text.size(), " bytes is past the limit of ", kMaxTextBytes);
+    return InvalidArgument("a selection of ", text.size(), " bytes is past the limit of ",
+                           kMaxTextBytes);
   }
   return internal::NoThrow([&] { return Parser(text, load).Chain(); });
 }

@@ -46,7 +46,8 @@ absl::StatusOr<IndexArray> CopyIndices(nb::handle array) {
   const ArrayBuffer buffer(array, /*writable=*/false);
   const ArrayRef ref = buffer.AsBytes();
   const bool is_signed = nb::cast<std::string>(array.attr("dtype").attr("kind")) == "i";
-  return internal::CopyIndices({ref.data, static_cast<int>(ref.dtype.item_size()), is_signed, ref.shape, ref.byte_strides});
+  return internal::CopyIndices(
+      {ref.data, static_cast<int>(ref.dtype.item_size()), is_signed, ref.shape, ref.byte_strides});
 }
 
 Term ToTerm(nb::handle term) {
@@ -73,7 +74,8 @@ Term ToTerm(nb::handle term) {
 void Check(const absl::Status& status) {
   if (status.ok()) return;
   const std::string_view message = status.message();
-  const nb::object text = nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+  const nb::object text =
+      nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
   PyErr_SetObject(ExceptionFor(status.code()).ptr(), text.ptr());
   throw nb::python_error();
 }
@@ -104,16 +106,21 @@ nlohmann::json FromJsonText(const std::string& text) { return Unwrap(internal::P
 
 ArrayBuffer::ArrayBuffer(nb::handle array, bool writable) {
   // Not asking for a format lets NumPy export times too.
-  if (PyObject_GetBuffer(array.ptr(), &buffer_, writable ? PyBUF_STRIDED : PyBUF_STRIDED_RO) != 0) throw nb::python_error();
+  if (PyObject_GetBuffer(array.ptr(), &buffer_, writable ? PyBUF_STRIDED : PyBUF_STRIDED_RO) != 0)
+    throw nb::python_error();
 }
 
 ArrayRef ArrayBuffer::As(const DataType& dtype) const {
-  if (dtype.item_size() != buffer_.itemsize) throw nb::type_error("the array's elements have the wrong size");
-  return {dtype, static_cast<std::byte*>(buffer_.buf), RankVector<Index>(buffer_.shape, buffer_.shape + buffer_.ndim),
+  if (dtype.item_size() != buffer_.itemsize)
+    throw nb::type_error("the array's elements have the wrong size");
+  return {dtype, static_cast<std::byte*>(buffer_.buf),
+          RankVector<Index>(buffer_.shape, buffer_.shape + buffer_.ndim),
           RankVector<Index>(buffer_.strides, buffer_.strides + buffer_.ndim)};
 }
 
-ArrayRef ArrayBuffer::AsBytes() const { return As({{}, DataType::Kind::kRecord, buffer_.itemsize}); }
+ArrayRef ArrayBuffer::AsBytes() const {
+  return As({{}, DataType::Kind::kRecord, buffer_.itemsize});
+}
 
 IndexArray ToIndexArray(nb::handle array) { return Unwrap(CopyIndices(array)); }
 
@@ -127,7 +134,8 @@ Selection ToSelection(int mode, const nb::list& terms) {
 std::vector<DimensionId> ToIds(const std::vector<DimensionName>& names) {
   std::vector<DimensionId> ids;
   ids.reserve(names.size());
-  for (const DimensionName& name : names) ids.push_back(std::visit([](const auto& value) { return DimensionId(value); }, name));
+  for (const DimensionName& name : names)
+    ids.push_back(std::visit([](const auto& value) { return DimensionId(value); }, name));
   return ids;
 }
 

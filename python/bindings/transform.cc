@@ -16,11 +16,13 @@ nb::tuple Coordinates(const IndexTransform& transform, int d) {
   const IndexDomain& domain = transform.domain();
   Check(domain.CountElements().status());
   Check(transform.OutputBox().status());
-  const RankVector<Index> shape = internal::MaskedShape(domain, internal::InputMask(transform.maps().at(d)));
+  const RankVector<Index> shape =
+      internal::MaskedShape(domain, internal::InputMask(transform.maps().at(d)));
   nb::bytearray bytes;
   bytes.resize(internal::SaturatingProduct(shape, sizeof(Index)));
   auto* values = static_cast<Index*>(bytes.data());
-  internal::ForEachOutput(transform.maps()[d], domain, shape, [values](Index i, Index value) { values[i] = value; });
+  internal::ForEachOutput(transform.maps()[d], domain, shape,
+                          [values](Index i, Index value) { values[i] = value; });
   return nb::make_tuple(ToTuple(shape), bytes);
 }
 
@@ -30,11 +32,13 @@ std::vector<IndexArray> ToIndexArrays(const nb::list& arrays) {
   return converted;
 }
 
-ChunkGrid ToGrid(const std::vector<ChunkSizes>& chunks, const std::optional<std::vector<Index>>& shape) {
+ChunkGrid ToGrid(const std::vector<ChunkSizes>& chunks,
+                 const std::optional<std::vector<Index>>& shape) {
   const ChunkGrid grid = Unwrap(ChunkGrid::Create(chunks));
   if (!shape) return grid;
   Check(IndexDomain::FromShape(*shape).status());
-  if (std::ssize(*shape) != grid.rank()) throw nb::value_error("the shape and the chunks differ in rank");
+  if (std::ssize(*shape) != grid.rank())
+    throw nb::value_error("the shape and the chunks differ in rank");
   return grid.Clip(*shape);
 }
 
@@ -68,8 +72,11 @@ void BindDims(nb::module_& module) {
       .def("diagonal", &Dims::Diagonal)
       .def("label", &Dims::Label)
       .def("mark_implicit", &Dims::MarkImplicit, nb::arg().none(), nb::arg().none())
-      .def("oindex", [](const Dims& dims, const nb::list& arrays) { return dims.Oindex(ToIndexArrays(arrays)); })
-      .def("vindex", [](const Dims& dims, const nb::list& arrays) { return dims.Vindex(ToIndexArrays(arrays)); });
+      .def("oindex", [](const Dims& dims,
+                        const nb::list& arrays) { return dims.Oindex(ToIndexArrays(arrays)); })
+      .def("vindex", [](const Dims& dims, const nb::list& arrays) {
+        return dims.Vindex(ToIndexArrays(arrays));
+      });
 }
 
 void BindPlan(nb::module_& module) {
@@ -77,8 +84,10 @@ void BindPlan(nb::module_& module) {
       .def("chunk", [](const OwnedPiece& owned) { return ToTuple(owned.piece.chunk()); })
       .def("size", [](const OwnedPiece& owned) { return owned.piece.num_elements(); })
       .def("covers_chunk", [](const OwnedPiece& owned) { return owned.piece.CoversChunk(); })
-      .def("chunk_transform", [](const OwnedPiece& owned) { return Unwrap(owned.piece.ChunkTransform()); })
-      .def("result_transform", [](const OwnedPiece& owned) { return Unwrap(owned.piece.ResultTransform()); });
+      .def("chunk_transform",
+           [](const OwnedPiece& owned) { return Unwrap(owned.piece.ChunkTransform()); })
+      .def("result_transform",
+           [](const OwnedPiece& owned) { return Unwrap(owned.piece.ResultTransform()); });
   nb::class_<PlanIterator>(module, "PlanIterator")
       .def("__iter__", [](nb::handle self) { return self; })
       .def("__next__", [](PlanIterator& self) {
@@ -88,9 +97,13 @@ void BindPlan(nb::module_& module) {
         return owned;
       });
   nb::class_<Plan>(module, "Plan")
-      .def_static("create", [](const IndexTransform& transform, const std::vector<ChunkSizes>& chunks,
-                     const std::optional<std::vector<Index>>& shape) { return Unwrap(Plan::Create(transform, ToGrid(chunks, shape))); },
-                  nb::arg(), nb::arg(), nb::arg().none())
+      .def_static(
+          "create",
+          [](const IndexTransform& transform, const std::vector<ChunkSizes>& chunks,
+             const std::optional<std::vector<Index>>& shape) {
+            return Unwrap(Plan::Create(transform, ToGrid(chunks, shape)));
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
       .def("__len__", &Plan::CountPieces)
       .def("__iter__", [](const Plan& plan) { return PlanIterator(plan); });
 }
@@ -99,44 +112,58 @@ void BindPlan(nb::module_& module) {
 
 void BindTransform(nb::module_& module) {
   nb::class_<IndexArray>(module, "IndexArray")
-      .def_static("from_ranges", [](nb::handle starts, nb::handle stops) {
-        return Unwrap(IndexArray::FromRanges(Unwrap(ToIndexArray(starts).ToVector()), Unwrap(ToIndexArray(stops).ToVector())));
-      })
+      .def_static("from_ranges",
+                  [](nb::handle starts, nb::handle stops) {
+                    return Unwrap(IndexArray::FromRanges(Unwrap(ToIndexArray(starts).ToVector()),
+                                                         Unwrap(ToIndexArray(stops).ToVector())));
+                  })
       .def("__len__", &IndexArray::num_elements)
       .def("__repr__", &IndexArray::ToString);
   BindDims(module);
   using Transform = const IndexTransform&;
   nb::class_<IndexTransform>(module, "Transform")
-      .def_static("identity", [](const std::vector<Index>& shape, const std::vector<std::string>& labels) {
-        return IndexTransform::Identity(Unwrap(IndexDomain::FromShape(shape, labels)));
-      })
+      .def_static("identity",
+                  [](const std::vector<Index>& shape, const std::vector<std::string>& labels) {
+                    return IndexTransform::Identity(Unwrap(IndexDomain::FromShape(shape, labels)));
+                  })
       // Not FromJsonText, whose limit is for metadata: an index array may be much longer.
-      .def_static("from_json", [](const std::string& text) {
-        const nlohmann::json body = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-        return Unwrap(TransformFromJson(body));
-      })
+      .def_static("from_json",
+                  [](const std::string& text) {
+                    const nlohmann::json body =
+                        nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+                    return Unwrap(TransformFromJson(body));
+                  })
       .def("to_json", [](Transform self) { return Unwrap(TransformToJson(self)).dump(); })
       .def("shape", [](Transform self) { return ToTuple(self.domain().shape()); })
       .def("origin", [](Transform self) { return ToTuple(self.domain().origin()); })
-      .def("labels", [](Transform self) {
-        std::vector<std::string> labels;
-        for (const Dimension& dimension : self.domain().dimensions()) labels.push_back(dimension.label);
-        return labels;
-      })
+      .def("labels",
+           [](Transform self) {
+             std::vector<std::string> labels;
+             for (const Dimension& dimension : self.domain().dimensions())
+               labels.push_back(dimension.label);
+             return labels;
+           })
       .def("output_rank", &IndexTransform::output_rank)
-      .def("output_box", [](Transform self) { return IndexTransform::Identity(Unwrap(self.OutputBox())); })
+      .def("output_box",
+           [](Transform self) { return IndexTransform::Identity(Unwrap(self.OutputBox())); })
       .def("coordinates", Coordinates)
-      .def("map", [](Transform self, const std::vector<Index>& point) { return ToTuple(Unwrap(self(point))); })
+      .def("map", [](Transform self,
+                     const std::vector<Index>& point) { return ToTuple(Unwrap(self(point))); })
       .def("then", [](Transform self, Transform next) { return Unwrap(self.Then(next)); })
       .def("inverse", [](Transform self) { return Unwrap(self.Inverse()); })
-      .def("select", [](Transform self, int mode, const nb::list& terms) { return Unwrap(ToSelection(mode, terms).Apply(self)); })
+      .def("select",
+           [](Transform self, int mode, const nb::list& terms) {
+             return Unwrap(ToSelection(mode, terms).Apply(self));
+           })
       .def("apply", [](Transform self, const Dims& dims) { return Unwrap(dims.Apply(self)); })
-      .def("slice_by_domain", [](Transform self, Transform box) { return Unwrap(SliceByDomain(self, box.domain())); })
+      .def("slice_by_domain",
+           [](Transform self, Transform box) { return Unwrap(SliceByDomain(self, box.domain())); })
       .def("equals", [](Transform self, Transform other) { return self == other; })
       .def("hash", [](Transform self) { return absl::HashOf(self); })
       .def("__repr__", &IndexTransform::ToString);
   module.def("normalize_ndsel", [](const std::string& text) {
-    return Unwrap(NormalizeNdsel(nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false))).dump();
+    return Unwrap(NormalizeNdsel(nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false)))
+        .dump();
   });
   BindPlan(module);
 }

@@ -27,7 +27,8 @@ nb::object ToObject(Node node) {
 nb::object ToObject(const Array& array) {
   if (!array.dtype().is_variable_length()) return nb::cast(array);
   nb::list strings;
-  for (const std::string_view text : Unwrap(array.Values<std::string_view>())) strings.append(nb::bytes(text.data(), text.size()));
+  for (const std::string_view text : Unwrap(array.Values<std::string_view>()))
+    strings.append(nb::bytes(text.data(), text.size()));
   return strings;
 }
 
@@ -47,24 +48,33 @@ nb::object SizesOf(const ChunkGrid& grid) {
   for (int d = 0; d < grid.rank(); ++d) {
     std::vector<Index> sizes;
     for (const auto [size, count] : grid[d].runs()) sizes.insert(sizes.end(), count, size);
-    axes.append(grid[d].regular_size() != 0 ? nb::object(nb::int_(grid[d].regular_size())) : ToTuple(sizes));
+    axes.append(grid[d].regular_size() != 0 ? nb::object(nb::int_(grid[d].regular_size()))
+                                            : ToTuple(sizes));
   }
   return nb::tuple(axes);
 }
 
 CreateOptions ToCreateOptions(const nb::dict& given) {
-  const auto json = [&](const char* name) { return FromJsonText(nb::cast<std::string>(given[name])); };
-  return {.chunks = nb::cast<std::vector<ChunkSizes>>(given["chunks"]), .shards = nb::cast<std::vector<ChunkSizes>>(given["shards"]),
-          .zarr_format = nb::cast<int>(given["zarr_format"]), .fill_value = json("fill_value"), .codecs = json("codecs"),
-          .attributes = json("attributes"), .labels = nb::cast<std::vector<std::string>>(given["labels"]),
-          .overwrite = nb::cast<bool>(given["overwrite"]), .sync = nb::cast<bool>(given["sync"])};
+  const auto json = [&](const char* name) {
+    return FromJsonText(nb::cast<std::string>(given[name]));
+  };
+  return {.chunks = nb::cast<std::vector<ChunkSizes>>(given["chunks"]),
+          .shards = nb::cast<std::vector<ChunkSizes>>(given["shards"]),
+          .zarr_format = nb::cast<int>(given["zarr_format"]),
+          .fill_value = json("fill_value"),
+          .codecs = json("codecs"),
+          .attributes = json("attributes"),
+          .labels = nb::cast<std::vector<std::string>>(given["labels"]),
+          .overwrite = nb::cast<bool>(given["overwrite"]),
+          .sync = nb::cast<bool>(given["sync"])};
 }
 
 View FromNumpy(nb::handle array, const std::string& dtype, bool writable) {
-  const std::shared_ptr<ArrayBuffer> buffer(new ArrayBuffer(array, writable), [](ArrayBuffer* done) {
-    const nb::gil_scoped_acquire acquire;
-    delete done;
-  });
+  const std::shared_ptr<ArrayBuffer> buffer(new ArrayBuffer(array, writable),
+                                            [](ArrayBuffer* done) {
+                                              const nb::gil_scoped_acquire acquire;
+                                              delete done;
+                                            });
   const ArrayRef ref = buffer->As(Unwrap(DataType::Parse(dtype)));
   return Unwrap(writable ? FromArray(ref, buffer) : FromArray(ConstArrayRef(ref), buffer));
 }
@@ -77,38 +87,61 @@ void BindViewClass(nb::module_& module) {
       .def("transform", [](Self self) { return self.transform(); })
       .def("whole", [](Self self) { return View(self.source()); })
       .def("location", [](Self self) { return FromPath(self.info().location); })
-      .def("metadata", [](Self self) {
-        const SourceInfo& info = self.info();
-        return DumpJson({{"format", info.format}, {"fill_value", info.fill_value}, {"codecs", info.codecs}, {"attributes", info.attributes}});
-      })
-      .def("chunks", [](Self self) { return self.info().layout ? SizesOf(self.info().layout->chunks) : nb::none(); })
-      .def("shards", [](Self self) {
-        const std::optional<ChunkLayout>& layout = self.info().layout;
-        return layout && layout->shards ? SizesOf(*layout->shards) : nb::none();
-      })
-      .def("select", [](Self self, int mode, const nb::list& terms) { return Unwrap(self.Select(ToSelection(mode, terms))); })
+      .def("metadata",
+           [](Self self) {
+             const SourceInfo& info = self.info();
+             return DumpJson({{"format", info.format},
+                              {"fill_value", info.fill_value},
+                              {"codecs", info.codecs},
+                              {"attributes", info.attributes}});
+           })
+      .def("chunks",
+           [](Self self) {
+             return self.info().layout ? SizesOf(self.info().layout->chunks) : nb::none();
+           })
+      .def("shards",
+           [](Self self) {
+             const std::optional<ChunkLayout>& layout = self.info().layout;
+             return layout && layout->shards ? SizesOf(*layout->shards) : nb::none();
+           })
+      .def("select",
+           [](Self self, int mode, const nb::list& terms) {
+             return Unwrap(self.Select(ToSelection(mode, terms)));
+           })
       .def("apply", [](Self self, const Dims& dims) { return Unwrap(self.Apply(dims)); })
-      .def("apply_transform", [](Self self, const IndexTransform& transform) { return Unwrap(self.Apply(transform)); })
-      .def("transpose", [](Self self, const std::vector<DimensionName>& order) { return Unwrap(self.Transpose(ToIds(order))); })
-      .def("read_into", [](Self self, nb::handle out) {
-        const ArrayBuffer buffer(out, /*writable=*/true);
-        const ArrayRef target = buffer.As(self.dtype());
-        RunReleased([&] { return self.ReadInto(target); });
-      })
-      .def("write", [](Self self, nb::handle values) {
-        const ArrayBuffer buffer(values, /*writable=*/false);
-        const ArrayRef source = buffer.As(self.dtype());
-        RunReleased([&] { return self.Write(source); });
-      })
-      .def("write_strings", [](Self self, const std::vector<Index>& shape, const nb::list& strings) {
-        const Array values = ToStrings(self.dtype(), shape, strings);
-        RunReleased([&] { return self.Write(values.ref()); });
-      })
-      .def("resize", [](Self self, const std::vector<Index>& shape) { return Released([&] { return self.Resize(shape); }); })
-      .def("explain", [](Self self) {
-        const Cost cost = Released([&] { return self.Explain(); });
-        return ToTuple({cost.chunks_touched, cost.shards_touched, cost.bytes_selected, cost.bytes_decoded});
-      })
+      .def("apply_transform",
+           [](Self self, const IndexTransform& transform) { return Unwrap(self.Apply(transform)); })
+      .def("transpose",
+           [](Self self, const std::vector<DimensionName>& order) {
+             return Unwrap(self.Transpose(ToIds(order)));
+           })
+      .def("read_into",
+           [](Self self, nb::handle out) {
+             const ArrayBuffer buffer(out, /*writable=*/true);
+             const ArrayRef target = buffer.As(self.dtype());
+             RunReleased([&] { return self.ReadInto(target); });
+           })
+      .def("write",
+           [](Self self, nb::handle values) {
+             const ArrayBuffer buffer(values, /*writable=*/false);
+             const ArrayRef source = buffer.As(self.dtype());
+             RunReleased([&] { return self.Write(source); });
+           })
+      .def("write_strings",
+           [](Self self, const std::vector<Index>& shape, const nb::list& strings) {
+             const Array values = ToStrings(self.dtype(), shape, strings);
+             RunReleased([&] { return self.Write(values.ref()); });
+           })
+      .def("resize",
+           [](Self self, const std::vector<Index>& shape) {
+             return Released([&] { return self.Resize(shape); });
+           })
+      .def("explain",
+           [](Self self) {
+             const Cost cost = Released([&] { return self.Explain(); });
+             return ToTuple({cost.chunks_touched, cost.shards_touched, cost.bytes_selected,
+                             cost.bytes_decoded});
+           })
       .def("split", [](Self self, Index count, bool for_writing) {
         return Unwrap(self.Split(count, for_writing ? SplitUnit::kShards : SplitUnit::kChunks));
       });
@@ -116,8 +149,10 @@ void BindViewClass(nb::module_& module) {
 
 void BindOpening(nb::module_& module) {
   nb::class_<Context>(module, "Context")
-      .def_static("create", [](int threads, Index cache_bytes, Index bytes_in_flight, int requests_in_flight, int timeout) {
-        Context context = FullContext({.requests_in_flight = requests_in_flight, .timeout = std::chrono::seconds(timeout)});
+      .def_static("create", [](int threads, Index cache_bytes, Index bytes_in_flight,
+                               int requests_in_flight, int timeout) {
+        Context context = FullContext(
+            {.requests_in_flight = requests_in_flight, .timeout = std::chrono::seconds(timeout)});
         if (threads > 0) context.set_threads(threads);
         context.set_cache_bytes(cache_bytes);
         context.set_bytes_in_flight(bytes_in_flight);
@@ -125,18 +160,27 @@ void BindOpening(nb::module_& module) {
       });
   nb::class_<Group>(module, "Group")
       .def("location", [](const Group& self) { return FromPath(self.location); })
-      .def("metadata", [](const Group& self) { return DumpJson({{"format", self.format}, {"attributes", self.attributes}}); })
+      .def("metadata",
+           [](const Group& self) {
+             return DumpJson({{"format", self.format}, {"attributes", self.attributes}});
+           })
       .def("members", [](const Group& self) { return Released(self.list_members); })
-      .def("open", [](const Group& self, const std::string& name) { return ToObject(Released([&] { return self.open_member(name); })); });
-  module.def("open", [](const nb::bytes& location, const Context& context, bool writable, bool sync) {
-    return ToObject(Released([&, path = ToPath(location)] { return OpenNode(path, context, {writable, sync}); }));
+      .def("open", [](const Group& self, const std::string& name) {
+        return ToObject(Released([&] { return self.open_member(name); }));
+      });
+  module.def(
+      "open", [](const nb::bytes& location, const Context& context, bool writable, bool sync) {
+        return ToObject(Released(
+            [&, path = ToPath(location)] { return OpenNode(path, context, {writable, sync}); }));
+      });
+  module.def("create", [](const nb::bytes& location, const std::vector<Index>& shape,
+                          const std::string& dtype, const nb::dict& given, const Context& context) {
+    return Released(
+        [&, path = ToPath(location), type = Unwrap(DataType::Parse(dtype)),
+         options = ToCreateOptions(given)] { return Create(path, shape, type, options, context); });
   });
-  module.def("create", [](const nb::bytes& location, const std::vector<Index>& shape, const std::string& dtype, const nb::dict& given, const Context& context) {
-    return Released([&, path = ToPath(location), type = Unwrap(DataType::Parse(dtype)), options = ToCreateOptions(given)] {
-      return Create(path, shape, type, options, context);
-    });
-  });
-  module.def("copy", [](const View& view, const nb::bytes& location, const nb::dict& given, Index memory, nb::handle progress, const Context& context) {
+  module.def("copy", [](const View& view, const nb::bytes& location, const nb::dict& given,
+                        Index memory, nb::handle progress, const Context& context) {
     CopyOptions options{ToCreateOptions(given), memory};
     options.progress = [progress](Index done, Index total) {
       const nb::gil_scoped_acquire acquire;
@@ -155,28 +199,38 @@ void BindOpening(nb::module_& module) {
 }  // namespace
 
 void BindView(nb::module_& module) {
-  nb::class_<Array>(module, "Array").def("address", [](const Array& self) { return reinterpret_cast<uintptr_t>(self.data()); });
+  nb::class_<Array>(module, "Array").def("address", [](const Array& self) {
+    return reinterpret_cast<uintptr_t>(self.data());
+  });
   BindViewClass(module);
   BindOpening(module);
   module.def("from_array", FromNumpy);
-  module.def("from_strings", [](const std::string& dtype, const std::vector<Index>& shape, const nb::list& strings) {
+  module.def("from_strings", [](const std::string& dtype, const std::vector<Index>& shape,
+                                const nb::list& strings) {
     return Unwrap(FromArray(ToStrings(Unwrap(DataType::Parse(dtype)), shape, strings)));
   });
-  module.def("concat", [](std::vector<View> views, const DimensionName& axis) { return Unwrap(Concat(std::move(views), ToIds({axis})[0])); });
-  module.def("stack", [](std::vector<View> views, int axis) { return Unwrap(Stack(std::move(views), axis)); });
+  module.def("concat", [](std::vector<View> views, const DimensionName& axis) {
+    return Unwrap(Concat(std::move(views), ToIds({axis})[0]));
+  });
+  module.def("stack", [](std::vector<View> views, int axis) {
+    return Unwrap(Stack(std::move(views), axis));
+  });
   module.def("read_batch", [](const std::vector<View>& views) {
     nb::list results;
-    for (const Array& array : Released([&] { return ReadBatch(views); })) results.append(ToObject(array));
+    for (const Array& array : Released([&] { return ReadBatch(views); }))
+      results.append(ToObject(array));
     return results;
   });
-  module.def("advise", [](const std::vector<View>& views, const std::vector<double>& weights, Index memory, const std::vector<std::vector<Index>>& candidates) {
+  module.def("advise", [](const std::vector<View>& views, const std::vector<double>& weights,
+                          Index memory, const std::vector<std::vector<Index>>& candidates) {
     if (views.size() != weights.size()) throw nb::value_error("give one weight for each view");
     std::vector<WeightedView> reads;
     reads.reserve(views.size());
     for (const View& view : views) reads.push_back({view, weights[reads.size()]});
     const Advice advice = Released([&] { return Advise(reads, {memory, candidates}); });
     nb::list ranking;
-    for (const auto& [chunks, shards, seconds] : advice.ranking) ranking.append(nb::make_tuple(ToTuple(chunks), ToTuple(shards), seconds));
+    for (const auto& [chunks, shards, seconds] : advice.ranking)
+      ranking.append(nb::make_tuple(ToTuple(chunks), ToTuple(shards), seconds));
     return ranking;
   });
 }

@@ -18,7 +18,8 @@ class Divider {
         factor_(static_cast<uint64_t>(((Unsigned{1} << (63 + shift_)) + divisor - 1) / divisor)) {}
 
   Index operator()(uint64_t number) const {
-    return static_cast<Index>(static_cast<uint64_t>(Unsigned{number << 1} * factor_ >> 64) >> shift_);
+    return static_cast<Index>(static_cast<uint64_t>(Unsigned{number << 1} * factor_ >> 64) >>
+                              shift_);
   }
 
  private:
@@ -34,7 +35,8 @@ struct Key {
   Index range = 1;
 };
 
-std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& grid, const Component& component) {
+std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& grid,
+                             const Component& component) {
   const RankVector<Index> shape = MaskedShape(transform.domain(), component.inputs);
   std::vector<Key> keys;
   for (const int out : component.outputs) {
@@ -49,11 +51,14 @@ std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& g
     }
     keys.back().range *= range;
     const auto add_digit = [&, values = keys.back().values.get()](auto chunk_of) {
-      ForEachOutput(map, transform.domain(), shape, [=](Index i, Index value) { values[i] = values[i] * range + chunk_of(value); });
+      ForEachOutput(map, transform.domain(), shape,
+                    [=](Index i, Index value) { values[i] = values[i] * range + chunk_of(value); });
     };
     const Index start = axis.Bounds(first).inclusive_min();
     if (axis.regular_size() != 0 && IsFinite(Wide{span.inclusive_max()} - start)) {
-      add_digit([start, divide = Divider(axis.regular_size())](Index value) { return divide(value - start); });
+      add_digit([start, divide = Divider(axis.regular_size())](Index value) {
+        return divide(value - start);
+      });
     } else {
       add_digit([&](Index value) { return axis.ChunkOf(value) - first; });
     }
@@ -63,7 +68,8 @@ std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& g
 
 // Sorts `order` stably by one digit of the keys, and returns where each digit's points end.
 // A null `order` is the identity. `keys` is in the order of `order`, and is kept so if `carry`.
-std::vector<Index> SortByDigit(Index size, int shift, int bits, bool carry, IndexBuffer& keys, IndexBuffer& order) {
+std::vector<Index> SortByDigit(Index size, int shift, int bits, bool carry, IndexBuffer& keys,
+                               IndexBuffer& order) {
   const Index mask = (Index{1} << bits) - 1;
   const Index* key = keys.get();
   const Index* old_order = order.get();
@@ -86,24 +92,32 @@ void SortPoints(std::vector<Key> keys, Component& component) {
   const Index size = component.size;
   // The table of counts is never much larger than the points, nor than the cache.
   const int most_bits = std::clamp<int>(std::bit_width(static_cast<uint64_t>(size)), 4, 12);
-  const auto bits_of = [](const Key& key) -> int { return std::bit_width(static_cast<uint64_t>(key.range - 1)); };
+  const auto bits_of = [](const Key& key) -> int {
+    return std::bit_width(static_cast<uint64_t>(key.range - 1));
+  };
   IndexBuffer order;
   if (keys.empty()) keys.push_back({std::make_unique<Index[]>(size)});
   if (keys.size() == 1 && bits_of(keys[0]) <= most_bits) {
     for (const Index end : SortByDigit(size, 0, bits_of(keys[0]), false, keys[0].values, order)) {
-      if (end > (component.cell_ends.empty() ? 0 : component.cell_ends.back())) component.cell_ends.push_back(end);
+      if (end > (component.cell_ends.empty() ? 0 : component.cell_ends.back()))
+        component.cell_ends.push_back(end);
     }
   } else {
     IndexBuffer sorted_key;
     for (size_t k = keys.size(); k-- > 0;) {
       sorted_key = keys.size() == 1 ? std::move(keys[k].values) : AllocateIndices(size);
-      for (Index i = 0; i < size && keys.size() > 1; ++i) sorted_key[i] = keys[k].values[order ? order[i] : i];
+      for (Index i = 0; i < size && keys.size() > 1; ++i)
+        sorted_key[i] = keys[k].values[order ? order[i] : i];
       const int bits = CeilDiv(bits_of(keys[k]), CeilDiv(bits_of(keys[k]), most_bits));
-      for (int shift = 0; shift < bits_of(keys[k]); shift += bits) SortByDigit(size, shift, bits, true, sorted_key, order);
+      for (int shift = 0; shift < bits_of(keys[k]); shift += bits)
+        SortByDigit(size, shift, bits, true, sorted_key, order);
     }
     for (Index i = 1; i <= size; ++i) {
-      const auto differs = [&](const Key& key) { return key.values[order[i]] != key.values[order[i - 1]]; };
-      if (i == size || sorted_key[i] != sorted_key[i - 1] || std::any_of(keys.begin() + 1, keys.end(), differs)) {
+      const auto differs = [&](const Key& key) {
+        return key.values[order[i]] != key.values[order[i - 1]];
+      };
+      if (i == size || sorted_key[i] != sorted_key[i - 1] ||
+          std::any_of(keys.begin() + 1, keys.end(), differs)) {
         component.cell_ends.push_back(i);
       }
     }
@@ -132,7 +146,8 @@ void SortRuns(const OutputMap& map, const GridAxis& axis, Component& component) 
   RunBuilder order(1, parts.size());
   for (size_t i = 0; i < parts.size(); ++i) {
     order.Append(parts[i].point, parts[i].count);
-    if (i + 1 == parts.size() || parts[i + 1].chunk != parts[i].chunk) component.cell_ends.push_back(order.size());
+    if (i + 1 == parts.size() || parts[i + 1].chunk != parts[i].chunk)
+      component.cell_ends.push_back(order.size());
   }
   component.order = std::move(order).Finish();
 }
@@ -141,7 +156,8 @@ void SortRuns(const OutputMap& map, const GridAxis& axis, Component& component) 
 
 void SortByChunk(const IndexTransform& transform, const ChunkGrid& grid, Component& component) {
   const OutputMap& map = transform.maps()[component.outputs[0]];
-  if (component.outputs.size() == 1 && std::has_single_bit(component.inputs) && map.array().is_run_encoded()) {
+  if (component.outputs.size() == 1 && std::has_single_bit(component.inputs) &&
+      map.array().is_run_encoded()) {
     SortRuns(map, grid[component.outputs[0]], component);
   } else {
     SortPoints(ComputeKeys(transform, grid, component), component);

@@ -12,7 +12,9 @@ namespace {
 
 // The first point from `point` on, and before `end`, whose output is outside `bounds`.
 Index LeaveChunk(Line& line, const OutputMap& map, IndexInterval bounds, Index point, Index end) {
-  const auto inside = [&](Index value) { return bounds.Contains(MulAdd(map.offset(), map.stride(), value)); };
+  const auto inside = [&](Index value) {
+    return bounds.Contains(MulAdd(map.offset(), map.stride(), value));
+  };
   // Where runs are long, the chunk mostly ends within the next few.
   for (int tries = 0; tries < 3 && point < end; ++tries) {
     const Progression run = line.From(point);
@@ -57,17 +59,23 @@ std::vector<Component> FindComponents(const IndexTransform& transform) {
       const OutputMap& map = transform.maps()[out];
       if ((InputMask(map) & sets[c]) == 0) continue;
       component.outputs.push_back(out);
-      component.is_ordered &= !map.is_array() || map.array().internal_layout().sequence->is_monotonic();
+      component.is_ordered &=
+          !map.is_array() || map.array().internal_layout().sequence->is_monotonic();
     }
   }
   return components;
 }
 
-CellCursor::CellCursor(const IndexTransform& transform, const ChunkGrid& grid, const Component& component)
-    : transform_(&transform), grid_(&grid), component_(&component), lines_(component.outputs.size()) {
+CellCursor::CellCursor(const IndexTransform& transform, const ChunkGrid& grid,
+                       const Component& component)
+    : transform_(&transform),
+      grid_(&grid),
+      component_(&component),
+      lines_(component.outputs.size()) {
   for (size_t i = 0; i < lines_.size() && component.is_ordered; ++i) {
     const OutputMap& map = transform.maps()[component.outputs[i]];
-    if (map.is_array()) lines_[i].emplace(map.array().internal_layout(), std::countr_zero(component.inputs));
+    if (map.is_array())
+      lines_[i].emplace(map.array().internal_layout(), std::countr_zero(component.inputs));
   }
 }
 
@@ -83,7 +91,9 @@ void CellCursor::SeekOrdered(Index* chunk) {
     const OutputMap& map = transform_->maps()[out];
     const GridAxis& axis = (*grid_)[out];
     std::optional<Line>& line = lines_[i];
-    const Index input = line ? (*line)[begin_] : transform_->domain()[map.input_dimension()].interval.inclusive_min() + begin_;
+    const Index input =
+        line ? (*line)[begin_]
+             : transform_->domain()[map.input_dimension()].interval.inclusive_min() + begin_;
     const Index value = MulAdd(map.offset(), map.stride(), input);
     chunk[out] = axis.ChunkOf(value);
     const IndexInterval bounds = axis.Bounds(chunk[out]);
@@ -104,12 +114,14 @@ void CellCursor::SeekSorted(Index* chunk) {
     point /= domain[d].interval.size();
   }
   for (const int out : component_->outputs) {
-    const Wide value = Evaluate(transform_->maps()[out], domain, IndexSpan(position, domain.rank()));
+    const Wide value =
+        Evaluate(transform_->maps()[out], domain, IndexSpan(position, domain.rank()));
     chunk[out] = (*grid_)[out].ChunkOf(static_cast<Index>(value));
   }
 }
 
-CellTotals SumCells(const IndexTransform& transform, const ChunkGrid& grid, const Component& component) {
+CellTotals SumCells(const IndexTransform& transform, const ChunkGrid& grid,
+                    const Component& component) {
   const OutputMap& map = transform.maps()[component.outputs[0]];
   const GridAxis& axis = grid[component.outputs[0]];
   if (component.outputs.size() == 1 && map.is_strided() && axis.regular_size() != 0) {
@@ -122,10 +134,12 @@ CellTotals SumCells(const IndexTransform& transform, const ChunkGrid& grid, cons
   }
   CellTotals totals;
   Index chunk[kMaxRank];
-  for (CellCursor cursor(transform, grid, component); cursor.end() < component.size; ++totals.count) {
+  for (CellCursor cursor(transform, grid, component); cursor.end() < component.size;
+       ++totals.count) {
     cursor.Seek(cursor.end(), chunk);
     Index volume = 1;
-    for (const int out : component.outputs) volume = SaturatingProduct({volume, grid[out].Bounds(chunk[out]).size()});
+    for (const int out : component.outputs)
+      volume = SaturatingProduct({volume, grid[out].Bounds(chunk[out]).size()});
     totals.volume = SaturatingAdd(totals.volume, volume);
   }
   return totals;
@@ -133,7 +147,8 @@ CellTotals SumCells(const IndexTransform& transform, const ChunkGrid& grid, cons
 
 absl::Status CheckOnGrid(const IndexTransform& transform, const ChunkGrid& grid) {
   if (transform.output_rank() != grid.rank()) {
-    return InvalidArgument("the selection is from rank ", transform.output_rank(), ", but the grid has rank ", grid.rank());
+    return InvalidArgument("the selection is from rank ", transform.output_rank(),
+                           ", but the grid has rank ", grid.rank());
   }
   IXFORM_ASSIGN_OR_RETURN(const Index count, transform.domain().CountElements());
   RankVector<Dimension> extents;

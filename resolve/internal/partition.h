@@ -74,7 +74,8 @@ struct CellTotals {
   Index count = 0;
   Index volume = 0;
 };
-CellTotals SumCells(const IndexTransform& transform, const ChunkGrid& grid, const Component& component);
+CellTotals SumCells(const IndexTransform& transform, const ChunkGrid& grid,
+                    const Component& component);
 
 // Checks that the domain is finite and that the outputs lie inside the grid's extent.
 absl::Status CheckOnGrid(const IndexTransform& transform, const ChunkGrid& grid);

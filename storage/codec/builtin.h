@@ -36,7 +36,8 @@ CodecResult Construct(const Json& options, CodecInput& input) {
 }
 
 inline absl::Status DoesNotFit(MutableBytes decoded) {
-  return OutOfRange("the chunk decodes to more than the ", decoded.size(), " bytes that its shape needs");
+  return OutOfRange("the chunk decodes to more than the ", decoded.size(),
+                    " bytes that its shape needs");
 }
 
 }  // namespace ixform::internal

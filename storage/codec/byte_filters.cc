@@ -38,7 +38,8 @@ CodecResult MakeShuffle(const Json& options, CodecInput& input) {
   // numcodecs' default is 4. netCDF-C writes 0 for the item size.
   const Json& option = Member(options, "elementsize");
   const std::optional<Wide> given = option.is_null() ? 4 : ToInteger(option);
-  if (!given || *given < 0 || !FitsIndex(*given)) return InvalidArgument("\"elementsize\" is ", Brief(option), ", not a size");
+  if (!given || *given < 0 || !FitsIndex(*given))
+    return InvalidArgument("\"elementsize\" is ", Brief(option), ", not a size");
   const Index size = *given == 0 ? input.dtype.item_size() : static_cast<Index>(*given);
   return std::make_shared<Rearrangement>([size](Bytes from, std::byte* to, bool decode) {
     const Index count = static_cast<Index>(from.size()) / size;
@@ -70,8 +71,9 @@ std::shared_ptr<const Codec> MakeTranspose(const CodecInput& input, absl::Span<c
       return DataLoss("the chunk has the wrong size");
     }
     const RankVector<Index> encoded = ContiguousStrides(decoded.shape, decoded.dtype.item_size());
-    return CopyArray({decoded.dtype, from.data(), decoded.shape, decode ? encoded : decoded.byte_strides},
-                     {decoded.dtype, to, decoded.shape, decode ? decoded.byte_strides : encoded});
+    return CopyArray(
+        {decoded.dtype, from.data(), decoded.shape, decode ? encoded : decoded.byte_strides},
+        {decoded.dtype, to, decoded.shape, decode ? decoded.byte_strides : encoded});
   });
 }
 

@@ -8,13 +8,17 @@
 
 namespace ixform {
 
-absl::StatusOr<std::string> Codec::Encode(Bytes /*decoded*/) const { return internal::Unsupported("it can only decode"); }
+absl::StatusOr<std::string> Codec::Encode(Bytes /*decoded*/) const {
+  return internal::Unsupported("it can only decode");
+}
 
 namespace internal {
 namespace {
 
 // Too little room is the data's fault, once there is no more to give.
-absl::Status AsDamage(const absl::Status& status) { return absl::IsOutOfRange(status) ? DataLoss(status.message()) : status; }
+absl::Status AsDamage(const absl::Status& status) {
+  return absl::IsOutOfRange(status) ? DataLoss(status.message()) : status;
+}
 
 }  // namespace
 
@@ -24,10 +28,12 @@ std::optional<Index> CodecChain::EncodedSize(Index decoded_size) const {
   return size;
 }
 
-absl::StatusOr<Bytes> CodecChain::Undo(size_t first, Index capacity, const Handle& stored, Buffer& scratch) const {
+absl::StatusOr<Bytes> CodecChain::Undo(size_t first, Index capacity, const Handle& stored,
+                                       Buffer& scratch) const {
   absl::InlinedVector<Index, 8> capacities = {capacity};
   for (const Stage& stage : stages_) {
-    const Index next = stage.codec->EncodedSize(capacities.back()).value_or(MaxEncodedBytes(capacities.back()));
+    const Index next =
+        stage.codec->EncodedSize(capacities.back()).value_or(MaxEncodedBytes(capacities.back()));
     capacities.push_back(std::min(next, MaxEncodedBytes(kMaxChunkBytes)));
   }
   if (stored.size() > MaxEncodedBytes(capacities.back())) {
@@ -36,22 +42,26 @@ absl::StatusOr<Bytes> CodecChain::Undo(size_t first, Index capacity, const Handl
   IXFORM_ASSIGN_OR_RETURN(Bytes bytes, ReadAll(stored, scratch));
   for (size_t i = stages_.size(); i-- > first;) {
     Buffer out(capacities[i]);
-    IXFORM_ASSIGN_OR_RETURN(const Index size, At(stages_[i].codec->Decode(bytes, out.span()), stages_[i].name));
+    IXFORM_ASSIGN_OR_RETURN(const Index size,
+                            At(stages_[i].codec->Decode(bytes, out.span()), stages_[i].name));
     bytes = out.span().first(size);
     scratch = std::move(out);
   }
   return bytes;
 }
 
-absl::Status CodecChain::Decode(const Handle& stored, MutableBytes decoded, absl::Span<const ByteRange> needed) const {
+absl::Status CodecChain::Decode(const Handle& stored, MutableBytes decoded,
+                                absl::Span<const ByteRange> needed) const {
   const auto size = static_cast<Index>(decoded.size());
-  if (const std::optional<Index> expected = EncodedSize(size); expected && *expected != stored.size()) {
+  if (const std::optional<Index> expected = EncodedSize(size);
+      expected && *expected != stored.size()) {
     return DataLoss("the chunk has ", stored.size(), " bytes, but its shape needs ", *expected);
   }
   if (stages_.empty()) {
     if (needed.empty()) return stored.Read({{0, decoded}});
     absl::InlinedVector<ReadRequest, 8> requests;
-    for (const ByteRange& range : needed) requests.push_back({range.offset, decoded.subspan(range.offset, range.size)});
+    for (const ByteRange& range : needed)
+      requests.push_back({range.offset, decoded.subspan(range.offset, range.size)});
     return stored.Read(requests);
   }
   const auto& [name, codec] = stages_[0];
@@ -77,7 +87,8 @@ absl::StatusOr<Bytes> CodecChain::DecodeUnsized(const Handle& stored, Buffer& sc
   for (Index capacity = 8 * std::min(stored.size(), kMaxChunkBytes) + 4096;; capacity *= 8) {
     absl::StatusOr<Bytes> bytes = Undo(0, std::min(capacity, kMaxChunkBytes), stored, scratch);
     if (!absl::IsOutOfRange(bytes.status())) return bytes;
-    if (capacity >= kMaxChunkBytes) return DataLoss("the chunk decodes past the limit of ", kMaxChunkBytes, " bytes");
+    if (capacity >= kMaxChunkBytes)
+      return DataLoss("the chunk decodes past the limit of ", kMaxChunkBytes, " bytes");
   }
 }
 

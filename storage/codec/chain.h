@@ -16,14 +16,17 @@ namespace ixform::internal {
 class CodecChain {
  public:
   // In the order of encoding.
-  void Append(std::string name, std::shared_ptr<const Codec> codec) { stages_.push_back({std::move(name), std::move(codec)}); }
+  void Append(std::string name, std::shared_ptr<const Codec> codec) {
+    stages_.push_back({std::move(name), std::move(codec)});
+  }
 
   bool empty() const { return stages_.empty(); }
 
   std::optional<Index> EncodedSize(Index decoded_size) const;
 
   // The data must fill `decoded` exactly. If `needed` is not empty, the rest may be left out.
-  absl::Status Decode(const Handle& stored, MutableBytes decoded, absl::Span<const ByteRange> needed = {}) const;
+  absl::Status Decode(const Handle& stored, MutableBytes decoded,
+                      absl::Span<const ByteRange> needed = {}) const;
 
   // For data whose length is not known beforehand. The result lies in `scratch` or in `stored`.
   absl::StatusOr<Bytes> DecodeUnsized(const Handle& stored, Buffer& scratch) const;
@@ -36,8 +39,10 @@ class CodecChain {
     std::shared_ptr<const Codec> codec;
   };
 
-  // Undoes the stages from the last down to `first`, given room for `capacity` bytes before stage 0.
-  absl::StatusOr<Bytes> Undo(size_t first, Index capacity, const Handle& stored, Buffer& scratch) const;
+  // Undoes the stages from the last down to `first`, given room for `capacity` bytes before stage
+  // 0.
+  absl::StatusOr<Bytes> Undo(size_t first, Index capacity, const Handle& stored,
+                             Buffer& scratch) const;
 
   std::vector<Stage> stages_;
 };

@@ -24,7 +24,8 @@ uint32_t Fletcher32(Bytes bytes) {
   uint64_t running = 0;
   for (; !bytes.empty(); bytes = bytes.subspan(std::min(bytes.size(), kBytesBeforeOverflow))) {
     for (size_t i = 0; i < std::min(bytes.size(), kBytesBeforeOverflow); i += 2) {
-      words += static_cast<uint64_t>(bytes[i]) << 8 | (i + 1 < bytes.size() ? static_cast<uint64_t>(bytes[i + 1]) : 0);
+      words += static_cast<uint64_t>(bytes[i]) << 8 |
+               (i + 1 < bytes.size() ? static_cast<uint64_t>(bytes[i + 1]) : 0);
       running += words;
     }
     words = reduce(words);
@@ -47,7 +48,8 @@ class Checksum : public Codec {
     if (encoded.size() < 4) return DataLoss("the data is cut short");
     const Bytes data = encoded.subspan(first_ ? 4 : 0, encoded.size() - 4);
     if (data.size() > decoded.size()) return DoesNotFit(decoded);
-    if (Sum(data) != Load<uint32_t>(&encoded[first_ ? 0 : data.size()])) return DataLoss("the checksum does not match");
+    if (Sum(data) != Load<uint32_t>(&encoded[first_ ? 0 : data.size()]))
+      return DataLoss("the checksum does not match");
     std::ranges::copy(data, decoded.begin());
     return static_cast<Index>(data.size());
   }

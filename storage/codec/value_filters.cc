@@ -45,19 +45,23 @@ class ValueFilter : public Codec {
     return absl::OkStatus();
   }
 
-  std::optional<Index> EncodedSize(Index decoded_size) const override { return decoded_size / plain_.size() * coded_.size(); }
+  std::optional<Index> EncodedSize(Index decoded_size) const override {
+    return decoded_size / plain_.size() * coded_.size();
+  }
 
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
     const Index size = static_cast<Index>(encoded.size()) / coded_.size() * plain_.size();
     if (size > static_cast<Index>(decoded.size())) return DoesNotFit(decoded);
-    if (!Convert(encoded, decoded.data(), true)) return DataLoss("the data does not decode to ", plain_.type.name());
+    if (!Convert(encoded, decoded.data(), true))
+      return DataLoss("the data does not decode to ", plain_.type.name());
     return size;
   }
 
   absl::StatusOr<std::string> Encode(Bytes decoded) const override {
     std::string encoded(decoded.size() / plain_.size() * coded_.size(), '\0');
     if (!Convert(decoded, AsMutableBytes(encoded).data(), false)) {
-      return InvalidArgument("a value cannot be stored, since it does not encode to ", coded_.type.name());
+      return InvalidArgument("a value cannot be stored, since it does not encode to ",
+                             coded_.type.name());
     }
     return encoded;
   }
@@ -79,7 +83,8 @@ class ValueFilter : public Codec {
     const Buffer native(bytes);
     std::ranges::copy(in, native.data());
     SwapBytes(from.swap_unit, native.data(), bytes);
-    const bool fits = decode ? DecodeValues(count, native.data(), out) : EncodeValues(count, native.data(), out);
+    const bool fits =
+        decode ? DecodeValues(count, native.data(), out) : EncodeValues(count, native.data(), out);
     SwapBytes(to.swap_unit, out, count * to.size());
     return fits && bytes % from.size() == 0;
   }
@@ -99,7 +104,8 @@ class Delta : public ValueFilter {
     for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
       if (IsExact()) {
         StoreInteger(plain_.type, whole += LoadInteger(coded_.type, coded), plain);
-      } else if (!StoreReal(plain_.type, real = wider.Round(real + LoadReal(coded_.type, coded)), plain)) {
+      } else if (!StoreReal(plain_.type, real = wider.Round(real + LoadReal(coded_.type, coded)),
+                            plain)) {
         return false;
       }
     }
@@ -122,7 +128,8 @@ class Delta : public ValueFilter {
         // After a NaN or an infinity, the sums would turn every later value into NaN.
         const double value = LoadReal(plain_.type, plain);
         if (!std::isfinite(real) && !std::isnan(value)) return false;
-        if (!StoreReal(coded_.type, plain_.Round(value - std::exchange(real, value)), coded)) return false;
+        if (!StoreReal(coded_.type, plain_.Round(value - std::exchange(real, value)), coded))
+          return false;
       }
     }
     return true;
@@ -134,7 +141,8 @@ class FixedScaleOffset : public ValueFilter {
   absl::Status Configure(const Json& options) {
     const std::optional<double> scale = ToReal(Member(options, "scale"));
     const std::optional<double> offset = ToReal(Member(options, "offset"));
-    if (!scale || !offset || *scale == 0) return InvalidArgument("it needs an offset, and a scale that is not 0");
+    if (!scale || !offset || *scale == 0)
+      return InvalidArgument("it needs an offset, and a scale that is not 0");
     scale_ = *scale;
     offset_ = *offset;
     return absl::OkStatus();
@@ -143,15 +151,20 @@ class FixedScaleOffset : public ValueFilter {
  private:
   bool DecodeValues(Index count, const std::byte* coded, std::byte* plain) const override {
     for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
-      const double value = coded_.Round(coded_.Round(LoadReal(coded_.type, coded) / coded_.Round(scale_)) + coded_.Round(offset_));
-      if (!StoreReal(plain_.type, IsReal(plain_.type) ? value : std::trunc(value), plain)) return false;
+      const double value =
+          coded_.Round(coded_.Round(LoadReal(coded_.type, coded) / coded_.Round(scale_)) +
+                       coded_.Round(offset_));
+      if (!StoreReal(plain_.type, IsReal(plain_.type) ? value : std::trunc(value), plain))
+        return false;
     }
     return true;
   }
 
   bool EncodeValues(Index count, const std::byte* plain, std::byte* coded) const override {
     for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
-      const double value = plain_.Round(plain_.Round(LoadReal(plain_.type, plain) - plain_.Round(offset_)) * plain_.Round(scale_));
+      const double value =
+          plain_.Round(plain_.Round(LoadReal(plain_.type, plain) - plain_.Round(offset_)) *
+                       plain_.Round(scale_));
       if (!StoreReal(coded_.type, std::nearbyint(value), coded)) return false;
     }
     return true;
@@ -182,7 +195,8 @@ class BitRound : public ValueFilter {
     for (Index i = 0; i < count; ++i, coded += plain_.size(), plain += plain_.size()) {
       Wide bits = LoadInteger(as_bits, plain);
       if (dropped > 0 && !std::isnan(LoadReal(plain_.type, plain))) {
-        bits = (bits + (bits >> dropped & 1) + (Wide{1} << (dropped - 1)) - 1) >> dropped << dropped;
+        bits = (bits + (bits >> dropped & 1) + (Wide{1} << (dropped - 1)) - 1) >> dropped
+                                                                                      << dropped;
       }
       StoreInteger(as_bits, bits, coded);
     }
@@ -196,7 +210,8 @@ template <typename Filter>
 CodecResult Make(const Json& options, CodecInput& input) {
   auto filter = std::make_shared<Filter>();
   // Only some filters name their types; for the others these would be stray keys.
-  IXFORM_RETURN_IF_ERROR(filter->ReadTypes(std::is_same_v<Filter, BitRound> ? Json() : options, input));
+  IXFORM_RETURN_IF_ERROR(
+      filter->ReadTypes(std::is_same_v<Filter, BitRound> ? Json() : options, input));
   IXFORM_RETURN_IF_ERROR(filter->Configure(options));
   return filter;
 }

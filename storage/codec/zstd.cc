@@ -12,7 +12,8 @@ namespace {
 
 template <auto Create, auto Free>
 auto* ThreadContext() {
-  thread_local const std::unique_ptr<std::remove_pointer_t<decltype(Create())>, decltype(Free)> context(Create(), Free);
+  thread_local const std::unique_ptr<std::remove_pointer_t<decltype(Create())>, decltype(Free)>
+      context(Create(), Free);
   if (!context) throw std::bad_alloc();
   return context.get();
 }
@@ -26,25 +27,30 @@ ZSTD_DCtx* FreshDecoder() {
 class Zstd : public Codec {
  public:
   Zstd(const Json& options, const CodecInput& /*input*/)
-      : level_(IntegerOption(options, "level", 0)), checksum_(IntegerOption(options, "checksum", 0)) {}
+      : level_(IntegerOption(options, "level", 0)),
+        checksum_(IntegerOption(options, "checksum", 0)) {}
 
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
-    const size_t size = ZSTD_decompressDCtx(FreshDecoder(), decoded.data(), decoded.size(), encoded.data(), encoded.size());
+    const size_t size = ZSTD_decompressDCtx(FreshDecoder(), decoded.data(), decoded.size(),
+                                            encoded.data(), encoded.size());
     if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return DoesNotFit(decoded);
     if (ZSTD_isError(size) != 0) return DataLoss(ZSTD_getErrorName(size));
     return static_cast<Index>(size);
   }
 
   // Stops after the block that holds the last needed byte.
-  absl::StatusOr<bool> DecodeRanges(const Handle& stored, absl::Span<const ByteRange> needed, MutableBytes decoded) const override {
+  absl::StatusOr<bool> DecodeRanges(const Handle& stored, absl::Span<const ByteRange> needed,
+                                    MutableBytes decoded) const override {
     const auto wanted = static_cast<size_t>(needed.back().end());
-    if (CeilDiv<size_t>(wanted, ZSTD_BLOCKSIZE_MAX) >= CeilDiv<size_t>(decoded.size(), ZSTD_BLOCKSIZE_MAX)) return false;
+    if (CeilDiv<size_t>(wanted, ZSTD_BLOCKSIZE_MAX) >=
+        CeilDiv<size_t>(decoded.size(), ZSTD_BLOCKSIZE_MAX))
+      return false;
     Buffer scratch;
     IXFORM_ASSIGN_OR_RETURN(const Bytes encoded, ReadAll(stored, scratch));
     // Only one whole frame of the right size, with no checksum to verify, may be left unfinished.
     ZSTD_frameHeader header;
-    if (ZSTD_getFrameHeader(&header, encoded.data(), encoded.size()) != 0 || header.checksumFlag != 0 ||
-        header.frameContentSize != decoded.size() ||
+    if (ZSTD_getFrameHeader(&header, encoded.data(), encoded.size()) != 0 ||
+        header.checksumFlag != 0 || header.frameContentSize != decoded.size() ||
         ZSTD_findFrameCompressedSize(encoded.data(), encoded.size()) != encoded.size()) {
       IXFORM_ASSIGN_OR_RETURN(const Index size, Decode(encoded, decoded));
       return size == static_cast<Index>(decoded.size());
@@ -69,7 +75,8 @@ class Zstd : public Codec {
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_);
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, checksum_);
     const Buffer out(static_cast<Index>(ZSTD_compressBound(decoded.size())));
-    const size_t size = ZSTD_compress2(encoder, out.data(), out.span().size(), decoded.data(), decoded.size());
+    const size_t size =
+        ZSTD_compress2(encoder, out.data(), out.span().size(), decoded.data(), decoded.size());
     if (ZSTD_isError(size) != 0) return InvalidArgument(ZSTD_getErrorName(size));
     return std::string(AsText(out.span().first(size)));
   }

@@ -11,6 +11,7 @@ namespace ixform::internal::hdf5 {
 
 // The view keeps no file open. Each read opens it again, so that no descriptor, lock or stale
 // metadata outlives the read.
-absl::StatusOr<View> OpenDataset(const std::string& file, const std::string& path, const Context& context);
+absl::StatusOr<View> OpenDataset(const std::string& file, const std::string& path,
+                                 const Context& context);
 
 }  // namespace ixform::internal::hdf5

@@ -22,7 +22,8 @@ class Lzf : public Codec {
  public:
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
     if (encoded.empty() || encoded.size() > UINT_MAX) return DataLoss("the data is damaged");
-    const unsigned size = lzf_decompress(encoded.data(), encoded.size(), decoded.data(), std::min<size_t>(decoded.size(), UINT_MAX));
+    const unsigned size = lzf_decompress(encoded.data(), encoded.size(), decoded.data(),
+                                         std::min<size_t>(decoded.size(), UINT_MAX));
     if (size == 0) return errno == E2BIG ? DoesNotFit(decoded) : DataLoss("the data is damaged");
     return size;
   }
@@ -31,8 +32,13 @@ class Lzf : public Codec {
 // The names in ixform, by the numbers that The HDF Group registers.
 std::string_view CodecName(H5Z_filter_t id) {
   constexpr std::pair<H5Z_filter_t, std::string_view> kNames[] = {
-      {H5Z_FILTER_DEFLATE, "zlib"}, {H5Z_FILTER_SHUFFLE, "shuffle"}, {H5Z_FILTER_FLETCHER32, "fletcher32"},
-      {307, "bz2"}, {32000, "lzf"}, {32001, "blosc"}, {32015, "zstd"}};
+      {H5Z_FILTER_DEFLATE, "zlib"},
+      {H5Z_FILTER_SHUFFLE, "shuffle"},
+      {H5Z_FILTER_FLETCHER32, "fletcher32"},
+      {307, "bz2"},
+      {32000, "lzf"},
+      {32001, "blosc"},
+      {32015, "zstd"}};
   for (const auto& [number, name] : kNames) {
     if (number == id) return name;
   }
@@ -44,7 +50,8 @@ absl::Status DescribeFilters(hid_t properties, const Context& context, Layout& o
     unsigned first_option = 0;
     size_t count = 1;
     char description[64] = "";
-    const H5Z_filter_t id = H5Pget_filter2(properties, i, nullptr, &count, &first_option, sizeof description, description, nullptr);
+    const H5Z_filter_t id = H5Pget_filter2(properties, i, nullptr, &count, &first_option,
+                                           sizeof description, description, nullptr);
     Filter& filter = out.filters.emplace_back(Filter{std::string(CodecName(id))});
     if (filter.name.empty()) {
       const std::string_view name = description;
@@ -54,8 +61,10 @@ absl::Status DescribeFilters(hid_t properties, const Context& context, Layout& o
       continue;
     }
     CodecInput input{out.element.dtype, out.chunk_shape};
-    IXFORM_ASSIGN_OR_RETURN(filter.codec, filter.name == "lzf" ? std::make_shared<Lzf>()
-                                                               : MakeCodec(context, filter.name, {{"elementsize", first_option}}, input));
+    IXFORM_ASSIGN_OR_RETURN(filter.codec, filter.name == "lzf"
+                                              ? std::make_shared<Lzf>()
+                                              : MakeCodec(context, filter.name,
+                                                          {{"elementsize", first_option}}, input));
   }
   return absl::OkStatus();
 }
@@ -69,8 +78,10 @@ absl::Status DescribeFill(hid_t properties, Layout& out) {
   H5Pfill_value_defined(properties, &status);
   H5Pget_fill_time(properties, &time);
   if (status == H5D_FILL_VALUE_USER_DEFINED && time != H5D_FILL_TIME_NEVER) {
-    if (H5Pget_fill_value(properties, *out.element.memory_type, out.fill.data()) < 0) return LastError("read the fill value");
-    if (out.element.big_endian) SwapBytes(SwapUnit(dtype), AsMutableBytes(out.fill).data(), dtype.item_size());
+    if (H5Pget_fill_value(properties, *out.element.memory_type, out.fill.data()) < 0)
+      return LastError("read the fill value");
+    if (out.element.big_endian)
+      SwapBytes(SwapUnit(dtype), AsMutableBytes(out.fill).data(), dtype.item_size());
   }
   out.fill_value = FillValueToJson(out.fill, dtype, 3);
   return absl::OkStatus();
@@ -87,11 +98,13 @@ absl::Status CheckOtherFiles(hid_t properties) {
   size_t count = 0;
   if (H5Pget_layout(properties) == H5D_VIRTUAL) H5Pget_virtual_count(properties, &count);
   for (size_t i = 0; i < count; ++i) {
-    names.push_back(GetName([&](char* out, size_t size) { return H5Pget_virtual_filename(properties, i, out, size); }));
+    names.push_back(GetName(
+        [&](char* out, size_t size) { return H5Pget_virtual_filename(properties, i, out, size); }));
   }
   const auto outside = std::ranges::find_if_not(names, StaysInFolder);
   if (outside == names.end()) return absl::OkStatus();
-  return absl::PermissionDeniedError(absl::StrCat("its data is in ", *outside, ", outside the file's folder"));
+  return absl::PermissionDeniedError(
+      absl::StrCat("its data is in ", *outside, ", outside the file's folder"));
 }
 
 // Whole rows, as many as make about 4 MiB, so that each slab is one stretch of the file.
@@ -134,21 +147,26 @@ absl::StatusOr<Layout> DescribeLayout(hid_t dataset, const Context& context) {
     out.chunk_shape = SlabShape(out.shape, out.element.dtype.item_size());
     H5D_space_status_t status = H5D_SPACE_STATUS_ERROR;
     H5Dget_space_status(dataset, &status);
-    if (H5Pget_layout(*properties) == H5D_CONTIGUOUS && status == H5D_SPACE_STATUS_ALLOCATED && H5Pget_external_count(*properties) == 0) {
+    if (H5Pget_layout(*properties) == H5D_CONTIGUOUS && status == H5D_SPACE_STATUS_ALLOCATED &&
+        H5Pget_external_count(*properties) == 0) {
       out.address = H5Dget_offset(dataset);
     }
     out.is_direct = out.element.is_as_stored && out.address != HADDR_UNDEF;
-    out.notes.emplace_back("the dataset has no chunks, so those shown are the slabs that it is read in");
+    out.notes.emplace_back(
+        "the dataset has no chunks, so those shown are the slabs that it is read in");
     return out;
   }
-  if (H5Pget_chunk(*properties, rank, sizes) != rank) return DataLoss("the chunks do not have the dataset's rank");
+  if (H5Pget_chunk(*properties, rank, sizes) != rank)
+    return DataLoss("the chunks do not have the dataset's rank");
   out.chunk_shape.assign(sizes, sizes + rank);
   unsigned options = 0;
   H5Pget_chunk_opts(*properties, &options);
   out.is_direct = out.element.is_as_stored && (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
   // Versions of the library differ on whether addresses include a user block, and some permute the
   // offsets when the one unlimited dimension is not the first.
-  out.can_list_chunks = !HasUserBlock(dataset) && (std::count(limits, limits + rank, H5S_UNLIMITED) != 1 || limits[0] == H5S_UNLIMITED);
+  out.can_list_chunks =
+      !HasUserBlock(dataset) &&
+      (std::count(limits, limits + rank, H5S_UNLIMITED) != 1 || limits[0] == H5S_UNLIMITED);
   IXFORM_RETURN_IF_ERROR(DescribeFilters(*properties, context, out));
   return out;
 }

@@ -15,14 +15,15 @@ std::mutex& LibraryMutex() {
 }
 
 // The library also looks in the working directory, so the file must be there beside its parent.
-herr_t CheckExternalLink(const char* parent_file, const char* /*parent_group*/, const char* file, const char* /*object*/,
-                         unsigned* /*flags*/, hid_t /*access*/, void* refusal) {
+herr_t CheckExternalLink(const char* parent_file, const char* /*parent_group*/, const char* file,
+                         const char* /*object*/, unsigned* /*flags*/, hid_t /*access*/,
+                         void* refusal) {
   std::error_code error;
   const std::filesystem::path folder = std::filesystem::canonical(parent_file, error).parent_path();
   const std::filesystem::path target = std::filesystem::canonical(folder / file, error);
   if (!error && StaysInFolder(target.lexically_relative(folder).string())) return 0;
-  *static_cast<absl::Status*>(refusal) = absl::PermissionDeniedError(
-      absl::StrCat("the external link to ", file, error ? " is broken" : " leads outside the file's folder"));
+  *static_cast<absl::Status*>(refusal) = absl::PermissionDeniedError(absl::StrCat(
+      "the external link to ", file, error ? " is broken" : " leads outside the file's folder"));
   return -1;
 }
 
@@ -38,11 +39,13 @@ Lock::~Lock() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
 absl::Status LastError(std::string_view action) {
   std::pair<std::string, bool> cause;
   const auto keep_deepest = [](unsigned depth, const H5E_error2_t* error, void* out) -> herr_t {
-    if (depth == 0 && error->desc != nullptr) *static_cast<decltype(cause)*>(out) = {error->desc, error->min_num == H5E_NOTFOUND};
+    if (depth == 0 && error->desc != nullptr)
+      *static_cast<decltype(cause)*>(out) = {error->desc, error->min_num == H5E_NOTFOUND};
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_deepest, &cause);
-  return Error(cause.second ? absl::StatusCode::kNotFound : absl::StatusCode::kDataLoss, "cannot ", action, ": ", cause.first);
+  return Error(cause.second ? absl::StatusCode::kNotFound : absl::StatusCode::kDataLoss, "cannot ",
+               action, ": ", cause.first);
 }
 
 bool StaysInFolder(std::string_view name) { return !name.empty() && CheckKey(name).ok(); }

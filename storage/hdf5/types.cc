@@ -26,10 +26,14 @@ ElementType AsStored(hid_t type, Kind kind) {
   return {DataType({}, kind, SizeOf(type)), H5Tget_order(type) == H5T_ORDER_BE, Id(H5Tcopy(type))};
 }
 
-ElementType Converted(hid_t to, Kind kind) { return {DataType({}, kind, SizeOf(to)), false, Id(H5Tcopy(to)), false}; }
+ElementType Converted(hid_t to, Kind kind) {
+  return {DataType({}, kind, SizeOf(to)), false, Id(H5Tcopy(to)), false};
+}
 
 absl::StatusOr<ElementType> DescribeInteger(hid_t type) {
-  const Kind kind = H5Tget_class(type) == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_2 ? Kind::kInt : Kind::kUint;
+  const Kind kind = H5Tget_class(type) == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_2
+                        ? Kind::kInt
+                        : Kind::kUint;
   const size_t size = H5Tget_size(type);
   if (size > 8) return Unsupported("integers of ", size, " bytes are not supported");
   if (std::has_single_bit(size) && H5Tget_precision(type) == 8 * size) return AsStored(type, kind);
@@ -45,22 +49,27 @@ absl::StatusOr<ElementType> DescribeReal(hid_t type) {
   size_t fraction_at = 0;
   size_t fraction = 0;
   H5Tget_fields(type, &sign_at, &exponent_at, &exponent, &fraction_at, &fraction);
-  if (exponent > 11 || fraction > 52 || exponent == 0) return Unsupported("floats of ", H5Tget_precision(type), " bits are not supported");
+  if (exponent > 11 || fraction > 52 || exponent == 0)
+    return Unsupported("floats of ", H5Tget_precision(type), " bits are not supported");
   const Index size = SizeOf(type);
-  const bool is_ieee = fraction_at == 0 && exponent_at == fraction && sign_at == fraction + exponent &&
-                       static_cast<Index>(sign_at) + 1 == 8 * size && H5Tget_order(type) != H5T_ORDER_VAX &&
-                       H5Tget_ebias(type) == (size_t{1} << (exponent - 1)) - 1;
+  const bool is_ieee =
+      fraction_at == 0 && exponent_at == fraction && sign_at == fraction + exponent &&
+      static_cast<Index>(sign_at) + 1 == 8 * size && H5Tget_order(type) != H5T_ORDER_VAX &&
+      H5Tget_ebias(type) == (size_t{1} << (exponent - 1)) - 1;
   if (is_ieee && size == 2 && exponent == 8) return AsStored(type, Kind::kBfloat16);
-  if (is_ieee && ((size == 2 && exponent == 5) || (size == 4 && exponent == 8) || (size == 8 && exponent == 11))) {
+  if (is_ieee && ((size == 2 && exponent == 5) || (size == 4 && exponent == 8) ||
+                  (size == 8 && exponent == 11))) {
     return AsStored(type, Kind::kFloat);
   }
-  return Converted(exponent <= 8 && fraction <= 23 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE, Kind::kFloat);
+  return Converted(exponent <= 8 && fraction <= 23 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE,
+                   Kind::kFloat);
 }
 
 // h5py stores bool as this enumeration.
 bool IsBool(hid_t type) {
   int8_t value = 0;
-  return SizeOf(type) == 1 && H5Tget_nmembers(type) == 2 && H5Tenum_valueof(type, "FALSE", &value) >= 0 && value == 0 &&
+  return SizeOf(type) == 1 && H5Tget_nmembers(type) == 2 &&
+         H5Tenum_valueof(type, "FALSE", &value) >= 0 && value == 0 &&
          H5Tenum_valueof(type, "TRUE", &value) >= 0 && value == 1;
 }
 
@@ -70,11 +79,13 @@ Id ComplexPart(hid_t type) {
   if (H5Tget_class(type) == H5T_COMPLEX) return Id(H5Tget_super(type));
 #endif
   if (H5Tget_class(type) != H5T_COMPOUND || H5Tget_nmembers(type) != 2) return Id();
-  const std::string names = absl::AsciiStrToLower(TakeText(H5Tget_member_name(type, 0)) + "," + TakeText(H5Tget_member_name(type, 1)));
+  const std::string names = absl::AsciiStrToLower(TakeText(H5Tget_member_name(type, 0)) + "," +
+                                                  TakeText(H5Tget_member_name(type, 1)));
   Id part(H5Tget_member_type(type, 0));
-  const bool is_pair = (names == "r,i" || names == "re,im" || names == "real,imag") && H5Tget_class(*part) == H5T_FLOAT &&
-                       H5Tequal(*part, *Id(H5Tget_member_type(type, 1))) > 0 && H5Tget_member_offset(type, 0) == 0 &&
-                       SizeOf(type) == 2 * SizeOf(*part);
+  const bool is_pair = (names == "r,i" || names == "re,im" || names == "real,imag") &&
+                       H5Tget_class(*part) == H5T_FLOAT &&
+                       H5Tequal(*part, *Id(H5Tget_member_type(type, 1))) > 0 &&
+                       H5Tget_member_offset(type, 0) == 0 && SizeOf(type) == 2 * SizeOf(*part);
   return is_pair ? std::move(part) : Id();
 }
 
@@ -99,7 +110,8 @@ ElementType DescribeString(hid_t type) {
 }
 
 Json ElementToJson(const DataType& dtype, const std::byte* element) {
-  if (dtype.is_variable_length()) return Load<const char*>(element) != nullptr ? Load<const char*>(element) : "";
+  if (dtype.is_variable_length())
+    return Load<const char*>(element) != nullptr ? Load<const char*>(element) : "";
   if (dtype.kind() == Kind::kFixedBytes) {
     const auto* text = reinterpret_cast<const char*>(element);
     return std::string(text, strnlen(text, dtype.item_size()));
@@ -107,14 +119,16 @@ Json ElementToJson(const DataType& dtype, const std::byte* element) {
   if (IsReal(dtype)) return LoadReal(dtype, element);
   if (dtype.kind() == Kind::kBool) return LoadInteger(dtype, element) != 0;
   if (dtype.kind() == Kind::kUint) return static_cast<uint64_t>(LoadInteger(dtype, element));
-  return dtype.kind() == Kind::kInt ? Json(static_cast<Index>(LoadInteger(dtype, element))) : Json();
+  return dtype.kind() == Kind::kInt ? Json(static_cast<Index>(LoadInteger(dtype, element)))
+                                    : Json();
 }
 
 Json ReadAttribute(hid_t attribute) {
   const Id space(H5Aget_space(attribute));
   const absl::StatusOr<ElementType> type = DescribeType(*Id(H5Aget_type(attribute)));
   const hssize_t count = H5Sget_simple_extent_npoints(*space);
-  if (!type.ok() || count <= 0 || count > kMaxMetadataBytes / type->dtype.item_size()) return nullptr;
+  if (!type.ok() || count <= 0 || count > kMaxMetadataBytes / type->dtype.item_size())
+    return nullptr;
   const Index size = SizeOf(*type->memory_type);
   std::vector<std::byte> bytes(count * size);
   if (H5Aread(attribute, *type->memory_type, bytes.data()) < 0) return nullptr;
@@ -128,7 +142,8 @@ Json ReadAttribute(hid_t attribute) {
 }  // namespace
 
 absl::StatusOr<ElementType> DescribeType(hid_t type) {
-  if (SizeOf(type) == 0 || SizeOf(type) > kMaxItemBytes) return InvalidArgument("an element must have from 1 to ", kMaxItemBytes, " bytes");
+  if (SizeOf(type) == 0 || SizeOf(type) > kMaxItemBytes)
+    return InvalidArgument("an element must have from 1 to ", kMaxItemBytes, " bytes");
   switch (H5Tget_class(type)) {
     case H5T_INTEGER:
     case H5T_BITFIELD:
@@ -139,22 +154,27 @@ absl::StatusOr<ElementType> DescribeType(hid_t type) {
       return DescribeString(type);
     case H5T_ENUM: {
       IXFORM_ASSIGN_OR_RETURN(ElementType base, DescribeInteger(*Id(H5Tget_super(type))));
-      return base.is_as_stored ? AsStored(type, IsBool(type) ? Kind::kBool : base.dtype.kind()) : std::move(base);
+      return base.is_as_stored ? AsStored(type, IsBool(type) ? Kind::kBool : base.dtype.kind())
+                               : std::move(base);
     }
     default:
       break;
   }
-  if (HoldsPointers(type)) return Unsupported("references, and sequences or fields of variable length, are not supported");
+  if (HoldsPointers(type))
+    return Unsupported("references, and sequences or fields of variable length, are not supported");
   if (const Id part = ComplexPart(type); part.ok()) {
     const absl::StatusOr<ElementType> half = DescribeReal(*part);
     if (half.ok() && half->is_as_stored && SizeOf(*part) >= 4) {
-      return ElementType{DataType({}, Kind::kComplex, SizeOf(type)), half->big_endian, Id(H5Tcopy(type))};
+      return ElementType{DataType({}, Kind::kComplex, SizeOf(type)), half->big_endian,
+                         Id(H5Tcopy(type))};
     }
   }
   ElementType record{DataType({}, Kind::kRecord, SizeOf(type)), false, Id(H5Tcopy(type))};
   // h5py stores times as opaque bytes, with NumPy's type in the tag.
-  if (const std::string tag = H5Tget_class(type) == H5T_OPAQUE ? TakeText(H5Tget_tag(type)) : ""; tag.starts_with("NUMPY:<")) {
-    const DataType tagged = DataType::Parse(absl::StripPrefix(tag, "NUMPY:")).value_or(record.dtype);
+  if (const std::string tag = H5Tget_class(type) == H5T_OPAQUE ? TakeText(H5Tget_tag(type)) : "";
+      tag.starts_with("NUMPY:<")) {
+    const DataType tagged =
+        DataType::Parse(absl::StripPrefix(tag, "NUMPY:")).value_or(record.dtype);
     if (IsTime(tagged) && tagged.item_size() == SizeOf(type)) record.dtype = tagged;
   }
   return record;
@@ -179,14 +199,20 @@ std::vector<std::string> ReadLabels(hid_t dataset, const Json& attributes, int r
   std::vector<std::string> labels;
   for (const Json& label : Member(attributes, "DIMENSION_LABELS")) labels.push_back(ToText(label));
   labels.resize(rank);
-  const Id scales(H5Aexists(dataset, "DIMENSION_LIST") > 0 ? H5Aopen(dataset, "DIMENSION_LIST", H5P_DEFAULT) : H5I_INVALID_HID);
+  const Id scales(H5Aexists(dataset, "DIMENSION_LIST") > 0
+                      ? H5Aopen(dataset, "DIMENSION_LIST", H5P_DEFAULT)
+                      : H5I_INVALID_HID);
   const Id space(H5Aget_space(*scales));
   const Id list_type(H5Tvlen_create(H5T_STD_REF_OBJ));
   std::vector<hvl_t> lists(rank);
-  if (!space.ok() || H5Sget_simple_extent_npoints(*space) != rank || H5Aread(*scales, *list_type, lists.data()) < 0) return labels;
+  if (!space.ok() || H5Sget_simple_extent_npoints(*space) != rank ||
+      H5Aread(*scales, *list_type, lists.data()) < 0)
+    return labels;
   for (int d = 0; d < rank; ++d) {
     if (lists[d].len == 0 || !labels[d].empty()) continue;
-    const std::string path = GetName([&](char* out, size_t size) { return H5Rget_name(dataset, H5R_OBJECT, lists[d].p, out, size); });
+    const std::string path = GetName([&](char* out, size_t size) {
+      return H5Rget_name(dataset, H5R_OBJECT, lists[d].p, out, size);
+    });
     labels[d] = path.substr(path.rfind('/') + 1);
   }
   H5Treclaim(*list_type, *space, H5P_DEFAULT, lists.data());

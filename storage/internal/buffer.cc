@@ -75,7 +75,8 @@ Buffer::~Buffer() {
   spare_bytes += block_.capacity;
   const auto place = std::ranges::lower_bound(spares.blocks, block_.capacity, {}, &Block::capacity);
   spares.blocks.insert(place, std::move(block_));
-  while (!spares.blocks.empty() && (spares.blocks.size() > kMaxSparesEachThread || spare_bytes > kMaxSpareBytes)) {
+  while (!spares.blocks.empty() &&
+         (spares.blocks.size() > kMaxSparesEachThread || spare_bytes > kMaxSpareBytes)) {
     spares.Take(spares.blocks.begin());
   }
 }

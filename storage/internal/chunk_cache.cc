@@ -27,7 +27,9 @@ void ChunkCache::Insert(const std::string& key, Chunk chunk, Index version) {
 void ChunkCache::Invalidate(std::string_view prefix) {
   const std::scoped_lock lock(mutex_);
   ++version_;
-  for (auto at = entries_.lower_bound(prefix); at != entries_.end() && at->first.starts_with(prefix);) at = Erase(at);
+  for (auto at = entries_.lower_bound(prefix);
+       at != entries_.end() && at->first.starts_with(prefix);)
+    at = Erase(at);
 }
 
 Index ChunkCache::SizeOf(const std::string& key, const Chunk& chunk) {

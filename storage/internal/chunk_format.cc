@@ -12,7 +12,8 @@ namespace ixform::internal {
 namespace {
 
 absl::Span<std::string_view> AsStrings(MutableBytes elements) {
-  return {reinterpret_cast<std::string_view*>(elements.data()), elements.size() / sizeof(std::string_view)};
+  return {reinterpret_cast<std::string_view*>(elements.data()),
+          elements.size() / sizeof(std::string_view)};
 }
 
 // The format of vlen-utf8 and vlen-bytes: a count, then each length and text. Numbers have 32 bits.
@@ -22,7 +23,9 @@ absl::Status SplitStrings(std::string_view packed, absl::Span<std::string_view> 
     packed.remove_prefix(4);
     return Load<uint32_t>(packed.data() - 4);
   };
-  if (take_number() != strings.size()) return DataLoss("the chunk does not hold the ", strings.size(), " strings that its shape needs");
+  if (take_number() != strings.size())
+    return DataLoss("the chunk does not hold the ", strings.size(),
+                    " strings that its shape needs");
   for (std::string_view& text : strings) {
     const std::optional<size_t> length = take_number();
     if (!length || *length > packed.size()) return DataLoss("a string passes the end of the chunk");
@@ -34,11 +37,14 @@ absl::Status SplitStrings(std::string_view packed, absl::Span<std::string_view> 
 
 absl::StatusOr<std::string> JoinStrings(absl::Span<const std::string_view> strings) {
   std::string packed;
-  const auto put_number = [&](size_t number) { packed.append(reinterpret_cast<const char*>(&number), 4); };
+  const auto put_number = [&](size_t number) {
+    packed.append(reinterpret_cast<const char*>(&number), 4);
+  };
   put_number(strings.size());
   for (const std::string_view text : strings) {
     if (static_cast<Index>(packed.size() + text.size()) + 4 > kMaxChunkBytes) {
-      return InvalidArgument("the strings of one chunk pass the limit of ", kMaxChunkBytes, " bytes");
+      return InvalidArgument("the strings of one chunk pass the limit of ", kMaxChunkBytes,
+                             " bytes");
     }
     put_number(text.size());
     packed += text;
@@ -51,9 +57,11 @@ absl::StatusOr<std::string> JoinStrings(absl::Span<const std::string_view> strin
 absl::StatusOr<ChunkFormat> ChunkFormat::Plain(const DataType& dtype, IndexSpan shape) {
   const Index bytes = SaturatingProduct(shape, dtype.item_size());
   if (bytes > kMaxChunkBytes) {
-    return InvalidArgument("a chunk of ", dtype.name(), " with shape ", Tuple(shape), " is past the limit of ", kMaxChunkBytes, " bytes");
+    return InvalidArgument("a chunk of ", dtype.name(), " with shape ", Tuple(shape),
+                           " is past the limit of ", kMaxChunkBytes, " bytes");
   }
-  return ChunkFormat{dtype, {shape.begin(), shape.end()}, ContiguousStrides(shape, dtype.item_size()), bytes};
+  return ChunkFormat{
+      dtype, {shape.begin(), shape.end()}, ContiguousStrides(shape, dtype.item_size()), bytes};
 }
 
 void ChunkFormat::SetOrder(absl::Span<const int> order) {
@@ -64,9 +72,12 @@ void ChunkFormat::SetOrder(absl::Span<const int> order) {
   }
 }
 
-const ChunkFormat& ChunkFormat::innermost() const { return shard ? shard->inner.innermost() : *this; }
+const ChunkFormat& ChunkFormat::innermost() const {
+  return shard ? shard->inner.innermost() : *this;
+}
 
-absl::StatusOr<DecodedChunk> DecodeChunk(const ChunkFormat& format, const Handle& stored, absl::Span<const ByteRange> needed) {
+absl::StatusOr<DecodedChunk> DecodeChunk(const ChunkFormat& format, const Handle& stored,
+                                         absl::Span<const ByteRange> needed) {
   DecodedChunk chunk{Buffer(format.decoded_bytes)};
   if (format.dtype.is_variable_length()) {
     IXFORM_ASSIGN_OR_RETURN(const Bytes packed, format.codecs.DecodeUnsized(stored, chunk.text));
@@ -75,7 +86,8 @@ absl::StatusOr<DecodedChunk> DecodeChunk(const ChunkFormat& format, const Handle
   }
   IXFORM_RETURN_IF_ERROR(format.codecs.Decode(stored, chunk.elements.span(), needed));
   if (needed.empty()) SwapBytes(format.swap_unit, chunk.elements.data(), format.decoded_bytes);
-  for (const ByteRange& range : needed) SwapBytes(format.swap_unit, chunk.elements.data() + range.offset, range.size);
+  for (const ByteRange& range : needed)
+    SwapBytes(format.swap_unit, chunk.elements.data() + range.offset, range.size);
   return chunk;
 }
 
@@ -97,7 +109,8 @@ absl::Status OpenShard::Open(const ChunkFormat& format, const Handle& stored) {
     data_ = undone_.get();
   }
   const Index size = format_->index_bytes;
-  if (data_->size() < size) return DataLoss("the shard has ", data_->size(), " bytes, but its index alone needs ", size);
+  if (data_->size() < size)
+    return DataLoss("the shard has ", data_->size(), " bytes, but its index alone needs ", size);
   const WindowHandle index(*data_, {format_->index_first ? 0 : data_->size() - size, size});
   IXFORM_ASSIGN_OR_RETURN(index_, At(DecodeChunk(format_->index, index), "shard index"));
   return absl::OkStatus();

@@ -55,7 +55,8 @@ struct DecodedChunk {
 };
 
 // If `needed` is not empty, the other bytes of the result may be left unset.
-absl::StatusOr<DecodedChunk> DecodeChunk(const ChunkFormat& format, const Handle& stored, absl::Span<const ByteRange> needed = {});
+absl::StatusOr<DecodedChunk> DecodeChunk(const ChunkFormat& format, const Handle& stored,
+                                         absl::Span<const ByteRange> needed = {});
 
 // Leaves `elements` in the stored byte order.
 absl::StatusOr<std::string> EncodeChunk(const ChunkFormat& format, MutableBytes elements);

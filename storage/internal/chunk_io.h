@@ -15,7 +15,7 @@ namespace ixform::internal {
 struct ChunkedArray {
   ChunkGrid grid;  // Of the stored objects, clipped to the array's shape.
   DataType dtype;
-  std::string fill;         // One element, or the text of a variable-length one.
+  std::string fill;          // One element, or the text of a variable-length one.
   bool stores_fill = false;  // Whether a chunk of nothing but the fill value is kept.
   Index chunk_bytes = 0;     // Of a typical unit of decoding.
   Store::Traits traits;
@@ -64,8 +64,9 @@ class ChunkedSource : public Source {
 
 // The contents of an object after the transfers, or nothing if only fill values are left.
 // `current` is null if it is absent or wholly overwritten. `inside` is the part within the array.
-absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format, IndexSpan inside,
-                                             const Handle* current, absl::Span<const Transfer> transfers);
+absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
+                                             IndexSpan inside, const Handle* current,
+                                             absl::Span<const Transfer> transfers);
 
 // What the cache keys of an object's chunks start with.
 inline std::string CachePrefix(const std::string& name) { return name + '\0'; }

@@ -36,7 +36,8 @@ absl::Status ChunkQueue::Start(absl::Span<const Transfer> transfers, const Chunk
   std::map<RankVector<Index>, size_t> places;
   for (size_t i = 0; i < transfers.size(); ++i) {
     for (const Piece& piece : plans_[i]) {
-      const auto [place, is_new] = places.try_emplace({piece.chunk().begin(), piece.chunk().end()}, matched_.size());
+      const auto [place, is_new] =
+          places.try_emplace({piece.chunk().begin(), piece.chunk().end()}, matched_.size());
       if (is_new) matched_.emplace_back();
       matched_[place->second].parts.emplace_back(&transfers[i], piece);
     }
@@ -59,14 +60,16 @@ std::vector<ChunkWork> ChunkQueue::Take(Index most) {
   return batch;
 }
 
-absl::Status ChunkQueue::ForEach(int width, absl::FunctionRef<absl::Status(const ChunkWork&)> visit) {
+absl::Status ChunkQueue::ForEach(int width,
+                                 absl::FunctionRef<absl::Status(const ChunkWork&)> visit) {
   // Neighbouring chunks fill the same pages and cache lines, so a thread takes several together
   // while there are plenty.
   constexpr Index kLargestBatch = 16;
   std::mutex mutex;
   return RunSteps(size_ > 1 ? width : 1, [&]() -> absl::StatusOr<bool> {
     std::unique_lock lock(mutex);
-    const std::vector<ChunkWork> batch = Take(std::clamp<Index>((size_ - taken_) / (Index{2} * width), 1, kLargestBatch));
+    const std::vector<ChunkWork> batch =
+        Take(std::clamp<Index>((size_ - taken_) / (Index{2} * width), 1, kLargestBatch));
     const bool more = taken_ < size_;
     lock.unlock();
     for (const ChunkWork& work : batch) {

@@ -26,7 +26,8 @@ using Patterns = absl::InlinedVector<Pattern, 1>;
 
 Patterns MakePatterns(const ChunkFormat& format, absl::Span<const Transfer> transfers) {
   Patterns patterns;
-  for (const Transfer& transfer : transfers) patterns.emplace_back(transfer, format.byte_strides, format.dtype.item_size());
+  for (const Transfer& transfer : transfers)
+    patterns.emplace_back(transfer, format.byte_strides, format.dtype.item_size());
   return patterns;
 }
 
@@ -40,7 +41,9 @@ std::vector<ByteRange> NeededRanges(const Patterns& patterns, Index gap) {
 class Reader {
  public:
   Reader(const ChunkedArray& array, const ChunkFinder& finder)
-      : array_(array), finder_(finder), is_remote_(array.traits.requests_in_flight > 0),
+      : array_(array),
+        finder_(finder),
+        is_remote_(array.traits.requests_in_flight > 0),
         cache_(array.dtype.is_variable_length() ? nullptr : array.context.internal_cache()),
         cache_version_(cache_ != nullptr ? cache_->version() : 0) {}
 
@@ -62,10 +65,13 @@ class Reader {
     ByteRange range;
   };
 
-  absl::Status TryObject(IndexSpan chunk, absl::Span<const Transfer> transfers, const std::string& key) const {
-    if (cache_ != nullptr && ReadCached(array_.grid.ChunkShape(chunk), transfers, key)) return absl::OkStatus();
+  absl::Status TryObject(IndexSpan chunk, absl::Span<const Transfer> transfers,
+                         const std::string& key) const {
+    if (cache_ != nullptr && ReadCached(array_.grid.ChunkShape(chunk), transfers, key))
+      return absl::OkStatus();
     const auto first_read = [&](const ChunkFormat& format) -> ByteRange {
-      if (const ShardFormat* shard = format.shard.get(); shard != nullptr && format.codecs.empty()) {
+      if (const ShardFormat* shard = format.shard.get();
+          shard != nullptr && format.codecs.empty()) {
         return {shard->index_first ? 0 : -shard->index_bytes, shard->index_bytes};
       }
       if (!is_remote_ || !format.is_raw() || cache_ != nullptr) return Store::kWholeObject;
@@ -77,18 +83,22 @@ class Reader {
     return absl::OkStatus();
   }
 
-  absl::Status Read(const ChunkFormat& format, const Handle& stored, absl::Span<const Transfer> transfers, const std::string& key) const {
+  absl::Status Read(const ChunkFormat& format, const Handle& stored,
+                    absl::Span<const Transfer> transfers, const std::string& key) const {
     if (format.shard) return ReadShard(format, stored, transfers, key);
     const Patterns patterns = MakePatterns(format, transfers);
     if (cache_ != nullptr) return ReadAndCache(format, stored, patterns, key);
     const Pattern& first = patterns[0];
     if (patterns.size() == 1 && !format.dtype.is_variable_length()) {
       const Index rows = first.CountRows();
-      if (rows == 1 && first.total_bytes() == format.decoded_bytes) return DecodeInPlace(format, stored, first);
+      if (rows == 1 && first.total_bytes() == format.decoded_bytes)
+        return DecodeInPlace(format, stored, first);
       const bool long_rows = !is_remote_ && first.total_bytes() / rows >= kDirectRowBytes;
-      if (format.is_raw() && format.swap_unit == 1 && stored.size() == format.decoded_bytes && (rows == 1 || long_rows)) {
+      if (format.is_raw() && format.swap_unit == 1 && stored.size() == format.decoded_bytes &&
+          (rows == 1 || long_rows)) {
         std::vector<ReadRequest> requests;
-        first.ForEachRow([&](Index offset, MutableBytes row) { requests.push_back({offset, row}); });
+        first.ForEachRow(
+            [&](Index offset, MutableBytes row) { requests.push_back({offset, row}); });
         return stored.Read(requests);
       }
     }
@@ -100,12 +110,14 @@ class Reader {
       local.emplace(bytes);
     }
     const Index gap = format.is_raw() ? array_.traits.merge_gap : Store::Traits().merge_gap;
-    IXFORM_ASSIGN_OR_RETURN(const DecodedChunk chunk, DecodeChunk(format, local ? *local : stored, NeededRanges(patterns, gap)));
+    IXFORM_ASSIGN_OR_RETURN(const DecodedChunk chunk, DecodeChunk(format, local ? *local : stored,
+                                                                  NeededRanges(patterns, gap)));
     for (const Pattern& pattern : patterns) pattern.CopyToMemory(chunk.elements.data());
     return absl::OkStatus();
   }
 
-  static absl::Status DecodeInPlace(const ChunkFormat& format, const Handle& stored, const Pattern& pattern) {
+  static absl::Status DecodeInPlace(const ChunkFormat& format, const Handle& stored,
+                                    const Pattern& pattern) {
     MutableBytes place;
     pattern.ForEachRow([&](Index /*offset*/, MutableBytes row) { place = row; });
     IXFORM_RETURN_IF_ERROR(format.codecs.Decode(stored, place));
@@ -114,27 +126,33 @@ class Reader {
   }
 
   // The cache holds chunks in C order, so that a hit needs no format, and so no I/O.
-  bool ReadCached(IndexSpan shape, absl::Span<const Transfer> transfers, const std::string& key) const {
+  bool ReadCached(IndexSpan shape, absl::Span<const Transfer> transfers,
+                  const std::string& key) const {
     const Index item_size = array_.dtype.item_size();
     const ChunkCache::Chunk cached = cache_->Find(key);
     if (!cached || static_cast<Index>(cached->size()) != Product(shape, item_size)) return false;
     for (const Transfer& transfer : transfers) {
-      Pattern(transfer, ContiguousStrides(shape, item_size), item_size).CopyToMemory(AsBytes(*cached).data());
+      Pattern(transfer, ContiguousStrides(shape, item_size), item_size)
+          .CopyToMemory(AsBytes(*cached).data());
     }
     return true;
   }
 
-  absl::Status ReadAndCache(const ChunkFormat& format, const Handle& stored, const Patterns& patterns, const std::string& key) const {
+  absl::Status ReadAndCache(const ChunkFormat& format, const Handle& stored,
+                            const Patterns& patterns, const std::string& key) const {
     IXFORM_ASSIGN_OR_RETURN(const DecodedChunk chunk, DecodeChunk(format, stored));
     for (const Pattern& pattern : patterns) pattern.CopyToMemory(chunk.elements.data());
     auto kept = std::make_shared<std::string>(format.decoded_bytes, '\0');
-    IXFORM_RETURN_IF_ERROR(CopyArray({format.dtype, chunk.elements.data(), format.shape, format.byte_strides},
-        {format.dtype, AsMutableBytes(*kept).data(), format.shape, ContiguousStrides(format.shape, format.dtype.item_size())}));
+    IXFORM_RETURN_IF_ERROR(
+        CopyArray({format.dtype, chunk.elements.data(), format.shape, format.byte_strides},
+                  {format.dtype, AsMutableBytes(*kept).data(), format.shape,
+                   ContiguousStrides(format.shape, format.dtype.item_size())}));
     cache_->Insert(key, std::move(kept), cache_version_);
     return absl::OkStatus();
   }
 
-  absl::Status ReadShard(const ChunkFormat& format, const Handle& stored, absl::Span<const Transfer> transfers, const std::string& key) const {
+  absl::Status ReadShard(const ChunkFormat& format, const Handle& stored,
+                         absl::Span<const Transfer> transfers, const std::string& key) const {
     OpenShard shard;
     IXFORM_RETURN_IF_ERROR(shard.Open(format, stored));
     ChunkQueue queue;
@@ -149,7 +167,8 @@ class Reader {
           continue;
         }
         IXFORM_ASSIGN_OR_RETURN(const Transfers local, work.Localize());
-        if (range && !ReadCached(format.shard->inner.shape, local, key + Tuple(work.chunk()))) present.push_back({&work, *range});
+        if (range && !ReadCached(format.shard->inner.shape, local, key + Tuple(work.chunk())))
+          present.push_back({&work, *range});
         for (size_t i = 0; i < local.size() && !range; ++i) array_.Fill(local[i]);
       }
       const std::vector<absl::Span<const Placed>> groups = GroupNeighbours(present);
@@ -166,7 +185,8 @@ class Reader {
     const Index gap = array_.traits.merge_gap;
     std::vector<absl::Span<const Placed>> groups;
     for (const Placed& chunk : chunks) {
-      const bool joins = !groups.empty() && std::max(chunk.range.size, groups.back().back().range.size) <= gap &&
+      const bool joins = !groups.empty() &&
+                         std::max(chunk.range.size, groups.back().back().range.size) <= gap &&
                          chunk.range.offset - groups.back().back().range.end() <= gap &&
                          chunk.range.end() - groups.back().front().range.offset <= 16 * gap;
       if (joins) groups.back() = {groups.back().data(), groups.back().size() + 1};
@@ -175,9 +195,11 @@ class Reader {
     return groups;
   }
 
-  absl::Status ReadGroup(const ChunkFormat& inner, const Handle& shard, absl::Span<const Placed> group, const std::string& key) const {
+  absl::Status ReadGroup(const ChunkFormat& inner, const Handle& shard,
+                         absl::Span<const Placed> group, const std::string& key) const {
     ByteRange span{group[0].range.offset, 0};
-    for (const Placed& chunk : group) span.size = std::max(span.size, chunk.range.end() - span.offset);
+    for (const Placed& chunk : group)
+      span.size = std::max(span.size, chunk.range.end() - span.offset);
     const WindowHandle window(shard, span);
     Buffer fetched;
     std::optional<MemoryHandle> local;
@@ -187,8 +209,10 @@ class Reader {
     }
     for (const auto& [work, range] : group) {
       IXFORM_ASSIGN_OR_RETURN(const Transfers transfers, work->Localize());
-      const WindowHandle stored(local ? static_cast<const Handle&>(*local) : window, {range.offset - span.offset, range.size});
-      const absl::Status status = Read(inner, stored, transfers, cache_ != nullptr ? key + Tuple(work->chunk()) : key);
+      const WindowHandle stored(local ? static_cast<const Handle&>(*local) : window,
+                                {range.offset - span.offset, range.size});
+      const absl::Status status =
+          Read(inner, stored, transfers, cache_ != nullptr ? key + Tuple(work->chunk()) : key);
       if (!status.ok()) return At(status, "inner chunk ", Tuple(work->chunk()));
     }
     return absl::OkStatus();
@@ -207,16 +231,20 @@ int ChunkedArray::Width(Index count, Index bytes_each) const {
   // Waking a thread costs about as much as this many small reads, or as decoding this many bytes.
   constexpr Index kFewChunks = 16;
   constexpr Index kFewBytes = Index{1} << 20;
-  if (traits.requests_in_flight == 0 && count < kFewChunks && SaturatingProduct({count, bytes_each}) < kFewBytes) return 1;
+  if (traits.requests_in_flight == 0 && count < kFewChunks &&
+      SaturatingProduct({count, bytes_each}) < kFewBytes)
+    return 1;
   // A chunk in flight is held both encoded and decoded.
   const Index affordable = context.bytes_in_flight() / 2 / std::max<Index>(bytes_each, 1);
-  return static_cast<int>(std::clamp<Index>(affordable, 1, std::max(traits.requests_in_flight, context.threads())));
+  return static_cast<int>(
+      std::clamp<Index>(affordable, 1, std::max(traits.requests_in_flight, context.threads())));
 }
 
 void ChunkedArray::Fill(const Transfer& transfer) const {
   const std::string_view text = fill;
   Pattern(transfer, {}, dtype.item_size())
-      .CopyToMemory(dtype.is_variable_length() ? reinterpret_cast<const std::byte*>(&text) : AsBytes(text).data());
+      .CopyToMemory(dtype.is_variable_length() ? reinterpret_cast<const std::byte*>(&text)
+                                               : AsBytes(text).data());
 }
 
 absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers) const {
@@ -224,11 +252,13 @@ absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers) const {
   IXFORM_RETURN_IF_ERROR(queue.Start(transfers, array_.grid));
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<ChunkFinder> finder, StartRead(queue.size()));
   Index selected = 0;
-  for (const Transfer& transfer : transfers) selected += SaturatingProduct(transfer.source.domain().shape(), array_.dtype.item_size());
+  for (const Transfer& transfer : transfers)
+    selected += SaturatingProduct(transfer.source.domain().shape(), array_.dtype.item_size());
   // A few shards can hold much work, which then shows in the size of the selection.
   const Index count = std::max(queue.size(), selected / std::max<Index>(array_.chunk_bytes, 1));
   const Reader reader(array_, *finder);
-  return queue.ForEach(array_.Width(count, array_.chunk_bytes), [&](const ChunkWork& work) { return reader.ReadObject(work); });
+  return queue.ForEach(array_.Width(count, array_.chunk_bytes),
+                       [&](const ChunkWork& work) { return reader.ReadObject(work); });
 }
 
 }  // namespace ixform::internal

@@ -18,7 +18,8 @@ namespace {
 bool HoldsOnlyFill(const ChunkedArray& array, Bytes elements) {
   const size_t size = array.dtype.item_size();
   if (!array.dtype.is_variable_length()) {
-    return AsText(elements).starts_with(array.fill) && AsText(elements).starts_with(AsText(elements).substr(size));
+    return AsText(elements).starts_with(array.fill) &&
+           AsText(elements).starts_with(AsText(elements).substr(size));
   }
   for (size_t at = 0; at < elements.size(); at += size) {
     if (Load<std::string_view>(&elements[at]) != array.fill) return false;
@@ -26,8 +27,9 @@ bool HoldsOnlyFill(const ChunkedArray& array, Bytes elements) {
   return true;
 }
 
-absl::StatusOr<Store::Contents> RewriteElements(const ChunkedArray& array, const ChunkFormat& format,
-                                                const Handle* current, absl::Span<const Transfer> transfers) {
+absl::StatusOr<Store::Contents> RewriteElements(const ChunkedArray& array,
+                                                const ChunkFormat& format, const Handle* current,
+                                                absl::Span<const Transfer> transfers) {
   DecodedChunk chunk;
   const Index item_size = format.dtype.item_size();
   const std::string_view fill = array.fill;
@@ -35,10 +37,14 @@ absl::StatusOr<Store::Contents> RewriteElements(const ChunkedArray& array, const
     IXFORM_ASSIGN_OR_RETURN(chunk, DecodeChunk(format, *current));
   } else {
     chunk.elements = Buffer(format.decoded_bytes);
-    const std::byte* value = format.dtype.is_variable_length() ? reinterpret_cast<const std::byte*>(&fill) : AsBytes(fill).data();
-    CopyStrided(item_size, format.decoded_bytes / item_size, value, 0, chunk.elements.data(), item_size);
+    const std::byte* value = format.dtype.is_variable_length()
+                                 ? reinterpret_cast<const std::byte*>(&fill)
+                                 : AsBytes(fill).data();
+    CopyStrided(item_size, format.decoded_bytes / item_size, value, 0, chunk.elements.data(),
+                item_size);
   }
-  for (const Transfer& transfer : transfers) Pattern(transfer, format.byte_strides, item_size).CopyFromMemory(chunk.elements.data());
+  for (const Transfer& transfer : transfers)
+    Pattern(transfer, format.byte_strides, item_size).CopyFromMemory(chunk.elements.data());
   if (!array.stores_fill && HoldsOnlyFill(array, chunk.elements.span())) return std::nullopt;
   std::vector<std::string> parts(1);
   IXFORM_ASSIGN_OR_RETURN(parts[0], EncodeChunk(format, chunk.elements.span()));
@@ -48,7 +54,8 @@ absl::StatusOr<Store::Contents> RewriteElements(const ChunkedArray& array, const
 using ChangedChunks = std::map<RankVector<Index>, Store::Contents>;
 
 // Lays the inner chunks out in C order. Those that did not change are carried over as they are.
-absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const OpenShard* old, ChangedChunks& changed) {
+absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const OpenShard* old,
+                                              ChangedChunks& changed) {
   const Buffer index(shard.index.decoded_bytes);
   std::ranges::fill(index.span(), std::byte{0xff});
   std::vector<std::string> parts(shard.index_first ? 1 : 0);
@@ -59,7 +66,8 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
   do {
     const size_t first_part = parts.size();
     if (const auto found = changed.find(chunk); found != changed.end()) {
-      if (Store::Contents& contents = found->second) std::ranges::move(*contents, std::back_inserter(parts));
+      if (Store::Contents& contents = found->second)
+        std::ranges::move(*contents, std::back_inserter(parts));
     } else if (old != nullptr) {
       IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, old->Find(chunk));
       if (range) {
@@ -79,14 +87,17 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
   if (!any) return std::nullopt;
   std::vector<ReadRequest> requests;
   requests.reserve(carried.size());
-  for (const auto& [part, offset] : carried) requests.push_back({offset, AsMutableBytes(parts[part])});
+  for (const auto& [part, offset] : carried)
+    requests.push_back({offset, AsMutableBytes(parts[part])});
   if (old != nullptr) IXFORM_RETURN_IF_ERROR(old->data().Read(requests));
-  IXFORM_ASSIGN_OR_RETURN(shard.index_first ? parts[0] : parts.emplace_back(), EncodeChunk(shard.index, index.span()));
+  IXFORM_ASSIGN_OR_RETURN(shard.index_first ? parts[0] : parts.emplace_back(),
+                          EncodeChunk(shard.index, index.span()));
   return parts;
 }
 
-absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const ChunkFormat& format, IndexSpan inside,
-                                             const Handle* current, absl::Span<const Transfer> transfers) {
+absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const ChunkFormat& format,
+                                             IndexSpan inside, const Handle* current,
+                                             absl::Span<const Transfer> transfers) {
   const ShardFormat& shard = *format.shard;
   OpenShard old;
   if (current != nullptr) IXFORM_RETURN_IF_ERROR(old.Open(format, *current));
@@ -103,15 +114,18 @@ absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const Ch
       if (range) before.emplace(old.data(), *range);
     }
     IXFORM_ASSIGN_OR_RETURN(const Transfers local, work.Localize());
-    absl::StatusOr<Store::Contents> after = RewriteChunk(array, shard.inner, grid.ClippedShape(work.chunk()), before ? &*before : nullptr, local);
+    absl::StatusOr<Store::Contents> after = RewriteChunk(
+        array, shard.inner, grid.ClippedShape(work.chunk()), before ? &*before : nullptr, local);
     if (!after.ok()) return At(after.status(), "inner chunk ", Tuple(work.chunk()));
     const std::scoped_lock lock(mutex);
     changed.emplace(RankVector<Index>(work.chunk().begin(), work.chunk().end()), *std::move(after));
     return absl::OkStatus();
   }));
-  IXFORM_ASSIGN_OR_RETURN(Store::Contents contents, AssembleShard(shard, current != nullptr ? &old : nullptr, changed));
+  IXFORM_ASSIGN_OR_RETURN(Store::Contents contents,
+                          AssembleShard(shard, current != nullptr ? &old : nullptr, changed));
   if (contents && !format.codecs.empty()) {
-    IXFORM_ASSIGN_OR_RETURN(std::string encoded, format.codecs.Encode(AsBytes(absl::StrJoin(*contents, ""))));
+    IXFORM_ASSIGN_OR_RETURN(std::string encoded,
+                            format.codecs.Encode(AsBytes(absl::StrJoin(*contents, ""))));
     contents->resize(1);
     contents->front() = std::move(encoded);
   }
@@ -120,9 +134,11 @@ absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const Ch
 
 }  // namespace
 
-absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format, IndexSpan inside,
-                                             const Handle* current, absl::Span<const Transfer> transfers) {
-  return format.shard ? RewriteShard(array, format, inside, current, transfers) : RewriteElements(array, format, current, transfers);
+absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
+                                             IndexSpan inside, const Handle* current,
+                                             absl::Span<const Transfer> transfers) {
+  return format.shard ? RewriteShard(array, format, inside, current, transfers)
+                      : RewriteElements(array, format, current, transfers);
 }
 
 }  // namespace ixform::internal

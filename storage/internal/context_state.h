@@ -22,9 +22,11 @@ struct ContextState {
 };
 
 // Errors name the codec.
-CodecResult MakeCodec(const Context& context, std::string_view name, const Json& options, CodecInput& input);
+CodecResult MakeCodec(const Context& context, std::string_view name, const Json& options,
+                      CodecInput& input);
 
 // The store at a URL or path.
-absl::StatusOr<std::shared_ptr<Store>> OpenStore(std::string_view location, const Context& context, bool sync);
+absl::StatusOr<std::shared_ptr<Store>> OpenStore(std::string_view location, const Context& context,
+                                                 bool sync);
 
 }  // namespace ixform::internal

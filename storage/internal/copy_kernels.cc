@@ -11,7 +11,8 @@ namespace {
 // Calls loop(move), where move(to, from) copies `size` bytes.
 void WithMove(Index size, auto&& loop) {
   const auto sized = [&]<Index kSize>() {
-    if (size == kSize) return loop([](std::byte* to, const std::byte* from) { std::memcpy(to, from, kSize); });
+    if (size == kSize)
+      return loop([](std::byte* to, const std::byte* from) { std::memcpy(to, from, kSize); });
     // Two moves that overlap cover any size up to twice theirs.
     loop([tail = size - kSize](std::byte* to, const std::byte* from) {
       std::memcpy(to, from, kSize);
@@ -46,7 +47,8 @@ void Repeat(Index size, Index count, const std::byte* value, std::byte* to) {
 
 }  // namespace
 
-void CopyStrided(Index size, Index count, const std::byte* from, Index from_step, std::byte* to, Index to_step) {
+void CopyStrided(Index size, Index count, const std::byte* from, Index from_step, std::byte* to,
+                 Index to_step) {
   constexpr Index kWorthACall = 32;
   if (to_step == size && from_step == size) {
     std::memcpy(to, from, size * count);
@@ -62,7 +64,8 @@ void CopyStrided(Index size, Index count, const std::byte* from, Index from_step
   });
 }
 
-void CopyIndexed(Index size, Index count, const std::byte* from, const Index* from_offsets, std::byte* to, const Index* to_offsets) {
+void CopyIndexed(Index size, Index count, const std::byte* from, const Index* from_offsets,
+                 std::byte* to, const Index* to_offsets) {
   WithMove(size, [=](auto move) {
     for (Index i = 0; i < count; ++i) move(to + to_offsets[i], from + from_offsets[i]);
   });

@@ -14,7 +14,8 @@ struct Registry {
   static Registry& Get() {
     static Registry* const registry = [] {
       auto* made = new Registry;
-      pthread_atfork([] { Get().LockAll(); }, [] { Get().UnlockAll(); }, [] { Get().EnterChild(); });
+      pthread_atfork([] { Get().LockAll(); }, [] { Get().UnlockAll(); },
+                     [] { Get().EnterChild(); });
       return made;
     }();
     return *registry;

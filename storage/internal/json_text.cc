@@ -43,7 +43,8 @@ absl::StatusOr<Json> ParseJson(std::string_view text) {
       continue;
     }
     depth += (c == '[' || c == '{' ? 1 : 0) - (c == ']' || c == '}' ? 1 : 0);
-    if (depth > kMaxMetadataDepth) return InvalidArgument("the JSON is nested past the limit of ", kMaxMetadataDepth);
+    if (depth > kMaxMetadataDepth)
+      return InvalidArgument("the JSON is nested past the limit of ", kMaxMetadataDepth);
     for (const std::string_view word : kNotFinite) {
       if (c != word[0] || !text.substr(i).starts_with(word)) continue;
       absl::StrAppend(&quoted, text.substr(copied, i - copied), Quoted(word));
@@ -91,7 +92,8 @@ std::optional<Wide> ToInteger(const Json& value) {
   if (value.is_number_integer()) return value.get<int64_t>();
   if (absl::int128 exact; absl::SimpleAtoi(ToText(value), &exact)) return static_cast<Wide>(exact);
   const std::optional<double> real = ToReal(value);
-  if (real && std::abs(*real) < 0x1p65 && std::trunc(*real) == *real) return static_cast<Wide>(*real);
+  if (real && std::abs(*real) < 0x1p65 && std::trunc(*real) == *real)
+    return static_cast<Wide>(*real);
   return std::nullopt;
 }
 

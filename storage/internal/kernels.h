@@ -9,10 +9,12 @@
 namespace ixform::internal {
 
 // Copies `count` blocks of `size` bytes, in order. Steps are in bytes, and may be 0 or negative.
-void CopyStrided(Index size, Index count, const std::byte* from, Index from_step, std::byte* to, Index to_step);
+void CopyStrided(Index size, Index count, const std::byte* from, Index from_step, std::byte* to,
+                 Index to_step);
 
 // Copies `count` blocks of `size` bytes, in order, between the given offsets.
-void CopyIndexed(Index size, Index count, const std::byte* from, const Index* from_offsets, std::byte* to, const Index* to_offsets);
+void CopyIndexed(Index size, Index count, const std::byte* from, const Index* from_offsets,
+                 std::byte* to, const Index* to_offsets);
 
 // Copies every `every`-th block to consecutive places, and returns how many of `count` it did.
 // That is 0 for sizes and steps that have no vector form.

@@ -25,7 +25,8 @@ absl::Status Leaves::Add(const Source& source, Transfer transfer) {
   IXFORM_ASSIGN_OR_RETURN(const Index count, transfer.source.domain().CountElements());
   if (count == 0) return absl::OkStatus();
   for (int d = 0; d < transfer.source.output_rank(); ++d) {
-    IXFORM_RETURN_IF_ERROR(CheckOutputs(transfer.source.maps()[d], transfer.source.domain(), source.info().domain, d));
+    IXFORM_RETURN_IF_ERROR(
+        CheckOutputs(transfer.source.maps()[d], transfer.source.domain(), source.info().domain, d));
   }
   if (dynamic_cast<const ConcatSource*>(&source) == nullptr) {
     AddLeaf(source, std::move(transfer));
@@ -47,7 +48,8 @@ absl::Status Leaves::Add(const Source& source, Transfer transfer) {
     for (const Piece& piece : plan) {
       const View& member = concat->members()[piece.chunk()[concat->axis()]];
       IXFORM_ASSIGN_OR_RETURN(Transfer local, part.Restrict(piece));
-      IXFORM_ASSIGN_OR_RETURN(local.source, Substitute(local.source.domain(), local.source.maps(), member.transform()));
+      IXFORM_ASSIGN_OR_RETURN(
+          local.source, Substitute(local.source.domain(), local.source.maps(), member.transform()));
       pending.emplace_back(member.source().get(), std::move(local));
     }
     std::reverse(pending.begin() + first, pending.end());
@@ -63,7 +65,8 @@ void Leaves::AddLeaf(const Source& source, Transfer transfer) {
 
 absl::StatusOr<Leaves> Leaves::Of(const View& view) {
   Leaves leaves;
-  IXFORM_RETURN_IF_ERROR(leaves.Add(*view.source(), {view.transform(), {.transform = IndexTransform::Identity(view.domain())}}));
+  IXFORM_RETURN_IF_ERROR(leaves.Add(
+      *view.source(), {view.transform(), {.transform = IndexTransform::Identity(view.domain())}}));
   return leaves;
 }
 
@@ -80,7 +83,8 @@ bool Leaves::Overlap(const ConstArrayRef& array) const {
 absl::Status Leaves::Read() const {
   int width = 1;
   for (const Leaf& leaf : leaves_) width = std::max(width, leaf.source->concurrency());
-  return ParallelFor(std::ssize(leaves_), width, [&](Index i) { return leaves_[i].source->Read(leaves_[i].transfers); });
+  return ParallelFor(std::ssize(leaves_), width,
+                     [&](Index i) { return leaves_[i].source->Read(leaves_[i].transfers); });
 }
 
 // One source after another, since two of them may be the same stored array.
@@ -88,10 +92,12 @@ absl::Status Leaves::Write() const {
   for (const Leaf& leaf : leaves_) {
     const SourceInfo& info = leaf.source->info();
     if (info.writable) continue;
-    return absl::FailedPreconditionError(absl::StrCat(info.location.empty() ? "the array" : info.location, " is read-only",
+    return absl::FailedPreconditionError(absl::StrCat(
+        info.location.empty() ? "the array" : info.location, " is read-only",
         info.format == "hdf5" ? ": HDF5 cannot be written, but it can be copied to Zarr" : ""));
   }
-  return ParallelFor(std::ssize(leaves_), 1, [&](Index i) { return leaves_[i].source->Write(leaves_[i].transfers); });
+  return ParallelFor(std::ssize(leaves_), 1,
+                     [&](Index i) { return leaves_[i].source->Write(leaves_[i].transfers); });
 }
 
 absl::Status MemorySource::Read(absl::Span<const Transfer> transfers) const {

@@ -18,7 +18,8 @@ double FromHalf(uint16_t bits, int fraction_bits) {
   const int bias = ExponentBias(fraction_bits);
   const int exponent = (bits & 0x7fff) >> fraction_bits;
   const int fraction = bits & ((1 << fraction_bits) - 1);
-  double size = std::ldexp(fraction + (exponent > 0 ? 1 << fraction_bits : 0), std::max(exponent, 1) - bias - fraction_bits);
+  double size = std::ldexp(fraction + (exponent > 0 ? 1 << fraction_bits : 0),
+                           std::max(exponent, 1) - bias - fraction_bits);
   if (exponent == 2 * bias + 1) size = fraction == 0 ? INFINITY : NAN;
   return bits >> 15 != 0 ? -size : size;
 }
@@ -30,7 +31,8 @@ uint16_t ToHalf(double value, int fraction_bits) {
   if (std::isfinite(value)) {
     const int exponent = std::max(std::ilogb(value), 1 - bias);
     // A fraction that rounds up to 2 carries into the exponent, as it should.
-    const auto scaled = static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
+    const auto scaled =
+        static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
     bits = std::min(infinity, ((exponent + bias - 1) << fraction_bits) + scaled);
   }
   return static_cast<uint16_t>(bits | (std::signbit(value) ? 0x8000 : 0));
@@ -44,7 +46,8 @@ Wide LoadInteger(const DataType& type, const std::byte* from) {
   const int unused_bits = 64 - 8 * static_cast<int>(type.item_size());
   uint64_t bits = 0;
   std::memcpy(&bits, from, type.item_size());
-  return IsSigned(type) ? Wide{static_cast<int64_t>(bits << unused_bits) >> unused_bits} : Wide{bits};
+  return IsSigned(type) ? Wide{static_cast<int64_t>(bits << unused_bits) >> unused_bits}
+                        : Wide{bits};
 }
 
 bool StoreInteger(const DataType& type, Wide value, std::byte* to) {
@@ -60,7 +63,8 @@ double LoadReal(const DataType& type, const std::byte* from) {
 
 bool StoreReal(const DataType& type, double value, std::byte* to) {
   if (!IsReal(type)) {
-    return std::abs(value) < 0x1p65 && StoreInteger(type, static_cast<Wide>(value), to) && std::trunc(value) == value;
+    return std::abs(value) < 0x1p65 && StoreInteger(type, static_cast<Wide>(value), to) &&
+           std::trunc(value) == value;
   }
   const auto store = [to](auto narrow) { std::memcpy(to, &narrow, sizeof narrow); };
   if (type.item_size() == 2) store(ToHalf(value, FractionBits(type)));

@@ -23,12 +23,20 @@ T Load(const void* from) {
   return value;
 }
 
-inline bool IsReal(const DataType& type) { return type.kind() == Kind::kFloat || type.kind() == Kind::kBfloat16; }
-inline bool IsInteger(const DataType& type) { return type.kind() == Kind::kInt || type.kind() == Kind::kUint; }
-inline bool IsTime(const DataType& type) { return type.kind() == Kind::kDatetime || type.kind() == Kind::kTimedelta; }
+inline bool IsReal(const DataType& type) {
+  return type.kind() == Kind::kFloat || type.kind() == Kind::kBfloat16;
+}
+inline bool IsInteger(const DataType& type) {
+  return type.kind() == Kind::kInt || type.kind() == Kind::kUint;
+}
+inline bool IsTime(const DataType& type) {
+  return type.kind() == Kind::kDatetime || type.kind() == Kind::kTimedelta;
+}
 
 // The type of each half of a complex number.
-inline DataType PartOf(const DataType& complex) { return {{}, Kind::kFloat, complex.item_size() / 2}; }
+inline DataType PartOf(const DataType& complex) {
+  return {{}, Kind::kFloat, complex.item_size() / 2};
+}
 
 // The size of the pieces whose bytes a change of byte order reverses.
 int SwapUnit(const DataType& type);

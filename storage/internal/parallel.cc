@@ -25,7 +25,9 @@ struct Job {
   Job(absl::FunctionRef<absl::StatusOr<bool>()> step, int width, Job* parent)
       : step(step), width(width), parent(parent), root(parent != nullptr ? parent->root : this) {}
 
-  bool IsBelow(const Job& other) const { return parent != nullptr && (parent == &other || parent->IsBelow(other)); }
+  bool IsBelow(const Job& other) const {
+    return parent != nullptr && (parent == &other || parent->IsBelow(other));
+  }
   bool ShouldStop() const { return failed || (parent != nullptr && parent->ShouldStop()); }
   void Fail(const absl::Status& error) {
     if (!failed.exchange(true)) status = error;
@@ -63,7 +65,8 @@ void Work(Job& job) {
 
 class Pool {
  public:
-  // A forked child leaves the inherited pool alone: its threads are gone, and its mutex may be held.
+  // A forked child leaves the inherited pool alone: its threads are gone, and its mutex may be
+  // held.
   static Pool& Get() {
     static std::atomic<Pool*> current = nullptr;
     Pool* pool = current;
@@ -83,9 +86,11 @@ class Pool {
     Work(job);
     lock.lock();
     std::erase(open_, &job);
-    // Only jobs below this one are safe to help: another might wait for a lock that the caller holds.
+    // Only jobs below this one are safe to help: another might wait for a lock that the caller
+    // holds.
     while (job.helpers > 0) {
-      const auto below = std::ranges::find_if(open_, [&](const Job* other) { return other->IsBelow(job); });
+      const auto below =
+          std::ranges::find_if(open_, [&](const Job* other) { return other->IsBelow(job); });
       if (below != open_.end()) {
         Help(**below, lock);
       } else if (progress_.wait_for(lock, kPollInterval) == std::cv_status::timeout) {
@@ -115,7 +120,8 @@ class Pool {
   [[noreturn]] void Serve() {
     std::unique_lock lock(mutex_);
     while (true) {
-      const auto found = std::ranges::find_if(open_, [](const Job* job) { return job->root->threads_in_tree < job->width; });
+      const auto found = std::ranges::find_if(
+          open_, [](const Job* job) { return job->root->threads_in_tree < job->width; });
       if (found == open_.end()) {
         work_arrived_.wait(lock);
         continue;
@@ -148,7 +154,9 @@ class Pool {
 
 int CountCores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return sched_getaffinity(0, sizeof cores, &cores) == 0
+             ? CPU_COUNT(&cores)
+             : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 absl::Status RunSteps(int width, absl::FunctionRef<absl::StatusOr<bool>()> step) {
@@ -169,14 +177,16 @@ absl::Status ParallelFor(Index count, int width, absl::FunctionRef<absl::Status(
 }  // namespace internal
 
 InterruptScope::InterruptScope(std::function<absl::Status()> poll)
-    : poll_(std::move(poll)), next_poll_(std::chrono::steady_clock::now() + internal::kPollInterval),
+    : poll_(std::move(poll)),
+      next_poll_(std::chrono::steady_clock::now() + internal::kPollInterval),
       outer_(std::exchange(internal::current_scope, this)) {}
 
 InterruptScope::~InterruptScope() { internal::current_scope = outer_; }
 
 absl::Status InterruptScope::Check() {
   if (InterruptScope* scope = internal::current_scope) {
-    if (const auto now = std::chrono::steady_clock::now(); scope->status_.ok() && now >= scope->next_poll_) {
+    if (const auto now = std::chrono::steady_clock::now();
+        scope->status_.ok() && now >= scope->next_poll_) {
       scope->next_poll_ = now + internal::kPollInterval;
       scope->status_ = internal::NoThrow(scope->poll_);
     }

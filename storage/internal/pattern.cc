@@ -17,7 +17,8 @@ void AddRepeated(ByteRange range, Index step, Index count, Index gap, std::vecto
     range.offset += step * (count - 1);
     step = -step;
   }
-  if (step - range.size <= gap) return out.push_back({range.offset, range.size + step * (count - 1)});
+  if (step - range.size <= gap)
+    return out.push_back({range.offset, range.size + step * (count - 1)});
   for (Index i = 0; i < count; ++i) out.push_back({range.offset + i * step, range.size});
 }
 
@@ -25,7 +26,8 @@ void AddRepeated(ByteRange range, Index step, Index count, Index gap, std::vecto
 
 void MergeRanges(Index gap, std::vector<ByteRange>& ranges) {
   if (ranges.size() < 2) return;
-  if (!std::ranges::is_sorted(ranges, {}, &ByteRange::offset)) std::ranges::sort(ranges, {}, &ByteRange::offset);
+  if (!std::ranges::is_sorted(ranges, {}, &ByteRange::offset))
+    std::ranges::sort(ranges, {}, &ByteRange::offset);
   size_t last = 0;
   for (const ByteRange range : ranges) {
     if (range.offset - ranges[last].end() > gap) ranges[++last] = range;
@@ -35,17 +37,22 @@ void MergeRanges(Index gap, std::vector<ByteRange>& ranges) {
 }
 
 Pattern::Pattern(const Transfer& transfer, IndexSpan stored_strides, Index item_size)
-    : memory_(transfer.memory.data), strings_(transfer.memory.strings), block_(item_size), total_bytes_(item_size) {
+    : memory_(transfer.memory.data),
+      strings_(transfer.memory.strings),
+      block_(item_size),
+      total_bytes_(item_size) {
   const IndexDomain& domain = transfer.memory.transform.domain();
   absl::InlinedVector<Term, 16> terms;
   const auto add_terms = [&](const IndexTransform& transform, IndexSpan strides, bool is_stored) {
     Index& base = is_stored ? stored_base_ : memory_base_;
     for (size_t d = 0; d < strides.size(); ++d) {
       const OutputMap& map = transform.maps()[d];
-      if (map.is_array() || (map.is_strided() && domain[map.input_dimension()].interval.size() > 1)) {
+      if (map.is_array() ||
+          (map.is_strided() && domain[map.input_dimension()].interval.size() > 1)) {
         if (strides[d] != 0) terms.push_back({&map, strides[d], is_stored});
       } else {
-        const Index origin = map.is_strided() ? domain[map.input_dimension()].interval.inclusive_min() : 0;
+        const Index origin =
+            map.is_strided() ? domain[map.input_dimension()].interval.inclusive_min() : 0;
         base += strides[d] * MulAdd(map.offset(), map.stride(), origin);
       }
     }
@@ -56,13 +63,15 @@ Pattern::Pattern(const Transfer& transfer, IndexSpan stored_strides, Index item_
   for (const Term& term : terms) Unite(groups, InputMask(*term.map));
   for (const uint32_t inputs : groups) {
     absl::InlinedVector<Term, 4> own;
-    std::ranges::copy_if(terms, std::back_inserter(own), [&](const Term& term) { return (InputMask(*term.map) & inputs) != 0; });
+    std::ranges::copy_if(terms, std::back_inserter(own),
+                         [&](const Term& term) { return (InputMask(*term.map) & inputs) != 0; });
     total_bytes_ *= axes_.emplace_back(MakeAxis(domain, inputs, own)).size;
   }
   Simplify();
 }
 
-Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs, absl::Span<const Term> terms) {
+Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs,
+                                absl::Span<const Term> terms) {
   Axis axis;
   const RankVector<Index> shape = MaskedShape(domain, inputs);
   axis.size = SaturatingProduct(shape);
@@ -77,7 +86,10 @@ Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs, absl
     axis.memory_points = std::make_unique<Index[]>(axis.size);
     for (const Term& term : terms) {
       Index* offsets = (term.is_stored ? axis.stored_points : axis.memory_points).get();
-      ForEachOutput(*term.map, domain, shape, [offsets, stride = term.byte_stride](Index i, Index value) { offsets[i] += value * stride; });
+      ForEachOutput(*term.map, domain, shape,
+                    [offsets, stride = term.byte_stride](Index i, Index value) {
+                      offsets[i] += value * stride;
+                    });
     }
     return axis;
   }
@@ -86,12 +98,15 @@ Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs, absl
     const OutputMap& map = *terms[t].map;
     if (map.is_array()) lines[t].emplace(map.array().internal_layout(), d);
     Index& step = terms[t].is_stored ? axis.stored_step : axis.memory_step;
-    step = MulAdd(step, terms[t].byte_stride, MulAdd(0, map.stride(), lines[t] ? lines[t]->step() : 1));
+    step = MulAdd(step, terms[t].byte_stride,
+                  MulAdd(0, map.stride(), lines[t] ? lines[t]->step() : 1));
   }
   for (Index point = 0; point < axis.size; point += axis.segments.back().count) {
     Segment& segment = axis.segments.emplace_back(Segment{0, 0, axis.size - point});
     for (size_t t = 0; t < terms.size(); ++t) {
-      const Progression run = lines[t] ? lines[t]->From(point) : Progression{domain[d].interval.inclusive_min() + point, segment.count};
+      const Progression run =
+          lines[t] ? lines[t]->From(point)
+                   : Progression{domain[d].interval.inclusive_min() + point, segment.count};
       segment.count = std::min(segment.count, run.count);
       (terms[t].is_stored ? segment.stored : segment.memory) +=
           terms[t].byte_stride * MulAdd(terms[t].map->offset(), terms[t].map->stride(), run.first);
@@ -113,7 +128,9 @@ void Pattern::Simplify() {
       block_ *= axis.size;
     } else {
       Axis& inner = axes_[i + 1];
-      if (!inner.is_affine() || axis.stored_step != inner.stored_step * inner.size || axis.memory_step != inner.memory_step * inner.size) continue;
+      if (!inner.is_affine() || axis.stored_step != inner.stored_step * inner.size ||
+          axis.memory_step != inner.memory_step * inner.size)
+        continue;
       inner.segments[0].count = inner.size *= axis.size;
     }
     axes_.erase(axes_.begin() + i);
@@ -125,43 +142,54 @@ bool Pattern::LastAxisHasRows() const {
 }
 
 // Calls visit(stored, memory) for each point of the axes from `axis` up to `end`.
-void Pattern::ForEachOuter(size_t axis, size_t end, Index stored, Index memory, auto&& visit) const {
+void Pattern::ForEachOuter(size_t axis, size_t end, Index stored, Index memory,
+                           auto&& visit) const {
   if (axis == end) return visit(stored, memory);
   const Axis& loop = axes_[axis];
   for (Index i = 0; i < loop.size && loop.stored_points; ++i) {
-    ForEachOuter(axis + 1, end, stored + loop.stored_points[i], memory + loop.memory_points[i], visit);
+    ForEachOuter(axis + 1, end, stored + loop.stored_points[i], memory + loop.memory_points[i],
+                 visit);
   }
   for (const Segment& segment : loop.segments) {
     for (Index i = 0; i < segment.count; ++i) {
-      ForEachOuter(axis + 1, end, stored + segment.stored + i * loop.stored_step, memory + segment.memory + i * loop.memory_step, visit);
+      ForEachOuter(axis + 1, end, stored + segment.stored + i * loop.stored_step,
+                   memory + segment.memory + i * loop.memory_step, visit);
     }
   }
 }
 
 void Pattern::Copy(std::byte* stored, bool to_memory) const {
-  const auto strided = [&](Index stored_at, Index stored_step, Index memory_at, Index memory_step, Index count) {
-    to_memory ? CopyStrided(block_, count, stored + stored_at, stored_step, memory_ + memory_at, memory_step)
-              : CopyStrided(block_, count, memory_ + memory_at, memory_step, stored + stored_at, stored_step);
+  const auto strided = [&](Index stored_at, Index stored_step, Index memory_at, Index memory_step,
+                           Index count) {
+    to_memory ? CopyStrided(block_, count, stored + stored_at, stored_step, memory_ + memory_at,
+                            memory_step)
+              : CopyStrided(block_, count, memory_ + memory_at, memory_step, stored + stored_at,
+                            stored_step);
   };
   if (axes_.empty()) return strided(stored_base_, block_, memory_base_, block_, 1);
   const Axis& inner = axes_.back();
   const Index* stored_points = inner.stored_points.get();
   const Index* memory_points = inner.memory_points.get();
-  ForEachOuter(0, axes_.size() - 1, stored_base_, memory_base_, [&](Index stored_at, Index memory_at) {
-    for (const Segment& segment : inner.segments) {
-      strided(stored_at + segment.stored, inner.stored_step, memory_at + segment.memory, inner.memory_step, segment.count);
-    }
-    if (stored_points == nullptr) return;
-    to_memory ? CopyIndexed(block_, inner.size, stored + stored_at, stored_points, memory_ + memory_at, memory_points)
-              : CopyIndexed(block_, inner.size, memory_ + memory_at, memory_points, stored + stored_at, stored_points);
-  });
+  ForEachOuter(0, axes_.size() - 1, stored_base_, memory_base_,
+               [&](Index stored_at, Index memory_at) {
+                 for (const Segment& segment : inner.segments) {
+                   strided(stored_at + segment.stored, inner.stored_step,
+                           memory_at + segment.memory, inner.memory_step, segment.count);
+                 }
+                 if (stored_points == nullptr) return;
+                 to_memory ? CopyIndexed(block_, inner.size, stored + stored_at, stored_points,
+                                         memory_ + memory_at, memory_points)
+                           : CopyIndexed(block_, inner.size, memory_ + memory_at, memory_points,
+                                         stored + stored_at, stored_points);
+               });
 }
 
 void Pattern::CopyToMemory(const std::byte* stored) const {
   Copy(const_cast<std::byte*>(stored), /*to_memory=*/true);
   if (strings_ == nullptr) return;
   ForEachRow([&](Index /*stored_offset*/, MutableBytes row) {
-    for (std::string_view& text : absl::Span(reinterpret_cast<std::string_view*>(row.data()), row.size() / sizeof(std::string_view))) {
+    for (std::string_view& text : absl::Span(reinterpret_cast<std::string_view*>(row.data()),
+                                             row.size() / sizeof(std::string_view))) {
       text = strings_->Keep(text);
     }
   });
@@ -171,18 +199,23 @@ void Pattern::CopyFromMemory(std::byte* stored) const { Copy(stored, /*to_memory
 
 Index Pattern::CountRows() const {
   const Index blocks = total_bytes_ / block_;
-  return LastAxisHasRows() ? blocks / axes_.back().size * static_cast<Index>(axes_.back().segments.size()) : blocks;
+  return LastAxisHasRows()
+             ? blocks / axes_.back().size * static_cast<Index>(axes_.back().segments.size())
+             : blocks;
 }
 
 void Pattern::ForEachRow(absl::FunctionRef<void(Index, MutableBytes)> visit) const {
   const Segment one_block{0, 0, 1};
   const bool has_rows = LastAxisHasRows();
-  const auto segments = has_rows ? absl::MakeConstSpan(axes_.back().segments) : absl::MakeConstSpan(&one_block, 1);
-  ForEachOuter(0, axes_.size() - (has_rows ? 1 : 0), stored_base_, memory_base_, [&](Index stored, Index memory) {
-    for (const Segment& segment : segments) {
-      visit(stored + segment.stored, MutableBytes(memory_ + memory + segment.memory, segment.count * block_));
-    }
-  });
+  const auto segments =
+      has_rows ? absl::MakeConstSpan(axes_.back().segments) : absl::MakeConstSpan(&one_block, 1);
+  ForEachOuter(0, axes_.size() - (has_rows ? 1 : 0), stored_base_, memory_base_,
+               [&](Index stored, Index memory) {
+                 for (const Segment& segment : segments) {
+                   visit(stored + segment.stored,
+                         MutableBytes(memory_ + memory + segment.memory, segment.count * block_));
+                 }
+               });
 }
 
 void Pattern::AddStoredRanges(Index gap, std::vector<ByteRange>& ranges) const {
@@ -198,7 +231,8 @@ void Pattern::AddStoredRanges(Index gap, std::vector<ByteRange>& ranges) const {
     outer.clear();
     for (const Segment& segment : axis->segments) {
       for (const ByteRange& range : inner) {
-        AddRepeated({range.offset + segment.stored, range.size}, axis->stored_step, segment.count, gap, outer);
+        AddRepeated({range.offset + segment.stored, range.size}, axis->stored_step, segment.count,
+                    gap, outer);
       }
     }
     if (const Index* points = axis->stored_points.get()) {
@@ -207,7 +241,8 @@ void Pattern::AddStoredRanges(Index gap, std::vector<ByteRange>& ranges) const {
       const bool crowded = axis->size / 4 > (high - low) / std::max<Index>(gap, 1);
       for (const ByteRange& range : inner) {
         if (crowded) outer.push_back({range.offset + low, range.size + high - low});
-        for (Index i = 0; i < axis->size && !crowded; ++i) outer.push_back({range.offset + points[i], range.size});
+        for (Index i = 0; i < axis->size && !crowded; ++i)
+          outer.push_back({range.offset + points[i], range.size});
       }
     }
     MergeRanges(gap, outer);

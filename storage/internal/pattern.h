@@ -1,4 +1,5 @@
-// A transfer reduced to byte offsets: nested loops that move blocks between a stored array and memory.
+// A transfer reduced to byte offsets: nested loops that move blocks between a stored array and
+// memory.
 
 #pragma once
 

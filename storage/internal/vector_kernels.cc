@@ -22,7 +22,8 @@ using Bytes = hn::ScalableTag<uint8_t>;
 // Memory is always reached as bytes, since elements need not be aligned.
 template <typename T>
 auto LoadAs(const std::byte* from) {
-  return hn::BitCast(hn::ScalableTag<T>(), hn::LoadU(Bytes(), reinterpret_cast<const uint8_t*>(from)));
+  return hn::BitCast(hn::ScalableTag<T>(),
+                     hn::LoadU(Bytes(), reinterpret_cast<const uint8_t*>(from)));
 }
 template <typename V>
 void StoreBytes(V values, std::byte* to) {
@@ -36,7 +37,8 @@ auto LoadEvery(const std::byte* from) {
   if constexpr (kEvery == 1) {
     return LoadAs<T>(from);
   } else {
-    return hn::ConcatEven(hn::ScalableTag<T>(), LoadEvery<T, kEvery / 2>(from + kEvery / 2 * VectorBytes()),
+    return hn::ConcatEven(hn::ScalableTag<T>(),
+                          LoadEvery<T, kEvery / 2>(from + kEvery / 2 * VectorBytes()),
                           LoadEvery<T, kEvery / 2>(from));
   }
 }
@@ -51,7 +53,8 @@ Index Pack(Index count, Index every, const std::byte* from, std::byte* to) {
     if (every == 2) StoreBytes(LoadEvery<T, 2>(from + 2 * i * kSize), to + i * kSize);
     if (every == 4) StoreBytes(LoadEvery<T, 4>(from + 4 * i * kSize), to + i * kSize);
     if (every == -1) {
-      StoreBytes(hn::Reverse(hn::ScalableTag<T>(), LoadAs<T>(from - (i + lanes - 1) * kSize)), to + i * kSize);
+      StoreBytes(hn::Reverse(hn::ScalableTag<T>(), LoadAs<T>(from - (i + lanes - 1) * kSize)),
+                 to + i * kSize);
     }
   }
   return i;
@@ -60,7 +63,8 @@ Index Pack(Index count, Index every, const std::byte* from, std::byte* to) {
 template <typename T>
 Index Swap(std::byte* data, Index bytes) {
   Index i = 0;
-  for (; i + VectorBytes() <= bytes; i += VectorBytes()) StoreBytes(hn::ReverseLaneBytes(LoadAs<T>(data + i)), data + i);
+  for (; i + VectorBytes() <= bytes; i += VectorBytes())
+    StoreBytes(hn::ReverseLaneBytes(LoadAs<T>(data + i)), data + i);
   return i;
 }
 
@@ -74,7 +78,9 @@ Index PackVectors(Index size, Index count, Index every, const std::byte* from, s
 }
 
 Index SwapVectors(int unit, std::byte* data, Index bytes) {
-  return unit == 2 ? Swap<uint16_t>(data, bytes) : unit == 4 ? Swap<uint32_t>(data, bytes) : Swap<uint64_t>(data, bytes);
+  return unit == 2   ? Swap<uint16_t>(data, bytes)
+         : unit == 4 ? Swap<uint32_t>(data, bytes)
+                     : Swap<uint64_t>(data, bytes);
 }
 
 Index UnshuffleVectors(Index item_size, Index count, const std::byte* from, std::byte* to) {
@@ -86,15 +92,17 @@ Index UnshuffleVectors(Index item_size, Index count, const std::byte* from, std:
     if (item_size == 2) {
       hn::StoreInterleaved2(LoadAs<uint8_t>(in), LoadAs<uint8_t>(in + count), bytes, out);
     } else if (item_size == 4) {
-      hn::StoreInterleaved4(LoadAs<uint8_t>(in), LoadAs<uint8_t>(in + count), LoadAs<uint8_t>(in + 2 * count),
-                            LoadAs<uint8_t>(in + 3 * count), bytes, out);
+      hn::StoreInterleaved4(LoadAs<uint8_t>(in), LoadAs<uint8_t>(in + count),
+                            LoadAs<uint8_t>(in + 2 * count), LoadAs<uint8_t>(in + 3 * count), bytes,
+                            out);
     } else if (item_size == 8) {
       // Each half of the items is put together first, then the halves are interleaved.
       const hn::ScalableTag<uint32_t> words;
       HWY_ALIGN uint8_t halves[2][4 * hn::MaxLanes(bytes)];
       for (Index half = 0; half < 2; ++half, in += 4 * count) {
-        hn::StoreInterleaved4(LoadAs<uint8_t>(in), LoadAs<uint8_t>(in + count), LoadAs<uint8_t>(in + 2 * count),
-                              LoadAs<uint8_t>(in + 3 * count), bytes, halves[half]);
+        hn::StoreInterleaved4(LoadAs<uint8_t>(in), LoadAs<uint8_t>(in + count),
+                              LoadAs<uint8_t>(in + 2 * count), LoadAs<uint8_t>(in + 3 * count),
+                              bytes, halves[half]);
       }
       for (Index at = 0; at < 4 * VectorBytes(); at += VectorBytes()) {
         const auto low = hn::BitCast(words, hn::Load(bytes, halves[0] + at));
@@ -125,19 +133,22 @@ Index PackEveryNth(Index size, Index count, Index every, const std::byte* from, 
 
 void SwapBytes(int unit, std::byte* data, Index bytes) {
   if (unit == 1) return;
-  for (Index i = HWY_DYNAMIC_DISPATCH(SwapVectors)(unit, data, bytes); i + unit <= bytes; i += unit) {
+  for (Index i = HWY_DYNAMIC_DISPATCH(SwapVectors)(unit, data, bytes); i + unit <= bytes;
+       i += unit) {
     std::reverse(data + i, data + i + unit);
   }
 }
 
 void Shuffle(Index item_size, Index count, const std::byte* from, std::byte* to) {
-  for (Index byte = 0; byte < item_size; ++byte) CopyStrided(1, count, from + byte, item_size, to + byte * count, 1);
+  for (Index byte = 0; byte < item_size; ++byte)
+    CopyStrided(1, count, from + byte, item_size, to + byte * count, 1);
 }
 
 void Unshuffle(Index item_size, Index count, const std::byte* from, std::byte* to) {
   const Index done = HWY_DYNAMIC_DISPATCH(UnshuffleVectors)(item_size, count, from, to);
   for (Index byte = 0; byte < item_size && done < count; ++byte) {
-    CopyStrided(1, count - done, from + byte * count + done, 1, to + done * item_size + byte, item_size);
+    CopyStrided(1, count - done, from + byte * count + done, 1, to + done * item_size + byte,
+                item_size);
   }
 }
 

@@ -63,7 +63,8 @@ void UseCertificates(CURL* handle) {
       return;
     }
   }
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}) {
+  for (const char* path :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}) {
     if (access(path, R_OK) == 0) curl_easy_setopt(handle, CURLOPT_CAINFO, path);
   }
 }
@@ -74,31 +75,44 @@ class Receiver {
   explicit Receiver(const HttpRequest& request) : request_(request) {}
 
   static size_t OnHeader(char* data, size_t /*one*/, size_t size, void* receiver) {
-    return static_cast<Receiver*>(receiver)->Guard([&](Receiver& self) { return self.AddHeader({data, size}); }) ? size : 0;
+    return static_cast<Receiver*>(receiver)->Guard(
+               [&](Receiver& self) { return self.AddHeader({data, size}); })
+               ? size
+               : 0;
   }
   static size_t OnBody(char* data, size_t /*one*/, size_t size, void* receiver) {
-    return static_cast<Receiver*>(receiver)->Guard([&](Receiver& self) { return self.AddBody({data, size}); }) ? size : 0;
+    return static_cast<Receiver*>(receiver)->Guard(
+               [&](Receiver& self) { return self.AddBody({data, size}); })
+               ? size
+               : 0;
   }
   static int OnProgress(void* receiver, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    return static_cast<Receiver*>(receiver)->Guard([](Receiver&) { return InterruptScope::Check(); }) ? 0 : 1;
+    return static_cast<Receiver*>(receiver)->Guard(
+               [](Receiver&) { return InterruptScope::Check(); })
+               ? 0
+               : 1;
   }
 
   absl::StatusOr<HttpResponse> Finish(CURLcode result) && {
     IXFORM_RETURN_IF_ERROR(failure_);
     if (result != CURLE_OK && !has_enough_) {
-      const bool is_final = result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_TOO_MANY_REDIRECTS ||
-                            result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_URL_MALFORMAT || result == CURLE_SSL_CACERT_BADFILE;
+      const bool is_final = result == CURLE_PEER_FAILED_VERIFICATION ||
+                            result == CURLE_TOO_MANY_REDIRECTS ||
+                            result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_URL_MALFORMAT ||
+                            result == CURLE_SSL_CACERT_BADFILE;
       return Error(result == CURLE_OPERATION_TIMEDOUT ? absl::StatusCode::kDeadlineExceeded
                    : is_final                         ? absl::StatusCode::kUnknown
-                                                      : absl::StatusCode::kUnavailable, curl_easy_strerror(result));
+                                                      : absl::StatusCode::kUnavailable,
+                   curl_easy_strerror(result));
     }
     if (response_.status == 200) response_.total = window_ ? length_ : std::ssize(response_.body);
     if (response_.status != 206) return std::move(response_);
-    const std::vector<std::string_view> parts = absl::StrSplit(response_.header("content-range"), absl::ByAnyChar(" -/"));
+    const std::vector<std::string_view> parts =
+        absl::StrSplit(response_.header("content-range"), absl::ByAnyChar(" -/"));
     Index last = 0;
-    if (parts.size() != 4 || !absl::SimpleAtoi(parts[1], &response_.offset) || !absl::SimpleAtoi(parts[2], &last) ||
-        !absl::SimpleAtoi(parts[3], &response_.total) || last >= response_.total ||
-        last - response_.offset + 1 != std::ssize(response_.body)) {
+    if (parts.size() != 4 || !absl::SimpleAtoi(parts[1], &response_.offset) ||
+        !absl::SimpleAtoi(parts[2], &last) || !absl::SimpleAtoi(parts[3], &response_.total) ||
+        last >= response_.total || last - response_.offset + 1 != std::ssize(response_.body)) {
       return absl::UnavailableError("the body does not match its Content-Range");
     }
     return std::move(response_);
@@ -117,24 +131,30 @@ class Receiver {
     if (line.starts_with("HTTP/")) {
       // After a redirect, the response starts again.
       response_ = {};
-      if (!absl::SimpleAtoi(line.substr(line.find(' ') + 1, 3), &response_.status)) return DataLoss("the reply is not HTTP");
+      if (!absl::SimpleAtoi(line.substr(line.find(' ') + 1, 3), &response_.status))
+        return DataLoss("the reply is not HTTP");
     } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
-      response_.headers[absl::AsciiStrToLower(line.substr(0, colon))] = absl::StripAsciiWhitespace(line.substr(colon + 1));
+      response_.headers[absl::AsciiStrToLower(line.substr(0, colon))] =
+          absl::StripAsciiWhitespace(line.substr(colon + 1));
     }
     return absl::OkStatus();
   }
 
   absl::Status AddBody(std::string_view data) {
     if (received_ == 0 && absl::SimpleAtoi(response_.header("content-length"), &length_)) {
-      if (const auto& range = request_.range; range && response_.status == 200 && length_ > kKeptWhole) {
-        response_.offset = std::clamp<Index>(range->offset < 0 ? length_ + range->offset : range->offset, 0, length_);
+      if (const auto& range = request_.range;
+          range && response_.status == 200 && length_ > kKeptWhole) {
+        response_.offset = std::clamp<Index>(
+            range->offset < 0 ? length_ + range->offset : range->offset, 0, length_);
         window_ = ByteRange{response_.offset, std::min(range->size, length_ - response_.offset)};
       }
       if (!window_) response_.body.reserve(std::clamp<Index>(length_, 0, kKeptWhole));
     }
     const Index start = std::exchange(received_, received_ + std::ssize(data));
     if (window_) {
-      const auto clamp = [&](Index position) { return std::clamp<Index>(position - start, 0, std::ssize(data)); };
+      const auto clamp = [&](Index position) {
+        return std::clamp<Index>(position - start, 0, std::ssize(data));
+      };
       data = data.substr(clamp(window_->offset), clamp(window_->end()) - clamp(window_->offset));
       has_enough_ = received_ >= window_->end();
     } else if (const Index most = Limit(); std::max(length_, received_) > most) {
@@ -146,7 +166,8 @@ class Receiver {
 
   Index Limit() const {
     if (response_.status >= 300) return kKeptWhole;
-    return request_.range ? request_.range->size + (Index{1} << 30) : MaxEncodedBytes(kMaxChunkBytes);
+    return request_.range ? request_.range->size + (Index{1} << 30)
+                          : MaxEncodedBytes(kMaxChunkBytes);
   }
 
   const HttpRequest& request_;
@@ -167,16 +188,20 @@ absl::StatusOr<HttpResponse> SendOnce(const HttpClient& client, const HttpReques
     curl_slist_free_all(headers);
   };
   for (const std::string& header : request.headers) {
-    if (header.find_first_of("\r\n") != std::string::npos) return InvalidArgument("a credential holds a line break");
+    if (header.find_first_of("\r\n") != std::string::npos)
+      return InvalidArgument("a credential holds a line break");
     headers = curl_slist_append(headers, header.c_str());
   }
-  const auto set = [handle](CURLoption option, auto value) { curl_easy_setopt(handle, option, value); };
+  const auto set = [handle](CURLoption option, auto value) {
+    curl_easy_setopt(handle, option, value);
+  };
   Receiver receiver(request);
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_PATH_AS_IS, 1L);
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_REDIR_PROTOCOLS_STR, request.url.starts_with("https") ? "https" : "http,https");
-  set(CURLOPT_FOLLOWLOCATION, client.signing_region.empty() && request.method == std::string_view("GET") ? 1L : 0L);
+  set(CURLOPT_FOLLOWLOCATION,
+      client.signing_region.empty() && request.method == std::string_view("GET") ? 1L : 0L);
   set(CURLOPT_MAXREDIRS, 10L);
   set(CURLOPT_USERAGENT, "ixform");
   set(CURLOPT_NOSIGNAL, 1L);
@@ -188,10 +213,13 @@ absl::StatusOr<HttpResponse> SendOnce(const HttpClient& client, const HttpReques
   set(CURLOPT_WRITEFUNCTION, Receiver::OnBody);
   set(CURLOPT_XFERINFOFUNCTION, Receiver::OnProgress);
   set(CURLOPT_NOPROGRESS, 0L);
-  for (const CURLoption option : {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_XFERINFODATA}) set(option, &receiver);
+  for (const CURLoption option : {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_XFERINFODATA})
+    set(option, &receiver);
   UseCertificates(handle);
   if (const auto& range = request.range) {
-    set(CURLOPT_RANGE, (range->offset < 0 ? absl::StrCat(range->offset) : absl::StrCat(range->offset, "-", range->end() - 1)).c_str());
+    set(CURLOPT_RANGE, (range->offset < 0 ? absl::StrCat(range->offset)
+                                          : absl::StrCat(range->offset, "-", range->end() - 1))
+                           .c_str());
   }
   if (request.method == std::string_view("PUT")) {
     set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
@@ -204,7 +232,8 @@ absl::StatusOr<HttpResponse> SendOnce(const HttpClient& client, const HttpReques
     set(CURLOPT_USERNAME, client.user.c_str());
     set(CURLOPT_PASSWORD, client.password.c_str());
   }
-  if (!client.signing_region.empty()) set(CURLOPT_AWS_SIGV4, absl::StrCat("aws:amz:", client.signing_region, ":s3").c_str());
+  if (!client.signing_region.empty())
+    set(CURLOPT_AWS_SIGV4, absl::StrCat("aws:amz:", client.signing_region, ":s3").c_str());
   const CURLcode result = curl_easy_perform(handle);
   return std::move(receiver).Finish(result);
 }
@@ -221,14 +250,16 @@ absl::StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request) const 
     }
     const bool timed_out = absl::IsDeadlineExceeded(response.status());
     attempt += timed_out ? 1 : 0;
-    if ((!timed_out && !absl::IsUnavailable(response.status())) || attempt >= options.attempts) return response;
+    if ((!timed_out && !absl::IsUnavailable(response.status())) || attempt >= options.attempts)
+      return response;
     IXFORM_RETURN_IF_ERROR(BackOff(attempt));
   }
 }
 
 absl::Status HttpClient::BackOff(int attempt) const {
   // Jitter keeps writers that collided from colliding again.
-  const double factor = (1 << std::min(attempt - 1, 5)) * (0.5 + std::random_device()() % 1000 / 2000.0);
+  const double factor =
+      (1 << std::min(attempt - 1, 5)) * (0.5 + std::random_device()() % 1000 / 2000.0);
   const auto until = std::chrono::steady_clock::now() + options.first_backoff * factor;
   while (std::chrono::steady_clock::now() < until) {
     IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
@@ -243,17 +274,22 @@ absl::Status Refusal(const HttpResponse& response) {
   xml.load_buffer(response.body.data(), response.body.size());
   const std::string_view code = xml.child("Error").child_value("Code");
   const std::string_view region = response.header("x-amz-bucket-region");
-  const bool is_word = !code.empty() && code.size() <= 64 && std::ranges::all_of(code, absl::ascii_isalpha);
-  return Error(response.status == 401 || response.status == 403 ? absl::StatusCode::kPermissionDenied
-               : response.status == 404                         ? absl::StatusCode::kNotFound
-                                                                : absl::StatusCode::kUnavailable,
+  const bool is_word =
+      !code.empty() && code.size() <= 64 && std::ranges::all_of(code, absl::ascii_isalpha);
+  return Error(response.status == 401 || response.status == 403
+                   ? absl::StatusCode::kPermissionDenied
+               : response.status == 404 ? absl::StatusCode::kNotFound
+                                        : absl::StatusCode::kUnavailable,
                "HTTP ", response.status, is_word ? absl::StrCat(" (", code, ")") : "",
-               region.empty() || response.status > 400 ? "" : absl::StrCat("; set AWS_REGION to ", absl::CHexEscape(region)));
+               region.empty() || response.status > 400
+                   ? ""
+                   : absl::StrCat("; set AWS_REGION to ", absl::CHexEscape(region)));
 }
 
 std::string UrlEscape(std::string_view text, bool keep_slashes) {
   const std::unique_ptr<char, decltype(&curl_free)> escaped(
-      curl_easy_escape(nullptr, std::string(text).c_str(), static_cast<int>(text.size())), curl_free);
+      curl_easy_escape(nullptr, std::string(text).c_str(), static_cast<int>(text.size())),
+      curl_free);
   if (!escaped) throw std::bad_alloc();
   return keep_slashes ? absl::StrReplaceAll(escaped.get(), {{"%2F", "/"}}) : escaped.get();
 }

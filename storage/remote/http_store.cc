@@ -17,11 +17,14 @@ namespace {
 constexpr Index kMergeGap = Index{256} << 10;
 
 bool Holds(const HttpResponse& response, ByteRange range) {
-  return range.offset >= response.offset && range.end() <= response.offset + std::ssize(response.body);
+  return range.offset >= response.offset &&
+         range.end() <= response.offset + std::ssize(response.body);
 }
 
 void CopyOut(const HttpResponse& response, const ReadRequest& request) {
-  std::ranges::copy(AsBytes(response.body).subspan(request.offset - response.offset, request.into.size()), request.into.begin());
+  std::ranges::copy(
+      AsBytes(response.body).subspan(request.offset - response.offset, request.into.size()),
+      request.into.begin());
 }
 
 // The first response pins the version, and serves the reads that lie inside it.
@@ -30,13 +33,16 @@ class HttpHandle : public Handle {
   HttpHandle(const HttpClient& client, HttpRequest request, HttpResponse first)
       : client_(client), request_(std::move(request)), first_(std::move(first)) {
     // If-Match never matches a weak tag.
-    if (const std::string_view tag = first_.header("etag"); !tag.empty() && !tag.starts_with("W/")) {
+    if (const std::string_view tag = first_.header("etag");
+        !tag.empty() && !tag.starts_with("W/")) {
       request_.headers.push_back(absl::StrCat("If-Match: ", tag));
     }
   }
 
   Index size() const override { return first_.total; }
-  const std::byte* data() const override { return Holds(first_, {0, size()}) ? AsBytes(first_.body).data() : nullptr; }
+  const std::byte* data() const override {
+    return Holds(first_, {0, size()}) ? AsBytes(first_.body).data() : nullptr;
+  }
 
   absl::Status Read(absl::Span<const ReadRequest> requests) const override {
     std::vector<ReadRequest> missing;
@@ -53,31 +59,42 @@ class HttpHandle : public Handle {
     if (missing.empty()) return absl::OkStatus();
     MergeRanges(kMergeGap, ranges);
     std::ranges::sort(missing, {}, &ReadRequest::offset);
-    IXFORM_RETURN_IF_ERROR(ParallelFor(std::ssize(ranges), client_.options.requests_in_flight, [&](Index i) -> absl::Status {
-      IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, Fetch(ranges[i]));
-      auto request = std::ranges::lower_bound(missing, ranges[i].offset, {}, &ReadRequest::offset);
-      for (; request != missing.end() && request->offset < ranges[i].end(); ++request) CopyOut(response, *request);
-      return absl::OkStatus();
-    }));
+    IXFORM_RETURN_IF_ERROR(ParallelFor(
+        std::ssize(ranges), client_.options.requests_in_flight, [&](Index i) -> absl::Status {
+          IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, Fetch(ranges[i]));
+          auto request =
+              std::ranges::lower_bound(missing, ranges[i].offset, {}, &ReadRequest::offset);
+          for (; request != missing.end() && request->offset < ranges[i].end(); ++request)
+            CopyOut(response, *request);
+          return absl::OkStatus();
+        }));
     if (!first_.header("etag").empty() || first_.body.empty()) return absl::OkStatus();
     // With no tag, the evidence is that what was read first, such as a shard's index, still stands.
-    IXFORM_ASSIGN_OR_RETURN(const HttpResponse again, Fetch({first_.offset, std::ssize(first_.body)}));
-    return again.body.compare(first_.offset - again.offset, first_.body.size(), first_.body) == 0 ? absl::OkStatus() : Changed();
+    IXFORM_ASSIGN_OR_RETURN(const HttpResponse again,
+                            Fetch({first_.offset, std::ssize(first_.body)}));
+    return again.body.compare(first_.offset - again.offset, first_.body.size(), first_.body) == 0
+               ? absl::OkStatus()
+               : Changed();
   }
 
  private:
-  static absl::Status Changed() { return absl::AbortedError("the object changed while it was being read"); }
+  static absl::Status Changed() {
+    return absl::AbortedError("the object changed while it was being read");
+  }
 
   absl::StatusOr<HttpResponse> Fetch(ByteRange range) const {
     HttpRequest request = request_;
     request.range = range;
     IXFORM_ASSIGN_OR_RETURN(HttpResponse response, client_.Send(request));
-    if (response.status == 404 || response.status == 412 || response.status == 416) return Changed();
+    if (response.status == 404 || response.status == 412 || response.status == 416)
+      return Changed();
     if (response.status != 200 && response.status != 206) return Refusal(response);
     // Not every server heeds If-Match.
     const char* version = first_.header("etag").empty() ? "last-modified" : "etag";
-    if (response.total != first_.total || response.header(version) != first_.header(version)) return Changed();
-    if (!Holds(response, range)) return DataLoss("the server sent other bytes than those asked for");
+    if (response.total != first_.total || response.header(version) != first_.header(version))
+      return Changed();
+    if (!Holds(response, range))
+      return DataLoss("the server sent other bytes than those asked for");
     return response;
   }
 
@@ -90,8 +107,10 @@ class HttpHandle : public Handle {
 
 absl::StatusOr<SplitUrl> SplitUrl::Parse(const std::string& url) {
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
-  const CURLUcode result = curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_ALLOW_SPACE | CURLU_URLENCODE);
-  if (result != CURLUE_OK || url.find('\0') != std::string::npos) return InvalidArgument("the URL is malformed: ", curl_url_strerror(result));
+  const CURLUcode result =
+      curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_ALLOW_SPACE | CURLU_URLENCODE);
+  if (result != CURLUE_OK || url.find('\0') != std::string::npos)
+    return InvalidArgument("the URL is malformed: ", curl_url_strerror(result));
   const auto take = [&](CURLUPart part, unsigned flags) {
     char* text = nullptr;
     curl_url_get(parsed.get(), part, &text, flags);
@@ -100,7 +119,8 @@ absl::StatusOr<SplitUrl> SplitUrl::Parse(const std::string& url) {
     curl_url_set(parsed.get(), part, nullptr, 0);
     return copy;
   };
-  SplitUrl split{.query = take(CURLUPART_QUERY, 0), .user = take(CURLUPART_USER, CURLU_URLDECODE),
+  SplitUrl split{.query = take(CURLUPART_QUERY, 0),
+                 .user = take(CURLUPART_USER, CURLU_URLDECODE),
                  .password = take(CURLUPART_PASSWORD, CURLU_URLDECODE)};
   take(CURLUPART_FRAGMENT, 0);
   split.base = take(CURLUPART_URL, 0);
@@ -108,21 +128,28 @@ absl::StatusOr<SplitUrl> SplitUrl::Parse(const std::string& url) {
   return split;
 }
 
-Store::Traits HttpStore::traits() const { return {std::max(client_.options.requests_in_flight, 1), kMergeGap}; }
-
-HttpRequest HttpStore::RequestFor(std::string_view key) const {
-  return {.url = absl::StrCat(url_.base, "/", UrlEscape(key, /*keep_slashes=*/true), url_.query.empty() ? "" : "?", url_.query), .headers = headers_};
+Store::Traits HttpStore::traits() const {
+  return {std::max(client_.options.requests_in_flight, 1), kMergeGap};
 }
 
-absl::StatusOr<std::optional<HttpResponse>> HttpStore::Get(std::string_view key, ByteRange range) const {
+HttpRequest HttpStore::RequestFor(std::string_view key) const {
+  return {.url = absl::StrCat(url_.base, "/", UrlEscape(key, /*keep_slashes=*/true),
+                              url_.query.empty() ? "" : "?", url_.query),
+          .headers = headers_};
+}
+
+absl::StatusOr<std::optional<HttpResponse>> HttpStore::Get(std::string_view key,
+                                                           ByteRange range) const {
   IXFORM_RETURN_IF_ERROR(CheckKey(key));
   HttpRequest request = RequestFor(key);
   if (range != kWholeObject && range.size > 0) request.range = range;
   IXFORM_ASSIGN_OR_RETURN(HttpResponse response, client_.Send(request));
   // The object is shorter than the range, or the server does not know this form of range.
-  if (request.range && (response.status == 416 || response.status == 400 || response.status == 501)) return Get(key, kWholeObject);
+  if (request.range && (response.status == 416 || response.status == 400 || response.status == 501))
+    return Get(key, kWholeObject);
   if (response.status == 200 || response.status == 206) return response;
-  if (response.status == 404 && response.body.find("<Code>NoSuchBucket<") == std::string::npos) return std::nullopt;
+  if (response.status == 404 && response.body.find("<Code>NoSuchBucket<") == std::string::npos)
+    return std::nullopt;
   return Refusal(response);
 }
 
@@ -130,7 +157,8 @@ std::unique_ptr<Handle> HttpStore::MakeHandle(std::string_view key, HttpResponse
   return std::make_unique<HttpHandle>(client_, RequestFor(key), std::move(first));
 }
 
-absl::StatusOr<std::unique_ptr<Handle>> HttpStore::Open(std::string_view key, ByteRange first_read) const {
+absl::StatusOr<std::unique_ptr<Handle>> HttpStore::Open(std::string_view key,
+                                                        ByteRange first_read) const {
   IXFORM_ASSIGN_OR_RETURN(std::optional<HttpResponse> first, Get(key, first_read));
   return first ? MakeHandle(key, *std::move(first)) : nullptr;
 }
@@ -138,13 +166,16 @@ absl::StatusOr<std::unique_ptr<Handle>> HttpStore::Open(std::string_view key, By
 }  // namespace internal
 
 void AddRemoteStores(Context& context, const RemoteOptions& options) {
-  const auto open_http = [options](const std::string& url) -> absl::StatusOr<std::shared_ptr<Store>> {
+  const auto open_http =
+      [options](const std::string& url) -> absl::StatusOr<std::shared_ptr<Store>> {
     IXFORM_ASSIGN_OR_RETURN(const internal::SplitUrl split, internal::SplitUrl::Parse(url));
-    return std::make_shared<internal::HttpStore>(internal::HttpClient{options, split.user, split.password}, split);
+    return std::make_shared<internal::HttpStore>(
+        internal::HttpClient{options, split.user, split.password}, split);
   };
   context.AddStore("http", open_http);
   context.AddStore("https", open_http);
-  context.AddStore("s3", [options](const std::string& url) { return internal::OpenS3Store(url, options); });
+  context.AddStore(
+      "s3", [options](const std::string& url) { return internal::OpenS3Store(url, options); });
 }
 
 }  // namespace ixform

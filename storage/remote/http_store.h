@@ -27,7 +27,8 @@ class HttpStore : public Store {
 
   std::string location() const override { return url_.base; }
   Traits traits() const override;
-  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key, ByteRange first_read) const override;
+  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
+                                               ByteRange first_read) const override;
 
  protected:
   HttpRequest RequestFor(std::string_view key) const;
@@ -45,6 +46,7 @@ class HttpStore : public Store {
   const std::vector<std::string> headers_;
 };
 
-absl::StatusOr<std::shared_ptr<Store>> OpenS3Store(const std::string& url, const RemoteOptions& options);
+absl::StatusOr<std::shared_ptr<Store>> OpenS3Store(const std::string& url,
+                                                   const RemoteOptions& options);
 
 }  // namespace ixform::internal

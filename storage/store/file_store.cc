@@ -32,7 +32,8 @@ absl::Status SyncFolder(const fs::path& folder) {
   if (descriptor < 0) return SystemError("open the folder");
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   // EINVAL: this file system has no way to sync a folder.
-  return fsync(descriptor) == 0 || errno == EINVAL ? absl::OkStatus() : SystemError("sync the folder");
+  return fsync(descriptor) == 0 || errno == EINVAL ? absl::OkStatus()
+                                                   : SystemError("sync the folder");
 }
 
 absl::Status MakeFolder(const fs::path& folder, bool sync) {
@@ -46,7 +47,8 @@ absl::Status MakeFolder(const fs::path& folder, bool sync) {
 absl::StatusOr<int> Lock(const std::string& path) {
   while (true) {
     IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
-    const int descriptor = internal::OpenUninherited(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
+    const int descriptor =
+        internal::OpenUninherited(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
     if (descriptor < 0) return SystemError("create the lock file");
     absl::Cleanup closer = [descriptor] { internal::CloseUninherited(descriptor); };
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
@@ -61,7 +63,8 @@ absl::StatusOr<int> Lock(const std::string& path) {
       if (errno != ENOENT) return SystemError("lock");
     } else if (named.st_ino == held.st_ino && named.st_dev == held.st_dev) {
       // A killed writer may have left some contents.
-      if (held.st_size > 0 && ftruncate(descriptor, 0) != 0) return SystemError("empty the lock file");
+      if (held.st_size > 0 && ftruncate(descriptor, 0) != 0)
+        return SystemError("empty the lock file");
       std::move(closer).Cancel();
       return descriptor;
     }
@@ -99,14 +102,16 @@ class FileStore : public Store {
 
   std::string location() const override { return root_; }
 
-  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key, ByteRange /*first_read*/) const override {
+  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
+                                               ByteRange /*first_read*/) const override {
     IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
     const std::string path = absl::StrCat(root_, "/", key);
     // O_NONBLOCK keeps a named pipe from hanging the reader.
     constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
     // With no link on the way, one call proves that the file is inside the root.
     open_how how = {.flags = kFlags, .resolve = RESOLVE_NO_SYMLINKS};
-    int descriptor = static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how));
+    int descriptor =
+        static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how));
     if (descriptor < 0 && errno == ENOENT) return nullptr;
     if (descriptor < 0) {
       IXFORM_RETURN_IF_ERROR(CheckLinks(key));
@@ -120,9 +125,11 @@ class FileStore : public Store {
     IXFORM_RETURN_IF_ERROR(CheckLinks(folder));
     std::vector<std::string> names;
     std::error_code error;
-    for (fs::directory_iterator at(fs::path(root_) / folder, error); !error && at != fs::directory_iterator(); at.increment(error)) {
+    for (fs::directory_iterator at(fs::path(root_) / folder, error);
+         !error && at != fs::directory_iterator(); at.increment(error)) {
       std::error_code ignored;
-      const std::string name = at->path().filename().string() + (at->is_directory(ignored) ? "/" : "");
+      const std::string name =
+          at->path().filename().string() + (at->is_directory(ignored) ? "/" : "");
       if (!name.ends_with(kLockSuffix)) names.push_back(name);
     }
     if (error && error.value() != ENOENT) return SystemError("list", error.value());
@@ -166,9 +173,11 @@ class FileStore : public Store {
       std::error_code error;
       if (!fs::is_symlink(path /= part, error)) continue;
       const fs::path target = fs::canonical(path, error);
-      if (error) return internal::DataLoss("the link ", path.string(), " is broken: ", error.message());
+      if (error)
+        return internal::DataLoss("the link ", path.string(), " is broken: ", error.message());
       if (!(target.string() + "/").starts_with(root_ + "/")) {
-        return absl::PermissionDeniedError(absl::StrCat("the link ", path.string(), " leads outside ", root_));
+        return absl::PermissionDeniedError(
+            absl::StrCat("the link ", path.string(), " leads outside ", root_));
       }
     }
     return absl::OkStatus();
@@ -188,7 +197,8 @@ absl::StatusOr<std::shared_ptr<Store>> OpenFileStore(std::string_view directory,
   fs::path root = fs::absolute(directory, error);
   if (!error) root = fs::weakly_canonical(root, error);
   if (error) return internal::At(SystemError("resolve the path", error.value()), directory);
-  return std::make_shared<FileStore>((root.has_filename() ? root : root.parent_path()).string(), sync);
+  return std::make_shared<FileStore>((root.has_filename() ? root : root.parent_path()).string(),
+                                     sync);
 }
 
 }  // namespace ixform

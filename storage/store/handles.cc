@@ -36,7 +36,9 @@ class FileHandle : public Handle {
   absl::Status Measure() {
     struct stat status;
     if (fstat(descriptor_, &status) != 0) return SystemError("stat");
-    if (!S_ISREG(status.st_mode)) return DataLoss(S_ISDIR(status.st_mode) ? "it is a folder, not a file" : "it is not a regular file");
+    if (!S_ISREG(status.st_mode))
+      return DataLoss(S_ISDIR(status.st_mode) ? "it is a folder, not a file"
+                                              : "it is not a regular file");
     size_ = status.st_size;
     return absl::OkStatus();
   }
@@ -49,8 +51,10 @@ class FileHandle : public Handle {
     for (size_t i = 0; i < requests.size();) {
       const Index offset = requests[i].offset;
       parts.clear();
-      for (Index end = offset; i < requests.size() && requests[i].offset == end && parts.size() < IOV_MAX; ++i) {
-        if (!requests[i].into.empty()) parts.push_back({requests[i].into.data(), requests[i].into.size()});
+      for (Index end = offset;
+           i < requests.size() && requests[i].offset == end && parts.size() < IOV_MAX; ++i) {
+        if (!requests[i].into.empty())
+          parts.push_back({requests[i].into.data(), requests[i].into.size()});
         end += static_cast<Index>(requests[i].into.size());
       }
       IXFORM_RETURN_IF_ERROR(ReadParts(offset, absl::MakeSpan(parts)));
@@ -66,7 +70,8 @@ class FileHandle : public Handle {
       if (got < 0) return SystemError("read");
       if (got == 0) return DataLoss("the file ends early, at byte ", offset);
       offset += got;
-      for (; !parts.empty() && static_cast<size_t>(got) >= parts[0].iov_len; parts.remove_prefix(1)) {
+      for (; !parts.empty() && static_cast<size_t>(got) >= parts[0].iov_len;
+           parts.remove_prefix(1)) {
         got -= static_cast<ssize_t>(parts[0].iov_len);
       }
       if (got > 0) parts[0] = {static_cast<char*>(parts[0].iov_base) + got, parts[0].iov_len - got};
@@ -114,7 +119,9 @@ absl::StatusOr<Bytes> ReadAll(const Handle& handle, Buffer& scratch) {
 absl::Status CheckKey(std::string_view key) {
   bool escapes = key.starts_with('/') || key.find('\0') != std::string_view::npos;
   for (const std::string_view part : absl::StrSplit(key, '/')) escapes |= part == "..";
-  return escapes ? InvalidArgument("the key \"", absl::CHexEscape(key), "\" leads outside the store") : absl::OkStatus();
+  return escapes
+             ? InvalidArgument("the key \"", absl::CHexEscape(key), "\" leads outside the store")
+             : absl::OkStatus();
 }
 
 std::string Locate(const Store& store, std::string_view key) {
@@ -129,7 +136,8 @@ absl::Status Put(Store& store, std::string_view key, const std::optional<std::st
   return At(store.Update(key, /*needs_current=*/false, contents), Locate(store, key));
 }
 
-absl::StatusOr<std::vector<std::string>> ListRecursively(const Store& store, const std::string& folder) {
+absl::StatusOr<std::vector<std::string>> ListRecursively(const Store& store,
+                                                         const std::string& folder) {
   std::vector<std::string> keys;
   for (std::vector<std::string> pending = {""}; !pending.empty();) {
     const std::string below = std::move(pending.back());
@@ -138,8 +146,10 @@ absl::StatusOr<std::vector<std::string>> ListRecursively(const Store& store, con
     if (std::ranges::count(below, '/') > std::ptrdiff_t{2} * kMaxRank) {
       return DataLoss(Locate(store, folder + below), ": folders are nested too deeply");
     }
-    IXFORM_ASSIGN_OR_RETURN(const auto names, At(store.List(folder + below), Locate(store, folder + below)));
-    for (const std::string& name : names) (name.ends_with('/') ? pending : keys).push_back(below + name);
+    IXFORM_ASSIGN_OR_RETURN(const auto names,
+                            At(store.List(folder + below), Locate(store, folder + below)));
+    for (const std::string& name : names)
+      (name.ends_with('/') ? pending : keys).push_back(below + name);
   }
   return keys;
 }

@@ -13,16 +13,24 @@
 
 namespace ixform::internal {
 
-inline Bytes AsBytes(std::string_view text) { return {reinterpret_cast<const std::byte*>(text.data()), text.size()}; }
-inline MutableBytes AsMutableBytes(std::string& text) { return {reinterpret_cast<std::byte*>(text.data()), text.size()}; }
-inline std::string_view AsText(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+inline Bytes AsBytes(std::string_view text) {
+  return {reinterpret_cast<const std::byte*>(text.data()), text.size()};
+}
+inline MutableBytes AsMutableBytes(std::string& text) {
+  return {reinterpret_cast<std::byte*>(text.data()), text.size()};
+}
+inline std::string_view AsText(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 class MemoryHandle : public Handle {
  public:
   // The bytes must outlive the handle.
   explicit MemoryHandle(Bytes bytes) : bytes_(bytes) {}
-  explicit MemoryHandle(std::shared_ptr<const std::string> text) : bytes_(AsBytes(*text)), owner_(std::move(text)) {}
-  explicit MemoryHandle(std::string text) : MemoryHandle(std::make_shared<const std::string>(std::move(text))) {}
+  explicit MemoryHandle(std::shared_ptr<const std::string> text)
+      : bytes_(AsBytes(*text)), owner_(std::move(text)) {}
+  explicit MemoryHandle(std::string text)
+      : MemoryHandle(std::make_shared<const std::string>(std::move(text))) {}
 
   Index size() const override { return static_cast<Index>(bytes_.size()); }
   absl::Status Read(absl::Span<const ReadRequest> requests) const override;
@@ -40,7 +48,9 @@ class WindowHandle : public Handle {
 
   Index size() const override { return range_.size; }
   absl::Status Read(absl::Span<const ReadRequest> requests) const override;
-  const std::byte* data() const override { return whole_.data() == nullptr ? nullptr : whole_.data() + range_.offset; }
+  const std::byte* data() const override {
+    return whole_.data() == nullptr ? nullptr : whole_.data() + range_.offset;
+  }
 
  private:
   const Handle& whole_;
@@ -64,18 +74,21 @@ std::string Locate(const Store& store, std::string_view key);
 absl::Status Put(Store& store, std::string_view key, const std::optional<std::string>& value);
 
 // Every key below `folder`, relative to it.
-absl::StatusOr<std::vector<std::string>> ListRecursively(const Store& store, const std::string& folder);
+absl::StatusOr<std::vector<std::string>> ListRecursively(const Store& store,
+                                                         const std::string& folder);
 
 // The name directly below `folder` on the way to `key`, which starts with it.
 inline std::string_view ChildOf(std::string_view folder, std::string_view key) {
   const size_t slash = key.find('/', folder.size());
-  return key.substr(folder.size(), slash == std::string_view::npos ? slash : slash + 1 - folder.size());
+  return key.substr(folder.size(),
+                    slash == std::string_view::npos ? slash : slash + 1 - folder.size());
 }
 
 // Store::List for a map whose keys are sorted.
 std::vector<std::string> ListSorted(const auto& objects, std::string_view folder) {
   std::vector<std::string> names;
-  for (auto at = objects.lower_bound(folder); at != objects.end() && at->first.starts_with(folder); ++at) {
+  for (auto at = objects.lower_bound(folder); at != objects.end() && at->first.starts_with(folder);
+       ++at) {
     const std::string_view name = ChildOf(folder, at->first);
     if (names.empty() || names.back() != name) names.emplace_back(name);
   }

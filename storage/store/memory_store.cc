@@ -15,7 +15,8 @@ class MemoryStore : public Store {
 
   std::string location() const override { return location_; }
 
-  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key, ByteRange /*first_read*/) const override {
+  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
+                                               ByteRange /*first_read*/) const override {
     IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
     return ToHandle(Find(key));
   }
@@ -30,8 +31,10 @@ class MemoryStore : public Store {
     IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
     while (true) {
       const Object seen = Find(key);
-      IXFORM_ASSIGN_OR_RETURN(const Contents contents, update(needs_current ? ToHandle(seen).get() : nullptr));
-      Object next = contents ? std::make_shared<const std::string>(absl::StrJoin(*contents, "")) : nullptr;
+      IXFORM_ASSIGN_OR_RETURN(const Contents contents,
+                              update(needs_current ? ToHandle(seen).get() : nullptr));
+      Object next =
+          contents ? std::make_shared<const std::string>(absl::StrJoin(*contents, "")) : nullptr;
       const std::scoped_lock lock(mutex_);
       const auto place = objects_.try_emplace(std::string(key)).first;
       const bool wins = !needs_current || place->second == seen;

@@ -27,31 +27,50 @@ Json InnermostCodecs(const Json& codecs) {
 class ZarrArray final : public ChunkedSource {
  public:
   ZarrArray(ZarrPlace place, ZarrDocuments documents, ZarrMetadata metadata, ZarrAccess access)
-      : place_(std::move(place)), documents_(std::move(documents)), metadata_(std::move(metadata)), access_(access) {}
+      : place_(std::move(place)),
+        documents_(std::move(documents)),
+        metadata_(std::move(metadata)),
+        access_(access) {}
 
   absl::Status Initialize(const Context& context) {
-    array_ = {.grid = metadata_.grid.Clip(metadata_.shape), .dtype = metadata_.dtype, .fill = metadata_.fill,
-              .stores_fill = metadata_.fill_value.is_null(), .traits = place_.store->traits(), .context = context};
-    RankVector<Index> first = metadata_.grid.ChunkShape(RankVector<Index>(metadata_.shape.size(), 0));
+    array_ = {.grid = metadata_.grid.Clip(metadata_.shape),
+              .dtype = metadata_.dtype,
+              .fill = metadata_.fill,
+              .stores_fill = metadata_.fill_value.is_null(),
+              .traits = place_.store->traits(),
+              .context = context};
+    RankVector<Index> first =
+        metadata_.grid.ChunkShape(RankVector<Index>(metadata_.shape.size(), 0));
     for (Index& size : first) size = std::max<Index>(size, 1);
     IXFORM_ASSIGN_OR_RETURN(usual_format_, BuildFormat(first));
     array_.chunk_bytes = usual_format_->innermost().decoded_bytes;
     ChunkLayout layout{array_.grid};
     if (usual_format_->shard) {
-      IXFORM_ASSIGN_OR_RETURN(const ChunkGrid inner, ChunkGrid::Regular(usual_format_->innermost().shape));
+      IXFORM_ASSIGN_OR_RETURN(const ChunkGrid inner,
+                              ChunkGrid::Regular(usual_format_->innermost().shape));
       IXFORM_RETURN_IF_ERROR(CheckShardSizes());
       layout = {inner.Clip(metadata_.shape), array_.grid};
     }
-    if (!metadata_.separator_is_declared && access_ != ZarrAccess::kRead) IXFORM_RETURN_IF_ERROR(FindSeparator());
-    IXFORM_ASSIGN_OR_RETURN(IndexDomain domain, IndexDomain::FromShape(metadata_.shape, metadata_.labels));
-    info_ = {.domain = std::move(domain), .dtype = metadata_.dtype, .layout = std::move(layout),
-             .writable = access_ != ZarrAccess::kRead, .format = absl::StrCat("zarr", documents_.version),
-             .location = place_.Locate(), .fill_value = metadata_.fill_value, .codecs = InnermostCodecs(metadata_.codecs),
-             .attributes = std::move(metadata_.attributes), .notes = std::move(metadata_.notes)};
+    if (!metadata_.separator_is_declared && access_ != ZarrAccess::kRead)
+      IXFORM_RETURN_IF_ERROR(FindSeparator());
+    IXFORM_ASSIGN_OR_RETURN(IndexDomain domain,
+                            IndexDomain::FromShape(metadata_.shape, metadata_.labels));
+    info_ = {.domain = std::move(domain),
+             .dtype = metadata_.dtype,
+             .layout = std::move(layout),
+             .writable = access_ != ZarrAccess::kRead,
+             .format = absl::StrCat("zarr", documents_.version),
+             .location = place_.Locate(),
+             .fill_value = metadata_.fill_value,
+             .codecs = InnermostCodecs(metadata_.codecs),
+             .attributes = std::move(metadata_.attributes),
+             .notes = std::move(metadata_.notes)};
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::unique_ptr<ChunkFinder>> StartRead(Index /*count*/) const override { return std::make_unique<Finder>(*this); }
+  absl::StatusOr<std::unique_ptr<ChunkFinder>> StartRead(Index /*count*/) const override {
+    return std::make_unique<Finder>(*this);
+  }
 
   absl::Status Write(absl::Span<const Transfer> transfers) const override {
     if (!info_.writable) return Source::Write(transfers);
@@ -62,7 +81,8 @@ class ZarrArray final : public ChunkedSource {
   }
 
   absl::StatusOr<std::shared_ptr<const Source>> Resize(IndexSpan shape) const override {
-    if (!info_.writable) return absl::FailedPreconditionError(absl::StrCat(info_.location, " is read-only"));
+    if (!info_.writable)
+      return absl::FailedPreconditionError(absl::StrCat(info_.location, " is read-only"));
     IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<const ZarrArray> changed, ReopenIfChanged());
     if (changed) return changed->Resize(shape);
     ZarrDocuments documents = documents_;
@@ -76,12 +96,15 @@ class ZarrArray final : public ChunkedSource {
       IXFORM_RETURN_IF_ERROR(SetShape(documents.array, shape));
       return std::vector{DumpJson(documents.array, 2)};
     };
-    IXFORM_RETURN_IF_ERROR(At(place_.store->Update(place_.Key(documents.key()), true, rewrite), place_.Locate(documents.key())));
+    IXFORM_RETURN_IF_ERROR(At(place_.store->Update(place_.Key(documents.key()), true, rewrite),
+                              place_.Locate(documents.key())));
     return Make(place_, documents, array_.context, access_);
   }
 
-  static absl::StatusOr<std::shared_ptr<const ZarrArray>> Make(const ZarrPlace& place, const ZarrDocuments& documents,
-                                                               const Context& context, ZarrAccess access) {
+  static absl::StatusOr<std::shared_ptr<const ZarrArray>> Make(const ZarrPlace& place,
+                                                               const ZarrDocuments& documents,
+                                                               const Context& context,
+                                                               ZarrAccess access) {
     IXFORM_ASSIGN_OR_RETURN(ZarrMetadata metadata, ParseZarrMetadata(documents));
     auto array = std::make_shared<ZarrArray>(place, documents, std::move(metadata), access);
     IXFORM_RETURN_IF_ERROR(array->Initialize(context));
@@ -103,21 +126,28 @@ class ZarrArray final : public ChunkedSource {
       IXFORM_ASSIGN_OR_RETURN(stored.handle, store.Open(array_.KeyOf(chunk), range));
       if (!stored.handle && !array_.metadata_.separator_is_declared) {
         // Old nested stores do not say that they are nested.
-        IXFORM_ASSIGN_OR_RETURN(stored.handle, store.Open(array_.place_.Key(array_.metadata_.ChunkKey(chunk, '/')), range));
+        IXFORM_ASSIGN_OR_RETURN(
+            stored.handle,
+            store.Open(array_.place_.Key(array_.metadata_.ChunkKey(chunk, '/')), range));
       }
       return stored;
     }
 
-    std::string Name(IndexSpan chunk) const override { return Locate(*array_.place_.store, array_.KeyOf(chunk)); }
+    std::string Name(IndexSpan chunk) const override {
+      return Locate(*array_.place_.store, array_.KeyOf(chunk));
+    }
 
    private:
     const ZarrArray& array_;
   };
 
-  std::string KeyOf(IndexSpan chunk) const { return place_.Key(metadata_.ChunkKey(chunk, metadata_.separator)); }
+  std::string KeyOf(IndexSpan chunk) const {
+    return place_.Key(metadata_.ChunkKey(chunk, metadata_.separator));
+  }
 
   absl::StatusOr<Format> BuildFormat(IndexSpan shape) const {
-    IXFORM_ASSIGN_OR_RETURN(ChunkFormat format, BuildChunkFormat(metadata_.codecs, metadata_.dtype, shape, array_.context));
+    IXFORM_ASSIGN_OR_RETURN(ChunkFormat format, BuildChunkFormat(metadata_.codecs, metadata_.dtype,
+                                                                 shape, array_.context));
     return std::make_shared<const ChunkFormat>(std::move(format));
   }
 
@@ -130,7 +160,9 @@ class ZarrArray final : public ChunkedSource {
     for (int d = 0; d < metadata_.grid.rank(); ++d) {
       const Index inner = usual_format_->shard->inner.shape[d];
       for (const GridAxis::Run& run : metadata_.grid[d].runs()) {
-        if (run.size % inner != 0) return InvalidArgument("chunks of size ", inner, " do not divide shards of size ", run.size);
+        if (run.size % inner != 0)
+          return InvalidArgument("chunks of size ", inner, " do not divide shards of size ",
+                                 run.size);
       }
     }
     return absl::OkStatus();
@@ -138,8 +170,11 @@ class ZarrArray final : public ChunkedSource {
 
   // A writer must follow the keys that are there.
   absl::Status FindSeparator() {
-    IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, place_.store->List(place_.folder));
-    const auto is_nested = [](const std::string& name) { return name.find_first_not_of("0123456789") == name.size() - 1 && name.ends_with('/'); };
+    IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                            place_.store->List(place_.folder));
+    const auto is_nested = [](const std::string& name) {
+      return name.find_first_not_of("0123456789") == name.size() - 1 && name.ends_with('/');
+    };
     metadata_.separator = std::ranges::any_of(names, is_nested) ? '/' : '.';
     metadata_.separator_is_declared = true;
     return absl::OkStatus();
@@ -150,9 +185,12 @@ class ZarrArray final : public ChunkedSource {
     IXFORM_ASSIGN_OR_RETURN(std::optional<Json> now, place_.ReadJson(documents_.key()));
     if (!now) return absl::NotFoundError(absl::StrCat(info_.location, ": the array is gone"));
     if (*now == documents_.array || DumpJson(*now) == DumpJson(documents_.array)) return nullptr;
-    IXFORM_ASSIGN_OR_RETURN(auto array, Make(place_, {documents_.version, *std::move(now), documents_.attributes}, array_.context, access_));
+    IXFORM_ASSIGN_OR_RETURN(
+        auto array, Make(place_, {documents_.version, *std::move(now), documents_.attributes},
+                         array_.context, access_));
     if (array->info_.dtype != info_.dtype || array->info_.domain.rank() != info_.domain.rank()) {
-      return absl::FailedPreconditionError(absl::StrCat(info_.location, " has been replaced by an array of another type or rank"));
+      return absl::FailedPreconditionError(
+          absl::StrCat(info_.location, " has been replaced by an array of another type or rank"));
     }
     return array;
   }
@@ -162,13 +200,15 @@ class ZarrArray final : public ChunkedSource {
     IXFORM_RETURN_IF_ERROR(At(queue.Start(transfers, array_.grid), info_.location));
     // A shard is held whole while it is rewritten.
     const Index object_bytes = SaturatingProduct(usual_format_->shape, info_.dtype.item_size());
-    return queue.ForEach(array_.Width(queue.size(), object_bytes), [&](const ChunkWork& work) -> absl::Status {
-      IXFORM_ASSIGN_OR_RETURN(const Transfers local, work.Localize());
-      IXFORM_ASSIGN_OR_RETURN(const Format format, FormatOf(work.chunk()));
-      const RankVector<Index> inside = array_.grid.ClippedShape(work.chunk());
-      return Replace(KeyOf(work.chunk()), !work.CoversChunk(),
-                     [&](const Handle* current) { return RewriteChunk(array_, *format, inside, current, local); });
-    });
+    return queue.ForEach(
+        array_.Width(queue.size(), object_bytes), [&](const ChunkWork& work) -> absl::Status {
+          IXFORM_ASSIGN_OR_RETURN(const Transfers local, work.Localize());
+          IXFORM_ASSIGN_OR_RETURN(const Format format, FormatOf(work.chunk()));
+          const RankVector<Index> inside = array_.grid.ClippedShape(work.chunk());
+          return Replace(KeyOf(work.chunk()), !work.CoversChunk(), [&](const Handle* current) {
+            return RewriteChunk(array_, *format, inside, current, local);
+          });
+        });
   }
 
   absl::Status Replace(const std::string& key, bool needs_current, Store::Updater update) const {
@@ -199,33 +239,39 @@ class ZarrArray final : public ChunkedSource {
   // Visits the objects that exist, so it costs nothing for those that were never written.
   absl::Status EraseOutside(IndexSpan shape) const {
     if (std::ranges::equal(shape, metadata_.shape, std::greater_equal())) return absl::OkStatus();
-    IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> keys, ListRecursively(*place_.store, place_.folder));
+    IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> keys,
+                            ListRecursively(*place_.store, place_.folder));
     const ChunkGrid kept = array_.grid.Clip(shape);
     for (const std::string& key : keys) {
       const std::optional<RankVector<Index>> chunk = metadata_.ParseChunkKey(key);
       if (!chunk) continue;
       bool outside = false;
       for (int d = 0; d < kept.rank(); ++d) {
-        outside |= kept[d].extent().empty() || (*chunk)[d] > kept[d].ChunkOf(kept[d].extent().inclusive_max());
+        outside |= kept[d].extent().empty() ||
+                   (*chunk)[d] > kept[d].ChunkOf(kept[d].extent().inclusive_max());
       }
-      IXFORM_RETURN_IF_ERROR(outside ? Replace(place_.Key(key), false, [](const Handle*) { return Store::Contents(); })
-                                     : FillOutside(*chunk, shape));
+      IXFORM_RETURN_IF_ERROR(
+          outside ? Replace(place_.Key(key), false, [](const Handle*) { return Store::Contents(); })
+                  : FillOutside(*chunk, shape));
     }
     return absl::OkStatus();
   }
 
   absl::Status FillOutside(IndexSpan chunk, IndexSpan shape) const {
     std::string_view text = metadata_.fill;
-    void* element = info_.dtype.is_variable_length() ? static_cast<void*>(&text) : const_cast<char*>(text.data());
+    void* element = info_.dtype.is_variable_length() ? static_cast<void*>(&text)
+                                                     : const_cast<char*>(text.data());
     RankVector<Dimension> box;
-    for (int d = 0; d < array_.grid.rank(); ++d) box.push_back({Intersect(array_.grid[d].Bounds(chunk[d]), array_.grid[d].extent())});
+    for (int d = 0; d < array_.grid.rank(); ++d)
+      box.push_back({Intersect(array_.grid[d].Bounds(chunk[d]), array_.grid[d].extent())});
     std::vector<Transfer> slabs;
     for (int d = 0; d < array_.grid.rank(); ++d) {
       RankVector<Dimension> slab = box;
       slab[d].interval = Intersect(box[d].interval, {{}, shape[d], kInfIndex});
       const IndexDomain domain({}, std::move(slab));
       if (domain.empty()) continue;
-      slabs.push_back({IndexTransform::Identity(domain), {static_cast<std::byte*>(element), {}, IndexTransform({}, domain, {})}});
+      slabs.push_back({IndexTransform::Identity(domain),
+                       {static_cast<std::byte*>(element), {}, IndexTransform({}, domain, {})}});
     }
     return slabs.empty() ? absl::OkStatus() : WriteChunks(slabs);
   }
@@ -239,8 +285,10 @@ class ZarrArray final : public ChunkedSource {
 
 }  // namespace
 
-absl::StatusOr<View> OpenZarrArray(const ZarrPlace& place, const ZarrDocuments& documents, const Context& context, ZarrAccess access) {
-  IXFORM_ASSIGN_OR_RETURN(auto array, At(ZarrArray::Make(place, documents, context, access), place.Locate(documents.key())));
+absl::StatusOr<View> OpenZarrArray(const ZarrPlace& place, const ZarrDocuments& documents,
+                                   const Context& context, ZarrAccess access) {
+  IXFORM_ASSIGN_OR_RETURN(auto array, At(ZarrArray::Make(place, documents, context, access),
+                                         place.Locate(documents.key())));
   return View(std::move(array));
 }
 

@@ -18,7 +18,9 @@ namespace {
 // Whether `key` is one that an array of either version, or a copy of one, may have.
 bool BelongsToArray(std::string_view key) {
   constexpr std::string_view kMetadata[] = {"zarr.json", ".zarray", ".zattrs", kUnfinishedKey};
-  return absl::c_linear_search(kMetadata, key) || key.find_first_not_of("0123456789./", key.starts_with('c') ? 1 : 0) == std::string_view::npos;
+  return absl::c_linear_search(kMetadata, key) ||
+         key.find_first_not_of("0123456789./", key.starts_with('c') ? 1 : 0) ==
+             std::string_view::npos;
 }
 
 absl::Status Exists(const ZarrPlace& place, std::string_view what) {
@@ -28,28 +30,35 @@ absl::Status Exists(const ZarrPlace& place, std::string_view what) {
 }  // namespace
 
 absl::Status ClearZarrPlace(const ZarrPlace& place, const Context& context, bool overwrite) {
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, At(place.store->List(place.folder), place.Locate()));
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                          At(place.store->List(place.folder), place.Locate()));
   const auto has = [&](std::string_view name) { return absl::c_linear_search(names, name); };
-  if (has(".zgroup") || Member(place.ReadJson("zarr.json").value_or(std::nullopt).value_or(Json()), "node_type") == "group") {
+  if (has(".zgroup") || Member(place.ReadJson("zarr.json").value_or(std::nullopt).value_or(Json()),
+                               "node_type") == "group") {
     return Exists(place, "a group");
   }
   const bool has_array = has("zarr.json") || has(".zarray");
   if (has_array && !overwrite) return Exists(place, "an array; ask to overwrite it");
-  IXFORM_ASSIGN_OR_RETURN(std::vector<std::string> keys, ListRecursively(*place.store, place.folder));
+  IXFORM_ASSIGN_OR_RETURN(std::vector<std::string> keys,
+                          ListRecursively(*place.store, place.folder));
   if (!has_array && !has(kUnfinishedKey)) {
     // Such files would be taken for the new array's chunks, or lost under them.
     std::erase(keys, ".zattrs");
     const auto found = std::ranges::find_if(keys, BelongsToArray);
-    return found == keys.end() ? absl::OkStatus() : Exists(place, absl::StrCat("files such as ", *found, ", but no array"));
+    return found == keys.end()
+               ? absl::OkStatus()
+               : Exists(place, absl::StrCat("files such as ", *found, ", but no array"));
   }
   // With the mark there and the metadata gone first, an interruption leaves no array with holes.
   IXFORM_RETURN_IF_ERROR(Put(*place.store, place.Key(kUnfinishedKey), ""));
   for (const char* name : {".zarray", "zarr.json"}) {
     if (has(name)) IXFORM_RETURN_IF_ERROR(Put(*place.store, place.Key(name), std::nullopt));
   }
-  std::erase_if(keys, [](const std::string& key) { return key == kUnfinishedKey || !BelongsToArray(key); });
-  const absl::Status erased = ParallelFor(std::ssize(keys), std::max(context.threads(), place.store->traits().requests_in_flight),
-                                          [&](Index i) { return Put(*place.store, place.Key(keys[i]), std::nullopt); });
+  std::erase_if(
+      keys, [](const std::string& key) { return key == kUnfinishedKey || !BelongsToArray(key); });
+  const absl::Status erased = ParallelFor(
+      std::ssize(keys), std::max(context.threads(), place.store->traits().requests_in_flight),
+      [&](Index i) { return Put(*place.store, place.Key(keys[i]), std::nullopt); });
   if (ChunkCache* cache = context.internal_cache()) cache->Invalidate(place.Locate() + "/");
   IXFORM_RETURN_IF_ERROR(erased);
   return Put(*place.store, place.Key(kUnfinishedKey), std::nullopt);
@@ -57,14 +66,19 @@ absl::Status ClearZarrPlace(const ZarrPlace& place, const Context& context, bool
 
 absl::Status PublishZarr(const ZarrPlace& place, const ZarrDocuments& documents) {
   const auto publish = [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
-    if (current != nullptr) return absl::AlreadyExistsError("another writer has just made an array here");
-    if (documents.version == 2) IXFORM_RETURN_IF_ERROR(Put(*place.store, place.Key(".zattrs"), DumpJson(documents.attributes, 2)));
+    if (current != nullptr)
+      return absl::AlreadyExistsError("another writer has just made an array here");
+    if (documents.version == 2)
+      IXFORM_RETURN_IF_ERROR(
+          Put(*place.store, place.Key(".zattrs"), DumpJson(documents.attributes, 2)));
     return std::vector{DumpJson(documents.array, 2)};
   };
-  return At(place.store->Update(place.Key(documents.key()), /*needs_current=*/true, publish), place.Locate(documents.key()));
+  return At(place.store->Update(place.Key(documents.key()), /*needs_current=*/true, publish),
+            place.Locate(documents.key()));
 }
 
-absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& documents, const Context& context, ZarrAccess access) {
+absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& documents,
+                                  const Context& context, ZarrAccess access) {
   IXFORM_ASSIGN_OR_RETURN(View view, OpenZarrArray(place, documents, context, access));
   // Options that only encoders look at are tried now, on two elements, and not at the first write.
   const DataType& dtype = view.dtype();
@@ -73,27 +87,36 @@ absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& d
     const std::string name = ToText(codec["name"]);
     const CodecResult made = MakeCodec(Context(), name, codec["configuration"], input);
     if (!made.ok() || name.ends_with("fixedscaleoffset")) continue;
-    IXFORM_RETURN_IF_ERROR(At((*made)->Encode(AsBytes(std::string(2 * dtype.item_size(), '\0'))).status(), "codec \"", name, "\""));
+    IXFORM_RETURN_IF_ERROR(
+        At((*made)->Encode(AsBytes(std::string(2 * dtype.item_size(), '\0'))).status(), "codec \"",
+           name, "\""));
   }
   return view;
 }
 
 }  // namespace internal
 
-absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path, IndexSpan shape, const DataType& dtype,
-                            const CreateOptions& options, const Context& context) {
+absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path, IndexSpan shape,
+                            const DataType& dtype, const CreateOptions& options,
+                            const Context& context) {
   return internal::NoThrow([&]() -> absl::StatusOr<View> {
-    IXFORM_ASSIGN_OR_RETURN(const internal::ZarrPlace place, internal::ZarrPlace::At(std::move(store), path));
-    IXFORM_ASSIGN_OR_RETURN(const internal::ZarrDocuments documents, internal::ComposeZarrDocuments(shape, dtype, options));
-    IXFORM_ASSIGN_OR_RETURN(View view, internal::CheckNewZarr(place, documents, context, internal::ZarrAccess::kWrite));
+    IXFORM_ASSIGN_OR_RETURN(const internal::ZarrPlace place,
+                            internal::ZarrPlace::At(std::move(store), path));
+    IXFORM_ASSIGN_OR_RETURN(const internal::ZarrDocuments documents,
+                            internal::ComposeZarrDocuments(shape, dtype, options));
+    IXFORM_ASSIGN_OR_RETURN(
+        View view, internal::CheckNewZarr(place, documents, context, internal::ZarrAccess::kWrite));
     IXFORM_RETURN_IF_ERROR(internal::ClearZarrPlace(place, context, options.overwrite));
     IXFORM_RETURN_IF_ERROR(internal::PublishZarr(place, documents));
     return view;
   });
 }
 
-absl::StatusOr<View> Create(std::string_view location, IndexSpan shape, const DataType& dtype, const CreateOptions& options, const Context& context) {
-  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, internal::NoThrow([&] { return internal::OpenStore(location, context, options.sync); }));
+absl::StatusOr<View> Create(std::string_view location, IndexSpan shape, const DataType& dtype,
+                            const CreateOptions& options, const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, internal::NoThrow([&] {
+                            return internal::OpenStore(location, context, options.sync);
+                          }));
   return Create(std::move(store), "", shape, dtype, options, context);
 }
 

@@ -16,25 +16,33 @@ namespace ixform::internal {
 namespace {
 
 // A field is {"name", "data_type"}, or [name, type] with a shape perhaps after them.
-const Json& TypeOfField(const Json& field) { return field.is_array() && field.size() > 1 ? field[1] : Member(field, "data_type"); }
+const Json& TypeOfField(const Json& field) {
+  return field.is_array() && field.size() > 1 ? field[1] : Member(field, "data_type");
+}
 
 absl::StatusOr<DataType> ParseRecord(const Json& fields) {
-  if (!fields.is_array()) return InvalidArgument("the fields of a record are ", Brief(fields), ", not a list");
+  if (!fields.is_array())
+    return InvalidArgument("the fields of a record are ", Brief(fields), ", not a list");
   Wide size = 0;
   for (const Json& field : fields) {
     IXFORM_ASSIGN_OR_RETURN(const DataType type, ParseZarrType(TypeOfField(field)));
-    IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> shape, ParseSizes(field.is_array() && field.size() > 2 ? field[2] : Json::array(), "dtype"));
-    if (type.is_variable_length()) return Unsupported("a record with a field of variable length is not supported");
+    IXFORM_ASSIGN_OR_RETURN(
+        const RankVector<Index> shape,
+        ParseSizes(field.is_array() && field.size() > 2 ? field[2] : Json::array(), "dtype"));
+    if (type.is_variable_length())
+      return Unsupported("a record with a field of variable length is not supported");
     size += SaturatingProduct(shape, type.item_size());
   }
-  if (size == 0 || size > kMaxItemBytes) return InvalidArgument("a record must have from 1 to ", kMaxItemBytes, " bytes");
+  if (size == 0 || size > kMaxItemBytes)
+    return InvalidArgument("a record must have from 1 to ", kMaxItemBytes, " bytes");
   return DataType({}, Kind::kRecord, static_cast<Index>(size));
 }
 
 bool ParseReal(const Json& value, const DataType& type, std::byte* out) {
   const std::string text = ToText(value);
   if (uint64_t bits = 0; text.starts_with("0x")) {
-    return absl::SimpleHexAtoi(text, &bits) && StoreInteger(DataType({}, Kind::kUint, type.item_size()), bits, out);
+    return absl::SimpleHexAtoi(text, &bits) &&
+           StoreInteger(DataType({}, Kind::kUint, type.item_size()), bits, out);
   }
   const std::optional<double> real = ToReal(value);
   return real && StoreReal(type, *real, out);
@@ -43,7 +51,8 @@ bool ParseReal(const Json& value, const DataType& type, std::byte* out) {
 // Base64, or a list of bytes.
 std::optional<std::string> ParseBytes(const Json& value) {
   std::string bytes;
-  if (value.is_string()) return absl::Base64Unescape(ToText(value), &bytes) ? std::optional(bytes) : std::nullopt;
+  if (value.is_string())
+    return absl::Base64Unescape(ToText(value), &bytes) ? std::optional(bytes) : std::nullopt;
   if (!value.is_array()) return std::nullopt;
   for (const Json& entry : value) {
     const Wide byte = ToInteger(entry).value_or(-1);
@@ -59,7 +68,8 @@ std::optional<std::string> ParseFields(const Json& value, const Json& type) {
   for (const Json& field : Member(record.options, "fields")) {
     const Json& name = field.is_array() ? field[0] : Member(field, "name");
     const absl::StatusOr<std::string> part =
-        ParseFillValue(Member(value, ToText(name)), ParseZarrType(TypeOfField(field)).value_or(DataType()), TypeOfField(field));
+        ParseFillValue(Member(value, ToText(name)),
+                       ParseZarrType(TypeOfField(field)).value_or(DataType()), TypeOfField(field));
     if (!part.ok()) return std::nullopt;
     bytes += *part;
   }
@@ -72,19 +82,22 @@ std::optional<std::string> ParseNumber(const Json& value, const DataType& dtype)
   bool parsed = false;
   if (dtype.kind() == Kind::kComplex) {
     const DataType part = PartOf(dtype);
-    parsed = value.is_array() && value.size() == 2
-                 ? ParseReal(value[0], part, out) && ParseReal(value[1], part, out + part.item_size())
-                 : ParseReal(value, part, out);
+    parsed =
+        value.is_array() && value.size() == 2
+            ? ParseReal(value[0], part, out) && ParseReal(value[1], part, out + part.item_size())
+            : ParseReal(value, part, out);
   } else if (IsReal(dtype)) {
     parsed = ParseReal(value, dtype, out);
-  } else if (const auto whole = IsTime(dtype) && value == "NaT" ? std::numeric_limits<Index>::min() : ToInteger(value)) {
+  } else if (const auto whole = IsTime(dtype) && value == "NaT" ? std::numeric_limits<Index>::min()
+                                                                : ToInteger(value)) {
     parsed = StoreInteger(dtype, *whole, out);
   }
   return parsed ? std::optional(element) : std::nullopt;
 }
 
 // zarr-python 2 writes 0, its default, for any type.
-std::optional<std::string> ParseElement(const Json& value, const DataType& dtype, const Json& type) {
+std::optional<std::string> ParseElement(const Json& value, const DataType& dtype,
+                                        const Json& type) {
   if (value.is_null()) return "";
   switch (dtype.kind()) {
     case Kind::kString:
@@ -114,7 +127,8 @@ Json RealToJson(const DataType& type, const std::byte* element, int version) {
   std::byte usual[sizeof(double)];
   StoreReal(type, NAN, usual);
   if (version == 2 || std::memcmp(usual, element, type.item_size()) == 0) return "NaN";
-  return absl::StrFormat("0x%x", static_cast<uint64_t>(LoadInteger(DataType({}, Kind::kUint, type.item_size()), element)));
+  return absl::StrFormat("0x%x", static_cast<uint64_t>(LoadInteger(
+                                     DataType({}, Kind::kUint, type.item_size()), element)));
 }
 
 }  // namespace
@@ -126,23 +140,30 @@ absl::StatusOr<DataType> ParseZarrType(const Json& type) {
   if (name.empty()) return InvalidArgument("the data type is ", Brief(type), ", which has no name");
   if (name == "struct" || name == "structured") return ParseRecord(Member(options, "fields"));
   if (name == "variable_length_bytes") return DataType::Parse("bytes");
-  if (name == "fixed_length_utf32" && length % 4 == 0) return DataType::Parse(absl::StrCat("U", length / 4));
+  if (name == "fixed_length_utf32" && length % 4 == 0)
+    return DataType::Parse(absl::StrCat("U", length / 4));
   if (name == "null_terminated_bytes") return DataType::Parse(absl::StrCat("S", length));
   if (name == "raw_bytes") return DataType::Parse(absl::StrCat("V", length));
-  if (int bits = 0; name.starts_with('r') && absl::SimpleAtoi(name.substr(1), &bits) && bits % 8 == 0) {
+  if (int bits = 0;
+      name.starts_with('r') && absl::SimpleAtoi(name.substr(1), &bits) && bits % 8 == 0) {
     return DataType::Parse(absl::StrCat("V", bits / 8));
   }
   if (name == "numpy.datetime64" || name == "numpy.timedelta64") {
     const std::string unit = ToText(Member(options, "unit"));
-    return DataType::Parse(absl::StrCat(absl::StripPrefix(name, "numpy."),
-        unit == "generic" ? "" : absl::StrCat("[", IntegerOption(options, "scale_factor", 1), unit == "μs" ? "us" : unit, "]")));
+    return DataType::Parse(absl::StrCat(
+        absl::StripPrefix(name, "numpy."),
+        unit == "generic" ? ""
+                          : absl::StrCat("[", IntegerOption(options, "scale_factor", 1),
+                                         unit == "μs" ? "us" : unit, "]")));
   }
   return DataType::Parse(name);
 }
 
 Json ZarrTypeToJson(const DataType& dtype, int version, bool big_endian) {
   if (version == 2) return TypeString(dtype, big_endian);
-  const auto sized = [&](const char* name) { return Extension{name, {{"length_bytes", dtype.item_size()}}}.ToJson(); };
+  const auto sized = [&](const char* name) {
+    return Extension{name, {{"length_bytes", dtype.item_size()}}}.ToJson();
+  };
   if (dtype.kind() == Kind::kFixedBytes) return sized("null_terminated_bytes");
   if (dtype.kind() == Kind::kFixedUnicode) return sized("fixed_length_utf32");
   if (dtype.kind() == Kind::kRecord) return sized("raw_bytes");
@@ -151,10 +172,12 @@ Json ZarrTypeToJson(const DataType& dtype, int version, bool big_endian) {
   const size_t digits = std::min(dtype.unit().find_first_not_of("0123456789"), dtype.unit().size());
   return Extension{dtype.kind() == Kind::kDatetime ? "numpy.datetime64" : "numpy.timedelta64",
                    {{"unit", dtype.unit().empty() ? "generic" : dtype.unit().substr(digits)},
-                    {"scale_factor", digits == 0 ? 1 : std::stoi(dtype.unit())}}}.ToJson();
+                    {"scale_factor", digits == 0 ? 1 : std::stoi(dtype.unit())}}}
+      .ToJson();
 }
 
-absl::StatusOr<std::string> ParseFillValue(const Json& value, const DataType& dtype, const Json& type) {
+absl::StatusOr<std::string> ParseFillValue(const Json& value, const DataType& dtype,
+                                           const Json& type) {
   std::optional<std::string> element = ParseElement(value, dtype, type);
   if (!element || (!dtype.is_variable_length() && std::ssize(*element) > dtype.item_size())) {
     return InvalidArgument("the fill value ", Brief(value), " is not a value of ", dtype.name());
@@ -174,7 +197,8 @@ Json FillValueToJson(const std::string& fill, const DataType& dtype, int version
     case Kind::kBfloat16:
       return RealToJson(dtype, element, version);
     case Kind::kComplex:
-      return Json::array({RealToJson(PartOf(dtype), element, version), RealToJson(PartOf(dtype), element + fill.size() / 2, version)});
+      return Json::array({RealToJson(PartOf(dtype), element, version),
+                          RealToJson(PartOf(dtype), element + fill.size() / 2, version)});
     case Kind::kString:
       return fill;
     case Kind::kFixedUnicode: {

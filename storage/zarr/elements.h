@@ -15,7 +15,8 @@ Json ZarrTypeToJson(const DataType& dtype, int version, bool big_endian);
 
 // One element, or the text of a variable-length one. `type` is what `dtype` was parsed from, which
 // gives the fields of a record. Null means zero.
-absl::StatusOr<std::string> ParseFillValue(const Json& value, const DataType& dtype, const Json& type = {});
+absl::StatusOr<std::string> ParseFillValue(const Json& value, const DataType& dtype,
+                                           const Json& type = {});
 Json FillValueToJson(const std::string& fill, const DataType& dtype, int version);
 
 }  // namespace ixform::internal

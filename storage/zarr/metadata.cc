@@ -1,4 +1,5 @@
-// Reads metadata. It forgives any spelling that leaves the values certain, and refuses the rest by name.
+// Reads metadata. It forgives any spelling that leaves the values certain, and refuses the rest by
+// name.
 
 #include "ixform/storage/zarr/metadata.h"
 
@@ -20,14 +21,17 @@ namespace {
 absl::StatusOr<Index> ParseSize(const Json& value, std::string_view field) {
   const Wide size = ToInteger(value).value_or(-1);
   if (size < 0 || !IsFinite(size) || value.is_boolean()) {
-    return InvalidArgument("\"", field, "\" holds ", Brief(value), ", which is not a size from 0 to ", kMaxFiniteIndex);
+    return InvalidArgument("\"", field, "\" holds ", Brief(value),
+                           ", which is not a size from 0 to ", kMaxFiniteIndex);
   }
   return static_cast<Index>(size);
 }
 
 absl::Status ParseRegularGrid(const Json& list, std::string_view field, ZarrMetadata& out) {
   IXFORM_ASSIGN_OR_RETURN(RankVector<Index> sizes, ParseSizes(list, field));
-  if (sizes.size() != out.shape.size()) return InvalidArgument("\"", field, "\" is ", Tuple(sizes), ", but the shape is ", Tuple(out.shape));
+  if (sizes.size() != out.shape.size())
+    return InvalidArgument("\"", field, "\" is ", Tuple(sizes), ", but the shape is ",
+                           Tuple(out.shape));
   for (size_t d = 0; d < sizes.size(); ++d) {
     if (sizes[d] != 0 || out.shape[d] != 0) continue;
     sizes[d] = 1;
@@ -44,24 +48,32 @@ absl::StatusOr<GridAxis> ParseRectilinearAxis(const Json& sizes, Index length) {
   }
   std::vector<GridAxis::Run> runs;
   for (const Json& entry : sizes) {
-    IXFORM_ASSIGN_OR_RETURN(const auto run, ParseSizes(entry.is_array() ? entry : Json::array({entry, 1}), "chunk_shapes"));
+    IXFORM_ASSIGN_OR_RETURN(
+        const auto run,
+        ParseSizes(entry.is_array() ? entry : Json::array({entry, 1}), "chunk_shapes"));
     if (run.size() != 2) return InvalidArgument(Brief(entry), " is not a size and a count");
     runs.push_back({run[0], run[1]});
   }
   IXFORM_ASSIGN_OR_RETURN(GridAxis axis, GridAxis::Rectilinear(runs));
-  if (axis.extent().size() < length) return InvalidArgument("the chunk sizes add up to ", axis.extent().size(), ", less than ", length);
+  if (axis.extent().size() < length)
+    return InvalidArgument("the chunk sizes add up to ", axis.extent().size(), ", less than ",
+                           length);
   return axis;
 }
 
 absl::Status ParseGrid(const Json& entry, ZarrMetadata& out) {
   const auto [name, options] = Extension::From(entry);
-  if (name == "regular") return ParseRegularGrid(Member(options, "chunk_shape"), "chunk_shape", out);
-  if (name != "rectilinear" || Member(options, "kind") != "inline") return Unsupported("the chunk grid ", Brief(entry), " is not supported");
+  if (name == "regular")
+    return ParseRegularGrid(Member(options, "chunk_shape"), "chunk_shape", out);
+  if (name != "rectilinear" || Member(options, "kind") != "inline")
+    return Unsupported("the chunk grid ", Brief(entry), " is not supported");
   const Json& lists = Member(options, "chunk_shapes");
-  if (!lists.is_array() || lists.size() != out.shape.size()) return InvalidArgument("\"chunk_shapes\" must have an entry for each dimension");
+  if (!lists.is_array() || lists.size() != out.shape.size())
+    return InvalidArgument("\"chunk_shapes\" must have an entry for each dimension");
   RankVector<GridAxis> axes;
   for (size_t d = 0; d < lists.size(); ++d) {
-    IXFORM_ASSIGN_OR_RETURN(GridAxis axis, At(ParseRectilinearAxis(lists[d], out.shape[d]), "dimension ", d));
+    IXFORM_ASSIGN_OR_RETURN(GridAxis axis,
+                            At(ParseRectilinearAxis(lists[d], out.shape[d]), "dimension ", d));
     axes.push_back(std::move(axis));
   }
   out.grid = ChunkGrid(std::move(axes));
@@ -82,15 +94,20 @@ void TakeLabels(const Json& names, ZarrMetadata& out) {
   for (const Json& name : names) out.labels.push_back(ToText(name));
   if (names.is_array() && IndexDomain::FromShape(out.shape, out.labels).ok()) return;
   out.labels.clear();
-  out.notes.push_back(absl::StrCat("the dimension names ", Brief(names), " are not one distinct name for each dimension, so they are not labels"));
+  out.notes.push_back(
+      absl::StrCat("the dimension names ", Brief(names),
+                   " are not one distinct name for each dimension, so they are not labels"));
 }
 
 absl::Status ParseV3(const Json& array, ZarrMetadata& out) {
-  constexpr std::string_view kKnown[] = {"zarr_format", "node_type", "shape", "data_type", "chunk_grid", "chunk_key_encoding",
-                                         "fill_value", "codecs", "attributes", "dimension_names", "storage_transformers"};
+  constexpr std::string_view kKnown[] = {
+      "zarr_format",         "node_type",  "shape",  "data_type",  "chunk_grid",
+      "chunk_key_encoding",  "fill_value", "codecs", "attributes", "dimension_names",
+      "storage_transformers"};
   for (const auto& [key, value] : array.items()) {
     if (absl::c_linear_search(kKnown, key)) continue;
-    if (!value.empty() && !key.starts_with("_nczarr") && ToInteger(Member(value, "must_understand")) != 0) {
+    if (!value.empty() && !key.starts_with("_nczarr") &&
+        ToInteger(Member(value, "must_understand")) != 0) {
       return Unsupported("the field \"", key, "\" must be understood, but is not supported");
     }
     out.notes.push_back(absl::StrCat("the field \"", key, "\" is ignored"));
@@ -102,9 +119,11 @@ absl::Status ParseV3(const Json& array, ZarrMetadata& out) {
   IXFORM_RETURN_IF_ERROR(ParseGrid(Member(array, "chunk_grid"), out));
   const Json& encoding = Member(array, "chunk_key_encoding");
   const Extension keys = Extension::From(encoding);
-  if (keys.name != "default" && keys.name != "v2") return Unsupported("the chunk key encoding ", Brief(encoding), " is not supported");
+  if (keys.name != "default" && keys.name != "v2")
+    return Unsupported("the chunk key encoding ", Brief(encoding), " is not supported");
   out.keys_start_with_c = keys.name == "default";
-  IXFORM_RETURN_IF_ERROR(ParseSeparator(Member(keys.options, "separator"), out.keys_start_with_c ? '/' : '.', out));
+  IXFORM_RETURN_IF_ERROR(
+      ParseSeparator(Member(keys.options, "separator"), out.keys_start_with_c ? '/' : '.', out));
   out.codecs = Member(array, "codecs");
   out.attributes = Member(array, "attributes");
   TakeLabels(Member(array, "dimension_names"), out);
@@ -118,24 +137,31 @@ absl::Status ParseV2(const Json& array, ZarrMetadata& out) {
   }
   IXFORM_RETURN_IF_ERROR(ParseRegularGrid(array["chunks"], "chunks", out));
   IXFORM_RETURN_IF_ERROR(ParseSeparator(Member(array, "dimension_separator"), '.', out));
-  out.separator_is_declared = !Member(array, "dimension_separator").is_null() || out.shape.size() < 2;
+  out.separator_is_declared =
+      !Member(array, "dimension_separator").is_null() || out.shape.size() < 2;
   out.codecs = Json::array();
   const Json& order = Member(array, "order");
   const std::string letter = absl::AsciiStrToUpper(ToText(order));
   if (letter == "F") out.codecs.push_back(Extension{"transpose", {{"order", "F"}}}.ToJson());
-  if (letter != "F" && letter != "C" && !order.is_null()) return InvalidArgument("\"order\" is ", Brief(order), R"(, not "C" or "F")");
+  if (letter != "F" && letter != "C" && !order.is_null())
+    return InvalidArgument("\"order\" is ", Brief(order), R"(, not "C" or "F")");
   const Json& filters = Member(array, "filters");
-  Json stages = filters.is_array() ? filters : filters.empty() ? Json::array() : Json::array({filters});
+  Json stages = filters.is_array() ? filters
+                : filters.empty()  ? Json::array()
+                                   : Json::array({filters});
   if (!Member(array, "compressor").empty()) stages.push_back(array["compressor"]);
   const std::string type = ToText(array["dtype"]);
   if (type == "|O" || type == "O") {
     const std::string first = stages.empty() ? "" : Extension::From(stages[0]).name;
-    if (first != "vlen-utf8" && first != "vlen-bytes") return Unsupported("objects stored with the codec \"", first, "\" are not supported");
+    if (first != "vlen-utf8" && first != "vlen-bytes")
+      return Unsupported("objects stored with the codec \"", first, "\" are not supported");
     IXFORM_ASSIGN_OR_RETURN(out.dtype, DataType::Parse(first == "vlen-utf8" ? "string" : "bytes"));
   } else {
     IXFORM_ASSIGN_OR_RETURN(out.dtype, ParseZarrType(array["dtype"]));
-    out.codecs.push_back(Extension{"bytes", {{"endian", type.starts_with('>') ? "big" : "little"}}}.ToJson());
-    if (const std::string usual = TypeString(out.dtype, type.starts_with('>')); !type.empty() && type != usual) {
+    out.codecs.push_back(
+        Extension{"bytes", {{"endian", type.starts_with('>') ? "big" : "little"}}}.ToJson());
+    if (const std::string usual = TypeString(out.dtype, type.starts_with('>'));
+        !type.empty() && type != usual) {
       out.notes.push_back(absl::StrCat("the type \"", type, "\" is taken as \"", usual, "\""));
     }
   }
@@ -143,7 +169,8 @@ absl::Status ParseV2(const Json& array, ZarrMetadata& out) {
   TakeLabels(Member(out.attributes, "_ARRAY_DIMENSIONS"), out);
   // netCDF-C names each dimension by its path.
   Json names = Member(Member(array, "_nczarr_array"), "dimrefs");
-  if (names.is_null()) names = Member(Member(out.attributes, "_nczarr_array"), "dimension_references");
+  if (names.is_null())
+    names = Member(Member(out.attributes, "_nczarr_array"), "dimension_references");
   for (Json& name : names) name = ToText(name).substr(ToText(name).rfind('/') + 1);
   TakeLabels(names, out);
   return absl::OkStatus();
@@ -153,7 +180,8 @@ void NoteQuotedNumbers(const Json& codecs, ZarrMetadata& out) {
   for (const Json& entry : codecs) {
     const Extension codec = Extension::From(entry);
     for (const auto& [key, value] : codec.options.items()) {
-      if (value.is_string() && ToReal(value)) out.notes.push_back(absl::StrCat("\"", key, "\" of ", codec.name, " is in quotes"));
+      if (value.is_string() && ToReal(value))
+        out.notes.push_back(absl::StrCat("\"", key, "\" of ", codec.name, " is in quotes"));
     }
   }
 }
@@ -179,8 +207,12 @@ bool Extension::is_array_filter() const {
 }
 
 absl::StatusOr<RankVector<Index>> ParseSizes(const Json& list, std::string_view field) {
-  if (!list.is_array()) return InvalidArgument("\"", field, "\" is ", list.is_null() ? "missing" : Brief(list) + ", not a list");
-  if (list.size() > kMaxRank) return InvalidArgument("\"", field, "\" has rank ", list.size(), ", past the limit of ", kMaxRank);
+  if (!list.is_array())
+    return InvalidArgument("\"", field, "\" is ",
+                           list.is_null() ? "missing" : Brief(list) + ", not a list");
+  if (list.size() > kMaxRank)
+    return InvalidArgument("\"", field, "\" has rank ", list.size(), ", past the limit of ",
+                           kMaxRank);
   RankVector<Index> sizes;
   for (const Json& entry : list) {
     IXFORM_ASSIGN_OR_RETURN(sizes.emplace_back(), ParseSize(entry, field));
@@ -194,15 +226,19 @@ absl::StatusOr<RankVector<int>> ParseOrder(const Json& order, size_t rank) {
   if (order == "C") return identity;
   if (order == "F") return RankVector<int>(identity.rbegin(), identity.rend());
   RankVector<int> parsed;
-  for (const Json& entry : order) parsed.push_back(static_cast<int>(std::clamp<Wide>(ToInteger(entry).value_or(-1), -1, kMaxRank + 1)));
+  for (const Json& entry : order)
+    parsed.push_back(
+        static_cast<int>(std::clamp<Wide>(ToInteger(entry).value_or(-1), -1, kMaxRank + 1)));
   if (order.is_array() && absl::c_is_permutation(parsed, identity)) return parsed;
-  return InvalidArgument("the transpose order ", Brief(order), " is not a permutation of ", rank, " dimensions");
+  return InvalidArgument("the transpose order ", Brief(order), " is not a permutation of ", rank,
+                         " dimensions");
 }
 
 absl::StatusOr<ZarrMetadata> ParseZarrMetadata(const ZarrDocuments& documents) {
   const Json& array = documents.array;
   if (const Json& version = Member(array, "zarr_format"); ToInteger(version) != documents.version) {
-    return InvalidArgument("\"zarr_format\" is ", version.is_null() ? "missing" : Brief(version), ", but must be ", documents.version);
+    return InvalidArgument("\"zarr_format\" is ", version.is_null() ? "missing" : Brief(version),
+                           ", but must be ", documents.version);
   }
   ZarrMetadata out;
   out.attributes = documents.attributes;
@@ -214,8 +250,10 @@ absl::StatusOr<ZarrMetadata> ParseZarrMetadata(const ZarrDocuments& documents) {
   IXFORM_ASSIGN_OR_RETURN(out.fill, ParseFillValue(fill, out.dtype, Member(array, "data_type")));
   if (fill.is_null()) {
     out.notes.emplace_back("there is no fill value, so absent chunks read as zeros");
-  } else if (out.fill_value = FillValueToJson(out.fill, out.dtype, 3); fill.type() != out.fill_value.type() && fill != out.fill_value) {
-    out.notes.push_back(absl::StrCat("the fill value ", Brief(fill), " is taken as ", Brief(out.fill_value)));
+  } else if (out.fill_value = FillValueToJson(out.fill, out.dtype, 3);
+             fill.type() != out.fill_value.type() && fill != out.fill_value) {
+    out.notes.push_back(
+        absl::StrCat("the fill value ", Brief(fill), " is taken as ", Brief(out.fill_value)));
   }
   return out;
 }
@@ -226,7 +264,8 @@ Json GridToJson(const ChunkGrid& grid) {
   for (int d = 0; d < grid.rank(); ++d) {
     regular &= grid[d].regular_size() != 0;
     sizes.push_back(grid[d].regular_size() != 0 ? Json(grid[d].regular_size()) : Json::array());
-    for (const auto [size, count] : grid[d].runs()) sizes.back().push_back(count == 1 ? Json(size) : Json::array({size, count}));
+    for (const auto [size, count] : grid[d].runs())
+      sizes.back().push_back(count == 1 ? Json(size) : Json::array({size, count}));
   }
   return regular ? Extension{"regular", {{"chunk_shape", sizes}}}.ToJson()
                  : Extension{"rectilinear", {{"kind", "inline"}, {"chunk_shapes", sizes}}}.ToJson();
@@ -246,7 +285,8 @@ std::optional<RankVector<Index>> ZarrMetadata::ParseChunkKey(std::string_view ke
   for (const std::string_view part : absl::StrSplit(key, separator)) {
     if (Index index = 0; absl::SimpleAtoi(part, &index) && index >= 0) chunk.push_back(index);
   }
-  return chunk.size() == shape.size() && ChunkKey(chunk, separator) == key ? std::optional(chunk) : std::nullopt;
+  return chunk.size() == shape.size() && ChunkKey(chunk, separator) == key ? std::optional(chunk)
+                                                                           : std::nullopt;
 }
 
 }  // namespace ixform::internal

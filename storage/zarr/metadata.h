@@ -40,7 +40,8 @@ absl::StatusOr<ZarrMetadata> ParseZarrMetadata(const ZarrDocuments& documents);
 Json GridToJson(const ChunkGrid& grid);
 
 // The format of an object of `shape` under a list of codecs.
-absl::StatusOr<ChunkFormat> BuildChunkFormat(const Json& codecs, const DataType& dtype, IndexSpan shape, const Context& context);
+absl::StatusOr<ChunkFormat> BuildChunkFormat(const Json& codecs, const DataType& dtype,
+                                             IndexSpan shape, const Context& context);
 
 // A codec or another extension, from "name", {"name", "configuration"} or {"id", ...}.
 struct Extension {
@@ -57,7 +58,9 @@ struct Extension {
   bool is_array_filter() const;
 
   // Whether it turns elements into bytes.
-  bool is_serializer() const { return name == "bytes" || name == "endian" || plain_name().starts_with("vlen-"); }
+  bool is_serializer() const {
+    return name == "bytes" || name == "endian" || plain_name().starts_with("vlen-");
+  }
 };
 
 absl::StatusOr<RankVector<Index>> ParseSizes(const Json& list, std::string_view field);

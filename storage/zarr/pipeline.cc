@@ -23,20 +23,31 @@ RankVector<T> Permuted(const RankVector<T>& values, absl::Span<const int> order)
 class FormatBuilder {
  public:
   // order[i] is the dimension of `shape` that the codecs see as dimension i.
-  FormatBuilder(const DataType& dtype, IndexSpan shape, RankVector<int> order, const Context& context)
-      : dtype_(dtype), shape_(shape.begin(), shape.end()), order_(std::move(order)), context_(context),
+  FormatBuilder(const DataType& dtype, IndexSpan shape, RankVector<int> order,
+                const Context& context)
+      : dtype_(dtype),
+        shape_(shape.begin(), shape.end()),
+        order_(std::move(order)),
+        context_(context),
         input_{dtype, Permuted(shape_, order_)} {}
 
   absl::StatusOr<ChunkFormat> Build(const Json& codecs) && {
-    if (!codecs.is_array()) return InvalidArgument("the codecs are ", Brief(codecs), ", not a list");
-    if (codecs.size() > kMaxCodecs) return InvalidArgument(codecs.size(), " codecs are past the limit of ", kMaxCodecs);
+    if (!codecs.is_array())
+      return InvalidArgument("the codecs are ", Brief(codecs), ", not a list");
+    if (codecs.size() > kMaxCodecs)
+      return InvalidArgument(codecs.size(), " codecs are past the limit of ", kMaxCodecs);
     for (const Json& entry : codecs) {
       const Extension codec = Extension::From(entry);
       if (codec.name.empty()) return InvalidArgument("the codec ", Brief(entry), " has no name");
       IXFORM_RETURN_IF_ERROR(Add(codec));
     }
-    if (shard_) return ChunkFormat{.dtype = dtype_, .shape = shape_, .codecs = std::move(chain_), .shard = std::move(shard_)};
-    if (dtype_.is_variable_length() && !is_bytes_) return InvalidArgument(dtype_.name(), " needs the codec vlen-utf8 or vlen-bytes");
+    if (shard_)
+      return ChunkFormat{.dtype = dtype_,
+                         .shape = shape_,
+                         .codecs = std::move(chain_),
+                         .shard = std::move(shard_)};
+    if (dtype_.is_variable_length() && !is_bytes_)
+      return InvalidArgument(dtype_.name(), " needs the codec vlen-utf8 or vlen-bytes");
     IXFORM_ASSIGN_OR_RETURN(ChunkFormat format, ChunkFormat::Plain(dtype_, shape_));
     format.SetOrder(order_);
     format.swap_unit = swap_unit_;
@@ -48,20 +59,24 @@ class FormatBuilder {
   absl::Status Add(const Extension& codec) {
     const bool is_shard = codec.name == "sharding_indexed";
     if (is_bytes_ && (codec.name == "transpose" || codec.is_serializer() || is_shard)) {
-      return InvalidArgument("the codec \"", codec.name, "\" comes after the elements have become bytes");
+      return InvalidArgument("the codec \"", codec.name,
+                             "\" comes after the elements have become bytes");
     }
     if (codec.name == "transpose") return AddTranspose(codec.options);
     if (codec.is_serializer()) return AddSerializer(codec);
     if (is_shard) return At(AddShard(codec.options), codec.name);
-    IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Codec> made, MakeCodec(context_, codec.name, codec.options, input_));
-    if (!is_bytes_ && dtype_.is_variable_length()) return Unsupported("the codec \"", codec.name, "\" does not support ", dtype_.name());
+    IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Codec> made,
+                            MakeCodec(context_, codec.name, codec.options, input_));
+    if (!is_bytes_ && dtype_.is_variable_length())
+      return Unsupported("the codec \"", codec.name, "\" does not support ", dtype_.name());
     chain_.Append(codec.name, std::move(made));
     filters_.push_back(codec);
     return absl::OkStatus();
   }
 
   absl::Status AddTranspose(const Json& options) {
-    IXFORM_ASSIGN_OR_RETURN(const RankVector<int> order, ParseOrder(Member(options, "order"), shape_.size()));
+    IXFORM_ASSIGN_OR_RETURN(const RankVector<int> order,
+                            ParseOrder(Member(options, "order"), shape_.size()));
     if (chain_.empty()) {
       order_ = Permuted(order_, order);
     } else {
@@ -74,14 +89,16 @@ class FormatBuilder {
 
   absl::Status AddSerializer(const Extension& codec) {
     is_bytes_ = true;
-    const bool is_for_strings = codec.plain_name() == "vlen-utf8" || codec.plain_name() == "vlen-bytes";
+    const bool is_for_strings =
+        codec.plain_name() == "vlen-utf8" || codec.plain_name() == "vlen-bytes";
     if (dtype_.is_variable_length() ? !is_for_strings : codec.plain_name().starts_with("vlen-")) {
       return Unsupported("the codec \"", codec.name, "\" does not support ", dtype_.name());
     }
     const Json& endian = Member(codec.options, "endian");
     const std::string word = absl::AsciiStrToLower(ToText(endian));
     if (endian.is_null() || word == "little") return absl::OkStatus();
-    if (word != "big") return InvalidArgument("\"endian\" is ", Brief(endian), R"(, not "little" or "big")");
+    if (word != "big")
+      return InvalidArgument("\"endian\" is ", Brief(endian), R"(, not "little" or "big")");
     if (chain_.empty()) swap_unit_ = SwapUnit(dtype_);
     if (!chain_.empty()) chain_.Append("bytes", MakeByteSwap(SwapUnit(input_.dtype)));
     return absl::OkStatus();
@@ -92,36 +109,48 @@ class FormatBuilder {
     // Rounding is the same before and after the cut into inner chunks. Other filters may not be.
     Json inner_codecs = Member(options, "codecs");
     for (const Extension& filter : filters_) {
-      if (filter.plain_name() != "bitround") return Unsupported("the codec \"", filter.name, "\" is not supported before it");
+      if (filter.plain_name() != "bitround")
+        return Unsupported("the codec \"", filter.name, "\" is not supported before it");
       if (inner_codecs.is_array()) inner_codecs.insert(inner_codecs.begin(), filter.ToJson());
     }
     chain_ = {};
-    IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> seen, ParseSizes(Member(options, "chunk_shape"), "chunk_shape"));
+    IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> seen,
+                            ParseSizes(Member(options, "chunk_shape"), "chunk_shape"));
     RankVector<Index> inner(shape_.size());
     RankVector<Index> counts(shape_.size() + 1, 2);
     for (size_t i = 0; i < shape_.size() || i < seen.size(); ++i) {
       if (seen.size() != shape_.size() || seen[i] == 0 || input_.shape[i] % seen[i] != 0) {
-        return InvalidArgument("chunks of shape ", Tuple(seen), " do not divide shards of shape ", Tuple(input_.shape));
+        return InvalidArgument("chunks of shape ", Tuple(seen), " do not divide shards of shape ",
+                               Tuple(input_.shape));
       }
       inner[order_[i]] = seen[i];
       counts[order_[i]] = input_.shape[i] / seen[i];
     }
     if (SaturatingProduct(counts, sizeof(uint64_t)) > kMaxShardIndexBytes) {
-      return InvalidArgument("the shard index for chunks of ", Tuple(seen), " in ", Tuple(input_.shape), " is past the limit of ", kMaxShardIndexBytes, " bytes");
+      return InvalidArgument("the shard index for chunks of ", Tuple(seen), " in ",
+                             Tuple(input_.shape), " is past the limit of ", kMaxShardIndexBytes,
+                             " bytes");
     }
     auto shard = std::make_shared<ShardFormat>();
     IXFORM_ASSIGN_OR_RETURN(shard->grid, ChunkGrid::Regular(inner));
-    IXFORM_ASSIGN_OR_RETURN(shard->inner, FormatBuilder(dtype_, inner, order_, context_).Build(inner_codecs));
+    IXFORM_ASSIGN_OR_RETURN(shard->inner,
+                            FormatBuilder(dtype_, inner, order_, context_).Build(inner_codecs));
     RankVector<int> index_order = order_;
     index_order.push_back(static_cast<int>(order_.size()));
-    IXFORM_ASSIGN_OR_RETURN(shard->index, At(FormatBuilder(DataType::Of<uint64_t>(), counts, index_order, context_).Build(Member(options, "index_codecs")), "index_codecs"));
-    const std::optional<Index> index_bytes = shard->index.codecs.EncodedSize(shard->index.decoded_bytes);
-    if (!index_bytes || shard->index.shard) return InvalidArgument("\"index_codecs\" must give an index of a fixed size");
+    IXFORM_ASSIGN_OR_RETURN(
+        shard->index, At(FormatBuilder(DataType::Of<uint64_t>(), counts, index_order, context_)
+                             .Build(Member(options, "index_codecs")),
+                         "index_codecs"));
+    const std::optional<Index> index_bytes =
+        shard->index.codecs.EncodedSize(shard->index.decoded_bytes);
+    if (!index_bytes || shard->index.shard)
+      return InvalidArgument("\"index_codecs\" must give an index of a fixed size");
     shard->index_bytes = *index_bytes;
     const Json& location = Member(options, "index_location");
     shard->index_first = location == "start";
     if (!location.is_null() && location != "end" && !shard->index_first) {
-      return InvalidArgument("\"index_location\" is ", Brief(location), R"(, not "start" or "end")");
+      return InvalidArgument("\"index_location\" is ", Brief(location),
+                             R"(, not "start" or "end")");
     }
     shard_ = std::move(shard);
     return absl::OkStatus();
@@ -141,7 +170,8 @@ class FormatBuilder {
 
 }  // namespace
 
-absl::StatusOr<ChunkFormat> BuildChunkFormat(const Json& codecs, const DataType& dtype, IndexSpan shape, const Context& context) {
+absl::StatusOr<ChunkFormat> BuildChunkFormat(const Json& codecs, const DataType& dtype,
+                                             IndexSpan shape, const Context& context) {
   RankVector<int> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
   return FormatBuilder(dtype, shape, std::move(order), context).Build(codecs);

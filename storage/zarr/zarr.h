@@ -50,13 +50,16 @@ enum class ZarrAccess : std::uint8_t {
   kWriteUnpublished,  // The documents are not in the store yet.
 };
 
-absl::StatusOr<View> OpenZarrArray(const ZarrPlace& place, const ZarrDocuments& documents, const Context& context, ZarrAccess access);
+absl::StatusOr<View> OpenZarrArray(const ZarrPlace& place, const ZarrDocuments& documents,
+                                   const Context& context, ZarrAccess access);
 
 // Writes strictly to the specification.
-absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataType& dtype, const CreateOptions& options);
+absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataType& dtype,
+                                                   const CreateOptions& options);
 
 // Opens an array that is not stored yet, and checks that its chunks can be encoded.
-absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& documents, const Context& context, ZarrAccess access);
+absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& documents,
+                                  const Context& context, ZarrAccess access);
 
 // Checks that an array may be made here, and erases the one that it replaces.
 absl::Status ClearZarrPlace(const ZarrPlace& place, const Context& context, bool overwrite);

@@ -25,7 +25,8 @@ absl::Status Normalize(OutputMap& map, bool domain_is_empty) {
     map = OutputMap::Constant(0);
   } else if (map.stride() == 0) {
     if (!IsFinite(map.offset())) {
-      return OutOfRange("the coordinate ", map.offset(), " is outside the index limits of ±", kMaxFiniteIndex);
+      return OutOfRange("the coordinate ", map.offset(), " is outside the index limits of ±",
+                        kMaxFiniteIndex);
     }
     if (!map.is_constant()) map = OutputMap::Constant(map.offset());
   } else if (map.is_array()) {
@@ -87,7 +88,8 @@ absl::StatusOr<Dimension> Preimage(const Dimension& bounds, Index offset, Index 
     return OutOfRange("the indices x for which ", offset, " + ", stride, " * x lies in ",
                       interval.ToString(), " overflow the index limits of ±", kMaxFiniteIndex);
   }
-  result.interval = {{}, has_lower ? static_cast<Index>(lower) : -kInfIndex,
+  result.interval = {{},
+                     has_lower ? static_cast<Index>(lower) : -kInfIndex,
                      (has_upper ? static_cast<Index>(upper) : kInfIndex) + 1};
   return result;
 }
@@ -95,20 +97,25 @@ absl::StatusOr<Dimension> Preimage(const Dimension& bounds, Index offset, Index 
 absl::StatusOr<IndexInterval> OutputRange(const OutputMap& map, const IndexDomain& domain,
                                           IndexInterval enough) {
   if (map.is_constant()) return IndexInterval({}, map.offset(), map.offset() + 1);
-  if (map.is_strided()) return Image(domain[map.input_dimension()].interval, map.offset(), map.stride());
+  if (map.is_strided())
+    return Image(domain[map.input_dimension()].interval, map.offset(), map.stride());
   const Summary& summary = map.array().internal_layout().sequence->summary;
-  absl::StatusOr<IndexInterval> range = Image({{}, summary.min, summary.max + 1}, map.offset(), map.stride());
+  absl::StatusOr<IndexInterval> range =
+      Image({{}, summary.min, summary.max + 1}, map.offset(), map.stride());
   if (range.ok() && enough.Contains(*range)) return range;
   return Image(map.array().FindRange(), map.offset(), map.stride());
 }
 
-absl::Status CheckOutputs(const OutputMap& map, const IndexDomain& domain, const IndexDomain& target, int d) {
+absl::Status CheckOutputs(const OutputMap& map, const IndexDomain& domain,
+                          const IndexDomain& target, int d) {
   const IndexInterval limits = target[d].limits();
   IXFORM_ASSIGN_OR_RETURN(const IndexInterval range, OutputRange(map, domain, limits));
   if (limits.Contains(range)) return absl::OkStatus();
-  const Index index = range.inclusive_min() < limits.inclusive_min() ? range.inclusive_min() : range.inclusive_max();
-  return OutOfRange(IsFinite(index) ? absl::StrCat("index ", index) : range.ToString(), " is outside ",
-                    NameDimension(target, d), ", which spans ", DescribeBounds(target[d]));
+  const Index index = range.inclusive_min() < limits.inclusive_min() ? range.inclusive_min()
+                                                                     : range.inclusive_max();
+  return OutOfRange(IsFinite(index) ? absl::StrCat("index ", index) : range.ToString(),
+                    " is outside ", NameDimension(target, d), ", which spans ",
+                    DescribeBounds(target[d]));
 }
 
 }  // namespace ixform::internal

@@ -27,7 +27,8 @@ absl::StatusOr<IndexInterval> OutputRange(const OutputMap& map, const IndexDomai
                                           IndexInterval enough);
 
 // Checks that the outputs on a domain that is not empty lie inside the limits of target[d].
-absl::Status CheckOutputs(const OutputMap& map, const IndexDomain& domain, const IndexDomain& target, int d);
+absl::Status CheckOutputs(const OutputMap& map, const IndexDomain& domain,
+                          const IndexDomain& target, int d);
 
 // x -> outer(maps(x)) on `domain`, for maps that are known to stay inside the limits of `outer`.
 absl::StatusOr<IndexTransform> Substitute(IndexDomain domain, absl::Span<const OutputMap> maps,
@@ -38,13 +39,15 @@ absl::StatusOr<IndexTransform> Reindex(RankVector<Dimension> dimensions, RankVec
                                        const IndexTransform& outer);
 
 // Dimension d of the result is dimension order[d] of `transform`. `order` is a permutation.
-absl::StatusOr<IndexTransform> Permute(const IndexTransform& transform, absl::Span<const int> order);
+absl::StatusOr<IndexTransform> Permute(const IndexTransform& transform,
+                                       absl::Span<const int> order);
 
 // The value of the map at `position`, which counts from the domain's origin.
 inline Wide Evaluate(const OutputMap& map, const IndexDomain& domain, IndexSpan position) {
   if (map.is_constant()) return map.offset();
   const int d = map.input_dimension();
-  const Index input = map.is_array() ? map.array()(position) : domain[d].interval.inclusive_min() + position[d];
+  const Index input =
+      map.is_array() ? map.array()(position) : domain[d].interval.inclusive_min() + position[d];
   return map.offset() + Wide{map.stride()} * input;
 }
 
@@ -54,7 +57,9 @@ void ForEachOutput(const OutputMap& map, const IndexDomain& domain, IndexSpan sh
   const Index stride = map.stride();
   if (map.is_array()) {
     ForEachValue(map.array().internal_layout(), shape,
-                 [&visit, offset, stride](Index i, Index value) { visit(i, MulAdd(offset, stride, value)); });
+                 [&visit, offset, stride](Index i, Index value) {
+                   visit(i, MulAdd(offset, stride, value));
+                 });
     return;
   }
   const int d = map.is_strided() ? map.input_dimension() : kMaxRank;

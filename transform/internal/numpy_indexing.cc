@@ -21,15 +21,19 @@ IndexArray WrapNegatives(const IndexArray& array, Index size) {
   const IndexLayout& layout = array.internal_layout();
   if (!array.is_run_encoded() || array.rank() != 1 || std::abs(Line(layout, 0).step()) != 1) {
     IndexBuffer values = AllocateIndices(array.num_elements());
-    ForEachValue(layout, layout.shape, [&](Index i, Index value) { values[i] = value < 0 ? value + size : value; });
+    ForEachValue(layout, layout.shape,
+                 [&](Index i, Index value) { values[i] = value < 0 ? value + size : value; });
     return AdoptDense(std::move(values), layout.shape);
   }
   Line line(layout, 0);
   const Index step = line.step();
   RunBuilder runs(step);
   line.ForEachProgression([&](Progression part) {
-    const auto append = [&](Index first, Index count) { runs.Append(first < 0 ? first + size : first, count); };
-    const Index same_sign = std::clamp<Index>(step > 0 ? -part.first : part.first + 1, 0, part.count);
+    const auto append = [&](Index first, Index count) {
+      runs.Append(first < 0 ? first + size : first, count);
+    };
+    const Index same_sign =
+        std::clamp<Index>(step > 0 ? -part.first : part.first + 1, 0, part.count);
     append(part.first, same_sign);
     append(part.first + step * same_sign, part.count - same_sign);
   });
@@ -55,17 +59,21 @@ int CountIndexed(const Term::Value& term) {
 // their place depends on all the terms.
 class Lowering {
  public:
-  Lowering(const IndexDomain& domain, Mode mode) : old_(domain), mode_(mode), maps_(domain.rank()) {}
+  Lowering(const IndexDomain& domain, Mode mode)
+      : old_(domain), mode_(mode), maps_(domain.rank()) {}
 
-  absl::StatusOr<IndexTransform> Run(absl::Span<const Term> terms, const IndexTransform& transform) {
+  absl::StatusOr<IndexTransform> Run(absl::Span<const Term> terms,
+                                     const IndexTransform& transform) {
     IXFORM_RETURN_IF_ERROR(CheckTerms(terms));
     for (const Term& term : terms) {
-      IXFORM_RETURN_IF_ERROR(std::visit([&](const auto& value) { return Add(value); }, term.internal_value()));
+      IXFORM_RETURN_IF_ERROR(
+          std::visit([&](const auto& value) { return Add(value); }, term.internal_value()));
     }
     while (next_ < old_.rank()) IXFORM_RETURN_IF_ERROR(AddSlice(Slice()));
     if (mode_ != Mode::kOuter) IXFORM_RETURN_IF_ERROR(InsertBroadcastDimensions());
     if (dimensions_.size() > kMaxRank) {
-      return OutOfRange("the result has rank ", dimensions_.size(), ", past the limit of ", kMaxRank);
+      return OutOfRange("the result has rank ", dimensions_.size(), ", past the limit of ",
+                        kMaxRank);
     }
     for (const PendingArray& pending : arrays_) IXFORM_RETURN_IF_ERROR(PlaceArray(pending));
     return Reindex(std::move(dimensions_), std::move(maps_), transform);
@@ -92,7 +100,8 @@ class Lowering {
     }
     ellipsis_rank_ = old_.rank() - static_cast<int>(indexed);
     for (int d = 0; d < old_.rank(); ++d) {
-      if (!old_[d].interval.is_finite()) return InvalidArgument(NameDimension(old_, d), " is unbounded");
+      if (!old_[d].interval.is_finite())
+        return InvalidArgument(NameDimension(old_, d), " is unbounded");
     }
     int d = 0;
     for (const Term& term : terms) {
@@ -102,7 +111,8 @@ class Lowering {
         // NumPy lets an axis of no elements stand against any size.
         if (mask->shape[axis] == old_[d + axis].interval.size() || mask->shape[axis] == 0) continue;
         return OutOfRange("a mask of size ", mask->shape[axis], " does not match ",
-                          NameDimension(old_, d + axis), ", which has size ", old_[d + axis].interval.size());
+                          NameDimension(old_, d + axis), ", which has size ",
+                          old_[d + axis].interval.size());
       }
       d += std::holds_alternative<Ellipsis>(value) ? ellipsis_rank_ : CountIndexed(value);
     }
@@ -121,8 +131,10 @@ class Lowering {
   absl::Status Add(Index index) {
     NoteArrayTerm();
     const IndexInterval interval = old_[next_].interval;
-    if (index < -interval.size() || index >= interval.size()) return IndexOutside(index, old_, next_);
-    maps_[next_++] = OutputMap::Constant(index + (index < 0 ? interval.exclusive_max() : interval.inclusive_min()));
+    if (index < -interval.size() || index >= interval.size())
+      return IndexOutside(index, old_, next_);
+    maps_[next_++] = OutputMap::Constant(
+        index + (index < 0 ? interval.exclusive_max() : interval.inclusive_min()));
     return absl::OkStatus();
   }
 
@@ -162,18 +174,22 @@ class Lowering {
   }
 
   absl::Status AddSlice(const Slice& slice) {
-    if (slice.step == 0) return InvalidArgument("the step for ", NameDimension(old_, next_), " is zero");
+    if (slice.step == 0)
+      return InvalidArgument("the step for ", NameDimension(old_, next_), " is zero");
     const Index size = old_[next_].interval.size();
     const bool forward = slice.step > 0;
     const Index lowest = forward ? 0 : -1;
     const Index highest = lowest + size;
-    const auto clamp = [&](Index bound) { return std::clamp(bound < 0 ? bound + size : bound, lowest, highest); };
+    const auto clamp = [&](Index bound) {
+      return std::clamp(bound < 0 ? bound + size : bound, lowest, highest);
+    };
     const Index start = slice.start ? clamp(*slice.start) : forward ? lowest : highest;
     const Index stop = slice.stop ? clamp(*slice.stop) : forward ? highest : lowest;
     const Index count = std::max<Index>(0, CeilDiv(stop - start, slice.step));
     IXFORM_ASSIGN_OR_RETURN(const IndexInterval interval, IndexInterval::Sized(0, count));
     // A step that is never taken must not overflow a later composition.
-    maps_[next_] = OutputMap::Strided(static_cast<int>(dimensions_.size()),
+    maps_[next_] = OutputMap::Strided(
+        static_cast<int>(dimensions_.size()),
         old_[next_].interval.inclusive_min() + (count > 0 ? start : 0), count > 1 ? slice.step : 1);
     dimensions_.push_back({interval, false, false, old_[next_++].label});
     return absl::OkStatus();
@@ -193,7 +209,8 @@ class Lowering {
 
   absl::Status InsertBroadcastDimensions() {
     RankVector<Index> shape;
-    for (const PendingArray& array : arrays_) IXFORM_RETURN_IF_ERROR(Broadcast(shape, array.values.shape()));
+    for (const PendingArray& array : arrays_)
+      IXFORM_RETURN_IF_ERROR(Broadcast(shape, array.values.shape()));
     if (shape.empty()) return absl::OkStatus();
     const int rank = static_cast<int>(shape.size());
     const int place = mode_ == Mode::kVectorized || arrays_are_apart_ ? 0 : first_array_place_;
@@ -219,15 +236,16 @@ class Lowering {
     if (d < 0 || pending.values.num_elements() == 0) return absl::OkStatus();
     const IndexInterval interval = old_[d].interval;
     const Index size = interval.size();
-    IXFORM_ASSIGN_OR_RETURN(const IndexInterval range,
-        OutputRange(OutputMap::Array(pending.values), {}, IndexInterval({}, 0, size)));
+    IXFORM_ASSIGN_OR_RETURN(const IndexInterval range, OutputRange(OutputMap::Array(pending.values),
+                                                                   {}, IndexInterval({}, 0, size)));
     if (range.inclusive_min() < -size) return IndexOutside(range.inclusive_min(), old_, d);
     if (range.inclusive_max() >= size) return IndexOutside(range.inclusive_max(), old_, d);
     const bool all_negative = range.inclusive_max() < 0;
     const bool mixed = range.inclusive_min() < 0 && !all_negative;
-    maps_[d] = OutputMap::Array(PlaceAxes(mixed ? WrapNegatives(pending.values, size) : pending.values,
-                                          pending.first_axis, static_cast<int>(dimensions_.size())),
-                                all_negative ? interval.exclusive_max() : interval.inclusive_min());
+    maps_[d] =
+        OutputMap::Array(PlaceAxes(mixed ? WrapNegatives(pending.values, size) : pending.values,
+                                   pending.first_axis, static_cast<int>(dimensions_.size())),
+                         all_negative ? interval.exclusive_max() : interval.inclusive_min());
     return absl::OkStatus();
   }
 
@@ -257,7 +275,8 @@ absl::Status Broadcast(RankVector<Index>& shape, IndexSpan other) {
     Index& size = wide[wide.size() - other.size() + i];
     if (size == 1) size = other[i];
     if (other[i] != 1 && other[i] != size) {
-      return OutOfRange("index arrays of shapes ", Tuple(shape), " and ", Tuple(other), " do not broadcast together");
+      return OutOfRange("index arrays of shapes ", Tuple(shape), " and ", Tuple(other),
+                        " do not broadcast together");
     }
   }
   shape = std::move(wide);

@@ -23,7 +23,8 @@ namespace {
   return i;
 }
 
-[[gnu::always_inline]] inline void SummarizeLoop(const Index* values, Index count, Summary& summary) {
+[[gnu::always_inline]] inline void SummarizeLoop(const Index* values, Index count,
+                                                 Summary& summary) {
   if (count == 0) return;
   Index min = std::min(summary.min, values[0]);
   Index max = std::max(summary.max, values[0]);

@@ -17,7 +17,8 @@ constexpr Index kMinMeanRunLength = 8;
 constexpr Index kBlockSize = 2048;
 
 IndexArray WithShape(std::shared_ptr<const Sequence> sequence, IndexSpan shape) {
-  IndexLayout layout{std::move(sequence), 0, {shape.begin(), shape.end()}, ContiguousStrides(shape)};
+  IndexLayout layout{
+      std::move(sequence), 0, {shape.begin(), shape.end()}, ContiguousStrides(shape)};
   for (size_t d = 0; d < shape.size(); ++d) {
     if (shape[d] == 1) layout.strides[d] = 0;
   }
@@ -71,7 +72,8 @@ std::optional<IndexArray> TryRuns(const IntegerBuffer& in, Index size) {
   const absl::Status status = ForEachBlock(in, [&](const Index* values, Index count) {
     if (!runs) {
       Index balance = 0;
-      for (Index i = 1; i < std::min<Index>(count, 64); ++i) balance += values[i] < values[i - 1] ? -1 : 1;
+      for (Index i = 1; i < std::min<Index>(count, 64); ++i)
+        balance += values[i] < values[i - 1] ? -1 : 1;
       step = balance < 0 ? -1 : 1;
       runs.emplace(step);
     }
@@ -142,7 +144,8 @@ IndexArray AdoptDense(IndexBuffer values, IndexSpan shape) {
 
 absl::StatusOr<IndexArray> CopyIndices(const IntegerBuffer& buffer) {
   if (buffer.shape.size() > kMaxRank) {
-    return OutOfRange("an index array of rank ", buffer.shape.size(), " is past the limit of ", kMaxRank);
+    return OutOfRange("an index array of rank ", buffer.shape.size(), " is past the limit of ",
+                      kMaxRank);
   }
   return NoThrow([&]() -> absl::StatusOr<IndexArray> {
     // Axes that the caller broadcast are stored once.
@@ -187,7 +190,8 @@ bool MappedValuesEqual(const IndexArray& a, Index a_offset, Index a_stride, cons
 
 IndexArray PlaceAxes(const IndexArray& array, int first_axis, int rank) {
   const IndexLayout& old = array.internal_layout();
-  IndexLayout layout{old.sequence, old.offset, RankVector<Index>(rank, 1), RankVector<Index>(rank, 0)};
+  IndexLayout layout{old.sequence, old.offset, RankVector<Index>(rank, 1),
+                     RankVector<Index>(rank, 0)};
   std::ranges::copy(old.shape, layout.shape.begin() + first_axis);
   std::ranges::copy(old.strides, layout.strides.begin() + first_axis);
   return IndexArray(std::move(layout));

@@ -61,7 +61,8 @@ struct Progression {
   Index count;
 };
 
-// Reads every `stride`-th value of a sequence. It remembers its last run, so threads cannot share one.
+// Reads every `stride`-th value of a sequence. It remembers its last run, so threads cannot share
+// one.
 class Line {
  public:
   Line(const Sequence& sequence, Index offset, Index stride, Index size)

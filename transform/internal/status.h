@@ -13,11 +13,11 @@
 #include "absl/strings/str_join.h"
 #include "ixform/transform/index.h"
 
-#define IXFORM_RETURN_IF_ERROR(...)                                    \
-  do {                                                                 \
+#define IXFORM_RETURN_IF_ERROR(...)                                        \
+  do {                                                                     \
     if (absl::Status ixform_status = (__VA_ARGS__); !ixform_status.ok()) { \
-      return ixform_status;                                            \
-    }                                                                  \
+      return ixform_status;                                                \
+    }                                                                      \
   } while (false)
 
 #define IXFORM_PASTE_TOKENS(a, b) a##b
