@@ -27,8 +27,8 @@ nb::object ToObject(Node node) {
 nb::object ToObject(const Array& array) {
   if (!array.dtype().is_variable_length()) return nb::cast(array);
   nb::list strings;
-  for (const std::string_view text : Unwrap(array.Values<std::string_view>()))
-    strings.append(nb::bytes(text.data(), text.size()));
+  const absl::Span<const std::string_view> texts = Unwrap(array.Values<std::string_view>());
+  for (const std::string_view text : texts) strings.append(nb::bytes(text.data(), text.size()));
   return strings;
 }
 
@@ -85,7 +85,7 @@ void BindViewClass(nb::module_& module) {
       .def("shape", [](Self self) { return ToTuple(self.shape()); })
       .def("dtype", [](Self self) { return self.dtype().name(); })
       .def("transform", [](Self self) { return self.transform(); })
-      .def("whole", [](Self self) { return View(self.source()); })
+
       .def("location", [](Self self) { return FromPath(self.info().location); })
       .def("metadata",
            [](Self self) {

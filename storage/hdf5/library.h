@@ -31,7 +31,8 @@ class Lock {
 // Owns an identifier of any kind. A negative one is a failure.
 class Id {
  public:
-  explicit Id(hid_t id = H5I_INVALID_HID) : id_(id) {}
+  Id() = default;
+  explicit Id(hid_t id) : id_(id) {}
   Id(Id&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
   Id& operator=(Id&& other) noexcept {
     std::swap(id_, other.id_);
@@ -45,7 +46,7 @@ class Id {
   hid_t operator*() const { return id_; }
 
  private:
-  hid_t id_;
+  hid_t id_ = H5I_INVALID_HID;
 };
 
 // The error of the call that just failed.

@@ -1,0 +1,104 @@
+"""Index operations in the literal dialect."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._keys import to_integers
+
+Integers = int | Iterable[int]
+Bounds = int | None | Iterable[int | None]
+
+
+def _listed(values: Any) -> list[Any]:
+    is_list = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(values) if is_list else [values]
+
+
+class Dims:
+    """A chain of operations on dimensions that are chosen by position or label.
+
+        view.apply(Dims("x", "y").half_open([10, 20], [30, 40]).translate_to(0))
+
+    The dialect is TensorStore's: a negative number is a coordinate, nothing is clamped, and a
+    slice keeps its origin. An argument has an entry for each dimension, or is one for them all.
+    None leaves a bound as it is.
+    """
+
+    def __init__(self, *dimensions: int | str) -> None:
+        self._core = _core.Dims.of(dimensions)
+
+    @staticmethod
+    def all() -> Dims:
+        """Chooses every dimension."""
+        return Dims()._with(_core.Dims.all())
+
+    def translate_by(self, offsets: Bounds) -> Dims:
+        """Adds to the indices."""
+        return self._with(self._core.translate_by(_listed(offsets)))
+
+    def translate_to(self, origins: Bounds) -> Dims:
+        """Moves the lower bounds to `origins`."""
+        return self._with(self._core.translate_to(_listed(origins)))
+
+    def half_open(self, starts: Bounds, stops: Bounds, steps: Integers = 1) -> Dims:
+        """Slices. The new origin is start / step, rounded towards zero."""
+        return self._with(self._core.half_open(_listed(starts), _listed(stops), _listed(steps)))
+
+    def closed(self, starts: Bounds, lasts: Bounds, steps: Integers = 1) -> Dims:
+        """Slices up to and including `lasts`."""
+        return self._with(self._core.closed(_listed(starts), _listed(lasts), _listed(steps)))
+
+    def sized(self, starts: Bounds, sizes: Bounds, steps: Integers = 1) -> Dims:
+        """Slices to `sizes` indices."""
+        return self._with(self._core.sized(_listed(starts), _listed(sizes), _listed(steps)))
+
+    def stride(self, strides: Integers) -> Dims:
+        """Makes new index i stand for old index stride * i."""
+        return self._with(self._core.stride(_listed(strides)))
+
+    def at(self, indices: Integers) -> Dims:
+        """Fixes each dimension at one index, and removes it."""
+        return self._with(self._core.at(_listed(indices)))
+
+    def transpose(self) -> Dims:
+        """Puts the dimensions, which must be all that there are, in the order named."""
+        return self._with(self._core.transpose())
+
+    def move_to(self, positions: Integers) -> Dims:
+        """Moves the dimensions. One position is where the group starts or, if negative, ends."""
+        return self._with(self._core.move_to(_listed(positions)))
+
+    def add_new(self) -> Dims:
+        """Adds dimensions with the implicit bounds [0, 1). It must come first in a chain."""
+        return self._with(self._core.add_new())
+
+    def diagonal(self) -> Dims:
+        """Replaces the dimensions by their diagonal, which becomes dimension 0."""
+        return self._with(self._core.diagonal())
+
+    def label(self, labels: str | Iterable[str]) -> Dims:
+        """Names the dimensions. An empty label removes a name."""
+        return self._with(self._core.label(_listed(labels)))
+
+    def mark_implicit(self, lower: bool | None, upper: bool | None) -> Dims:
+        """True makes that side's bounds implicit, and False makes them explicit."""
+        return self._with(self._core.mark_implicit(lower, upper))
+
+    def oindex(self, *arrays: ArrayLike) -> Dims:
+        """Replaces each dimension by the dimensions of its array."""
+        return self._with(self._core.oindex([to_integers(array) for array in arrays]))
+
+    def vindex(self, *arrays: ArrayLike) -> Dims:
+        """Replaces the dimensions by those of the arrays broadcast together, which come first."""
+        return self._with(self._core.vindex([to_integers(array) for array in arrays]))
+
+    def _with(self, core: _core.Dims) -> Dims:
+        longer = copy.copy(self)
+        longer._core = core
+        return longer

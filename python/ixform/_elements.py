@@ -1,0 +1,93 @@
+"""Converts element types and values between NumPy and the core."""
+
+from __future__ import annotations
+
+import base64
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+
+
+def to_dtype(name: str) -> np.dtype[Any]:
+    if name == "string":
+        return np.dtypes.StringDType()
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(object if name == "bytes" else name)
+
+
+def to_type_name(dtype: Any) -> str:
+    if isinstance(dtype, str) and dtype in ("string", "bytes", "bfloat16"):
+        return dtype
+    resolved: np.dtype[Any] = np.dtype(dtype)
+    if resolved.kind == "T" or (resolved.kind == "U" and not resolved.itemsize):
+        return "string"
+    if resolved.kind == "S" and not resolved.itemsize:
+        return "bytes"
+    if resolved.name == "bfloat16":
+        return "bfloat16"
+    if resolved.hasobject or not issubclass(resolved.type, np.number | np.bool_ | np.flexible):
+        if resolved.kind != "M":
+            raise TypeError(f"the data type {resolved} is not supported")
+    return resolved.str
+
+
+def encode_strings(values: NDArray[Any], type_name: str) -> list[bytes]:
+    strings = values.ravel().tolist()
+    wanted = str if type_name == "string" else bytes
+    for text in strings:
+        if not isinstance(text, wanted):
+            raise TypeError(f"the elements must be {wanted.__name__}, not {type(text).__name__}")
+    return [text.encode() for text in strings] if wanted is str else strings
+
+
+class _Exported:
+    """Lends an array of the core to NumPy, which keeps it alive."""
+
+    def __init__(self, array: _core.Array, shape: tuple[int, ...], item_size: int) -> None:
+        self._array = array
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (array.address(), False),
+            "shape": shape,
+            "typestr": f"|V{item_size}",
+        }
+
+
+def to_numpy(
+    result: _core.Array | list[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    if not isinstance(result, list):
+        return np.asarray(_Exported(result, shape, dtype.itemsize)).view(dtype)
+    elements = [text.decode() for text in result] if dtype.kind == "T" else result
+    return np.array(elements, dtype).reshape(shape)
+
+
+def to_fill_json(value: Any, type_name: str) -> Any:
+    """Spells a value as Zarr does. The core checks that it suits the type."""
+    dtype = np.dtype("f4") if type_name == "bfloat16" else to_dtype(type_name)
+    if value is None or (type(value) is int and value == 0):
+        return None
+    if dtype.kind in "mM":
+        return np.asarray(value, dtype).astype(np.int64).item()
+    if dtype.kind in "SOV" and isinstance(value, str | bytes | np.void):
+        return base64.b64encode(value.encode() if isinstance(value, str) else bytes(value)).decode()
+    if isinstance(value, complex | np.complexfloating):
+        return [value.real, value.imag]
+    return value
+
+
+def _to_plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} cannot be written as JSON")
+
+
+def to_json_text(value: Any) -> str:
+    return json.dumps(value, default=_to_plain)

@@ -1,0 +1,146 @@
+"""Selections as values."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._dims import Dims
+from ._elements import to_json_text
+from ._keys import NUMPY, OUTER, VECTORIZED, Indexer, Sizes, to_sizes, to_terms
+
+PICKLE_VERSION = 1
+
+
+class IndexTransform:
+    """An immutable function from a box of indices to coordinates in an array.
+
+    Make one with `from_shape` or `from_json`, or take a view's. `[]`, `oindex` and `vindex`
+    narrow it as they do a view.
+    """
+
+    __slots__ = ("_core",)
+    __iter__ = None
+
+    def __init__(self, core: _core.Transform) -> None:
+        self._core = core
+
+    @staticmethod
+    def from_shape(shape: Sizes, labels: Sequence[str] = ()) -> IndexTransform:
+        """The identity on an array of this shape."""
+        return IndexTransform(_core.Transform.identity(to_sizes(shape), labels))
+
+    @staticmethod
+    def from_json(body: Any) -> IndexTransform:
+        """Reads an ndsel message or TensorStore's JSON, either parsed or as text."""
+        text = body if isinstance(body, str) else to_json_text(body)
+        try:
+            return IndexTransform(_core.Transform.from_json(text))
+        except IndexError as error:
+            raise ValueError(*error.args) from None
+
+    def to_json(self) -> dict[str, Any]:
+        """ndsel's canonical body, which TensorStore reads too."""
+        body: dict[str, Any] = json.loads(self._core.to_json())
+        return body
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The sizes of the domain."""
+        return self._core.shape()
+
+    @property
+    def origin(self) -> tuple[int, ...]:
+        """The lower bounds of the domain."""
+        return self._core.origin()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The names of the domain's dimensions, with "" for none."""
+        return tuple(self._core.labels())
+
+    @property
+    def input_rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def output_rank(self) -> int:
+        return self._core.output_rank()
+
+    def __call__(self, point: Sizes) -> tuple[int, ...]:
+        """Maps one point."""
+        return self._core.map(to_sizes(point))
+
+    def then(self, following: IndexTransform) -> IndexTransform:
+        """The transform that applies this one, and `following` to the result."""
+        return IndexTransform(self._core.then(following._core))
+
+    def inverse(self) -> IndexTransform:
+        """The inverse, or a ValueError that says why there is none."""
+        return IndexTransform(self._core.inverse())
+
+    def output_box(self) -> IndexTransform:
+        """The identity on the smallest box that holds every output."""
+        return IndexTransform(self._core.output_box())
+
+    def indices(self) -> tuple[NDArray[np.int64], ...]:
+        """The coordinates as NumPy indices: `array[t.indices()]` is what `t` selects."""
+        outputs = [self._core.coordinates(d) for d in range(self.output_rank)]
+        return tuple(
+            np.broadcast_to(np.frombuffer(values, np.int64).reshape(shape), self.shape)
+            for shape, values in outputs
+        )
+
+    def apply(self, operations: Dims) -> IndexTransform:
+        """Applies operations in the literal dialect."""
+        return IndexTransform(self._core.apply(operations._core))
+
+    def slice_by_domain(self, box: IndexTransform) -> IndexTransform:
+        """Slices to the domain of `box`, by label where both have labels."""
+        return IndexTransform(self._core.slice_by_domain(box._core))
+
+    def __getitem__(self, key: Any) -> IndexTransform:
+        return self._select(NUMPY, key)
+
+    @property
+    def oindex(self) -> Indexer[IndexTransform]:
+        """Indexing in which each array selects along its own dimension."""
+        return Indexer(self._select, OUTER)
+
+    @property
+    def vindex(self) -> Indexer[IndexTransform]:
+        """Indexing in which the arrays broadcast together, and their dimensions come first."""
+        return Indexer(self._select, VECTORIZED)
+
+    def _select(self, mode: int, key: Any) -> IndexTransform:
+        return IndexTransform(self._core.select(mode, to_terms(key)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, IndexTransform) and self._core.equals(other._core)
+
+    def __hash__(self) -> int:
+        return self._core.hash()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_transform, (PICKLE_VERSION, _core.save_transform(self._core))
+
+    def __repr__(self) -> str:
+        return f"<ixform.IndexTransform {self._core!r}>"
+
+
+def load_transform(version: int, state: tuple[Any, Any]) -> IndexTransform:
+    """Stored pickles name this function."""
+    if version != PICKLE_VERSION:
+        raise ValueError(f"the pickle has format {version}, which needs a newer ixform")
+    return IndexTransform(_core.load_transform(*state))
+
+
+def normalize_ndsel(message: Any) -> dict[str, Any]:
+    """Rewrites an ndsel message as its canonical body. An error starts with the reason code."""
+    body: dict[str, Any] = json.loads(_core.normalize_ndsel(to_json_text(message)))
+    return body
