@@ -26,7 +26,8 @@ void Tighten(Dimension& bounds, const Dimension& other) {
   } else if (bounds.implicit_upper) {
     upper = other.interval.exclusive_max();
   }
-  bounds.interval = {{}, lower, std::max(lower, upper)};
+  // The bounds may have crossed, but only one of them may be used.
+  bounds.interval = {{}, lower, upper};
   bounds.implicit_lower &= other.implicit_lower;
   bounds.implicit_upper &= other.implicit_upper;
 }
@@ -44,11 +45,7 @@ absl::Status ReplaceImplicitBounds(const IndexTransform& inner, const IndexDomai
   if (!inferred) return absl::OkStatus();
   const Index lower = (dimension.implicit_lower ? *inferred : dimension).interval.inclusive_min();
   const Index upper = (dimension.implicit_upper ? *inferred : dimension).interval.exclusive_max();
-  if (lower > upper) {
-    return OutOfRange(NameDimension(inner.domain(), d), " spans ", DescribeBounds(dimension),
-                      ", which is outside ", DescribeBounds(*inferred));
-  }
-  dimension.interval = {{}, lower, upper};
+  dimension.interval = {{}, lower, std::max(lower, upper)};
   dimension.implicit_lower &= inferred->implicit_lower;
   dimension.implicit_upper &= inferred->implicit_upper;
   return absl::OkStatus();
@@ -206,7 +203,7 @@ absl::StatusOr<IndexTransform> IndexTransform::Then(const IndexTransform& next) 
     IXFORM_RETURN_IF_ERROR(internal::ReplaceImplicitBounds(*this, next.domain_, d, dimensions[d]));
   }
   IndexDomain domain({}, std::move(dimensions));
-  if (!internal::IsExplicitlyEmpty(domain)) {
+  if (!internal::IsExplicitlyEmpty(domain_)) {
     for (int d = 0; d < output_rank(); ++d) {
       // Where there is no limit, a stride may carry a far bound past the index limits harmlessly.
       if (next.domain_[d].limits() == IndexInterval()) continue;

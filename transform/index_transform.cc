@@ -40,6 +40,12 @@ absl::Status CheckForm(const OutputMap& map, const IndexDomain& domain) {
 }
 
 bool SameMap(const OutputMap& a, const OutputMap& b) {
+  if (a.is_constant() && b.is_array()) return SameMap(b, a);
+  // An array of one value becomes a constant only if it was stored broadcast.
+  if (a.is_array() && b.is_constant()) {
+    const IndexInterval range = a.array().FindRange();
+    return range.size() == 1 && a.offset() + Wide{a.stride()} * range.inclusive_min() == b.offset();
+  }
   if (a.kind() != b.kind()) return false;
   if (a.is_array()) {
     return internal::MappedValuesEqual(a.array(), a.offset(), a.stride(), b.array(), b.offset(),
@@ -162,11 +168,13 @@ std::string IndexTransform::ToString() const {
 size_t IndexTransform::HashMaps() const {
   size_t hash = 0;
   for (const OutputMap& map : maps_) {
-    if (!map.is_array()) {
+    if (map.is_strided()) {
       hash = absl::HashOf(hash, map.offset(), map.stride(), map.input_dimension());
       continue;
     }
-    for (const Index value : map.array().Sample(domain_.shape())) {
+    // A constant's array holds 0, so it hashes as an array of its value does.
+    for (const Index value :
+         map.array().Sample(map.is_array() ? domain_.shape() : RankVector<Index>())) {
       hash = absl::HashOf(hash, internal::MulAdd(map.offset(), map.stride(), value));
     }
   }

@@ -322,15 +322,14 @@ absl::StatusOr<json> NormalizeNdsel(const json& message) {
 }
 
 absl::StatusOr<json> internal::NormalizeTensorStoreJson(const json& body) {
-  if (!body.is_object()) return InvalidArgument("invalid_json: a transform is an object");
-  IXFORM_ASSIGN_OR_RETURN(
-      json normal,
-      NormalizeTransform(body, body.contains("input_shape") ? Bound{0} : Bound{-kInfinity, true}));
-  if (body.size() == body.count("output")) {
+  bool has_domain = false;
+  for (const auto& [name, value] : body.items()) has_domain |= name.starts_with("input_");
+  if (!has_domain) {
     return InvalidArgument(
-        R"(invalid_json: a transform without "kind" needs "input_rank", a bound or labels)");
+        R"(invalid_json: a transform is an object with "kind", "input_rank", a bound or labels)");
   }
-  return normal;
+  return NormalizeTransform(body,
+                            body.contains("input_shape") ? Bound{0} : Bound{-kInfinity, true});
 }
 
 }  // namespace ixform

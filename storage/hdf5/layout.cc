@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "absl/strings/str_replace.h"
 #include "ixform/storage/internal/context_state.h"
 #include "ixform/storage/internal/kernels.h"
 #include "ixform/storage/internal/numbers.h"
@@ -87,24 +88,33 @@ absl::Status DescribeFill(hid_t properties, Layout& out) {
   return absl::OkStatus();
 }
 
-// External storage and virtual datasets name other files.
-absl::Status CheckOtherFiles(hid_t properties) {
-  std::vector<std::string> names;
+// External storage and virtual datasets name other files. The library would give fill values for
+// a virtual dataset's missing parts.
+absl::Status CheckOtherFiles(hid_t dataset, hid_t properties) {
+  const auto find = [dataset](const std::string& name) {
+    const std::string own =
+        GetName([&](char* out, size_t size) { return H5Fget_name(dataset, out, size); });
+    return name == "." ? own : FindBeside(own, name);
+  };
   for (int i = 0; i < H5Pget_external_count(properties); ++i) {
     char name[PATH_MAX + 1] = "";
     H5Pget_external(properties, i, PATH_MAX, name, nullptr, nullptr);
-    names.emplace_back(name);
+    IXFORM_RETURN_IF_ERROR(find(name).status());
   }
   size_t count = 0;
   if (H5Pget_layout(properties) == H5D_VIRTUAL) H5Pget_virtual_count(properties, &count);
   for (size_t i = 0; i < count; ++i) {
-    names.push_back(GetName(
-        [&](char* out, size_t size) { return H5Pget_virtual_filename(properties, i, out, size); }));
+    // Of a numbered series, the first must exist.
+    const auto name_from = [&](auto get) {
+      return absl::StrReplaceAll(
+          GetName([&](char* out, size_t size) { return get(properties, i, out, size); }),
+          {{"%b", "0"}, {"%%", "%"}});
+    };
+    IXFORM_ASSIGN_OR_RETURN(const std::string file, find(name_from(H5Pget_virtual_filename)));
+    const std::string path = name_from(H5Pget_virtual_dsetname);
+    IXFORM_RETURN_IF_ERROR(At(OpenObject(file, path).status(), "its part ", file, "/", path));
   }
-  const auto outside = std::ranges::find_if_not(names, StaysInFolder);
-  if (outside == names.end()) return absl::OkStatus();
-  return absl::PermissionDeniedError(
-      absl::StrCat("its data is in ", *outside, ", outside the file's folder"));
+  return absl::OkStatus();
 }
 
 // Whole rows, as many as make about 4 MiB, so that each slab is one stretch of the file.
@@ -141,7 +151,7 @@ absl::StatusOr<Layout> DescribeLayout(hid_t dataset, const Context& context) {
   IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(out.shape).status());
   IXFORM_ASSIGN_OR_RETURN(out.element, DescribeType(*Id(H5Dget_type(dataset))));
   IXFORM_RETURN_IF_ERROR(DescribeFill(*properties, out));
-  IXFORM_RETURN_IF_ERROR(CheckOtherFiles(*properties));
+  IXFORM_RETURN_IF_ERROR(CheckOtherFiles(dataset, *properties));
   out.is_chunked = H5Pget_layout(*properties) == H5D_CHUNKED;
   if (!out.is_chunked) {
     out.chunk_shape = SlabShape(out.shape, out.element.dtype.item_size());

@@ -14,17 +14,12 @@ std::mutex& LibraryMutex() {
   return *mutex;
 }
 
-// The library also looks in the working directory, so the file must be there beside its parent.
 herr_t CheckExternalLink(const char* parent_file, const char* /*parent_group*/, const char* file,
                          const char* /*object*/, unsigned* /*flags*/, hid_t /*access*/,
                          void* refusal) {
-  std::error_code error;
-  const std::filesystem::path folder = std::filesystem::canonical(parent_file, error).parent_path();
-  const std::filesystem::path target = std::filesystem::canonical(folder / file, error);
-  if (!error && StaysInFolder(target.lexically_relative(folder).string())) return 0;
-  *static_cast<absl::Status*>(refusal) = absl::PermissionDeniedError(absl::StrCat(
-      "the external link to ", file, error ? " is broken" : " leads outside the file's folder"));
-  return -1;
+  absl::Status& status = *static_cast<absl::Status*>(refusal);
+  status = NoThrow([&] { return FindBeside(parent_file, file).status(); });
+  return status.ok() ? 0 : -1;
 }
 
 }  // namespace
@@ -48,7 +43,15 @@ absl::Status LastError(std::string_view action) {
                action, ": ", cause.first);
 }
 
-bool StaysInFolder(std::string_view name) { return !name.empty() && CheckKey(name).ok(); }
+absl::StatusOr<std::string> FindBeside(const std::string& file, const std::string& name) {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::canonical(file, error).parent_path();
+  const std::filesystem::path target = std::filesystem::canonical(folder / name, error);
+  if (error) return DataLoss("its data is in ", name, ", which is missing");
+  if (CheckKey(target.lexically_relative(folder).string()).ok()) return target.string();
+  return absl::PermissionDeniedError(
+      absl::StrCat("its data is in ", name, ", outside the file's folder"));
+}
 
 absl::StatusOr<Id> OpenObject(const std::string& file, const std::string& path) {
   const Id opened(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));

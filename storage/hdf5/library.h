@@ -52,8 +52,9 @@ class Id {
 // The error of the call that just failed.
 absl::Status LastError(std::string_view action);
 
-// Whether the name of another file stays in or below the folder of the file that names it.
-bool StaysInFolder(std::string_view name);
+// The path of another file that `file` names. It must exist, since the library would otherwise look
+// elsewhere, and it must lie in or below the same folder.
+absl::StatusOr<std::string> FindBeside(const std::string& file, const std::string& name);
 
 // Opens a group or dataset. The file stays open as long as it does.
 absl::StatusOr<Id> OpenObject(const std::string& file, const std::string& path);

@@ -90,8 +90,8 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
   for (const auto& [part, offset] : carried)
     requests.push_back({offset, AsMutableBytes(parts[part])});
   if (old != nullptr) IXFORM_RETURN_IF_ERROR(old->data().Read(requests));
-  IXFORM_ASSIGN_OR_RETURN(shard.index_first ? parts[0] : parts.emplace_back(),
-                          EncodeChunk(shard.index, index.span()));
+  std::string& stored_index = shard.index_first ? parts[0] : parts.emplace_back();
+  IXFORM_ASSIGN_OR_RETURN(stored_index, EncodeChunk(shard.index, index.span()));
   return parts;
 }
 

@@ -197,7 +197,7 @@ absl::StatusOr<HttpResponse> SendOnce(const HttpClient& client, const HttpReques
   };
   Receiver receiver(request);
   set(CURLOPT_URL, request.url.c_str());
-  set(CURLOPT_PATH_AS_IS, 1L);
+
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_REDIR_PROTOCOLS_STR, request.url.starts_with("https") ? "https" : "http,https");
   set(CURLOPT_FOLLOWLOCATION,

@@ -10,6 +10,7 @@
 #include <climits>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "ixform/storage/store/system_error.h"
 #include "ixform/transform/internal/status.h"
@@ -126,7 +127,11 @@ absl::Status CheckKey(std::string_view key) {
 
 std::string Locate(const Store& store, std::string_view key) {
   if (key.ends_with('/')) key.remove_suffix(1);
-  return key.empty() ? store.location() : absl::StrCat(store.location(), "/", key);
+  std::string location = store.location();
+  if (key.empty()) return location;
+  if (!location.starts_with("http")) return absl::StrCat(location, "/", key);
+  return absl::StrCat(location, "/",
+                      absl::StrReplaceAll(key, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}}));
 }
 
 absl::Status Put(Store& store, std::string_view key, const std::optional<std::string>& value) {

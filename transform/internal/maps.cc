@@ -79,6 +79,11 @@ absl::StatusOr<Dimension> Preimage(const Dimension& bounds, Index offset, Index 
     std::swap(lower, upper);
     std::swap(has_lower, has_upper);
     std::swap(result.implicit_lower, result.implicit_upper);
+    // Any empty interval would do. This one is TensorStore's.
+    if (interval.empty() && bounds.implicit_lower == bounds.implicit_upper) {
+      lower += 1;
+      upper += 1;
+    }
   }
   if (stride != 1) {
     lower = CeilDiv<Wide>(lower, stride);
