@@ -1,0 +1,127 @@
+"""The ixform command."""
+
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import zarr
+from chains import assert_same, counting
+
+VALUES = counting((6, 8, 5))
+
+
+@pytest.fixture(autouse=True)
+def array(tmp_path):
+    options = {"chunks": (2, 2, 5), "shards": (4, 4, 5), "dimension_names": ["<t>&", "y", "x"]}
+    return zarr.create_array(tmp_path / "a", data=VALUES, **options)
+
+
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [
+        ("[2:8, ..., None][::-1]", VALUES[2:8, ..., None][::-1]),
+        (".oindex[[3,1], :].vindex[[0,1],[1,1]]", VALUES[[3, 1], [1, 1]]),
+        ("[@rows.npy, 0]", VALUES[[5, 0], 0]),
+        ("[@mask.npy]", VALUES[VALUES[..., 0] > 200]),
+        ("[ranges([0,4],[1,6]), -1]", VALUES[[0, 4, 5], -1]),
+        ("[0, 1, 2]", np.array(7, "i4")),
+        (".transpose('x', 0, 1)[[]]", VALUES.transpose(2, 0, 1)[[]]),
+        ('{"kind": "points", "coords": [[0, 0, 1], [5, 7, 4]]}', VALUES.flat[[1, 239]]),
+    ],
+)
+def test_read_saves_a_selection(cli, tmp_path, selection, expected):
+    np.save(tmp_path / "rows.npy", np.array([5, 0], ">u2"))
+    np.save(tmp_path / "mask.npy", np.asfortranarray(VALUES[..., 0] > 200))
+    cli("read", "a", selection, "-o", "out.npy")
+    assert_same(np.load(tmp_path / "out.npy"), expected)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [VALUES - 7, counting((40, 50)), counting(30) / 8, np.array([1e-9, np.nan, 3], "f4"),
+     np.array([True, False]), np.array([1 + 2j, -0.5j]), np.array(["a", "bc"]),
+     np.array(["2020-01-01", "NaT"], "M8[D]"), np.array(2.0)],
+    ids=lambda values: f"{values.dtype}{values.shape}",
+)  # fmt: skip
+def test_read_prints_as_numpy_does(cli, tmp_path, values):
+    zarr.create_array(tmp_path / "b", data=values, zarr_format=2)
+    assert cli("read", "b") == f"{values}\n"
+
+
+def test_strings_are_saved_at_the_width_of_the_longest(cli, tmp_path):
+    zarr.create_array(tmp_path / "b", data=np.array(["é", "abc"], "T"))
+    cli("read", "b", "-o", "out.npy")
+    assert_same(np.load(tmp_path / "out.npy"), np.array(["é", "abc"]))
+
+
+def test_info_describes_arrays_and_groups(cli, tmp_path):
+    info = json.loads(cli("info", "a", "--json"))
+    assert (info["shape"], info["dtype"], info["shards"]) == ([6, 8, 5], "int32", [4, 4, 5])
+    zarr.create_group(tmp_path)
+    assert json.loads(cli("info", ".", "--json"))["members"] == ["a"]
+    assert "its members are a" in cli("read", ".", status=1)
+
+
+def test_info_says_what_was_forgiven(cli, tmp_path):
+    (tmp_path / ".zarray").write_text('{"zarr_format": 2, "shape": [4], "chunks": [4], "dtype": "<u1"}')
+    assert '"<u1" is taken as "|u1"' in cli("info", ".")
+
+
+def test_explain_reads_no_chunk_and_prices_other_grids(cli, tmp_path):
+    for chunk in (tmp_path / "a/c").glob("*/*/*"):
+        chunk.write_bytes(b"damaged")
+    keys = "shape", "chunks_touched", "shards_touched", "bytes_selected", "bytes_decoded"
+    report = json.loads(cli("explain", "a", "[::4, :3]", "--json"))
+    assert [report[key] for key in keys] == [[2, 3, 5], 4, 2, 120, 320]
+    report = json.loads(cli("explain", "a", "[::4, :3]", "--chunks", "1,8,5", "--json"))
+    assert [report[key] for key in keys] == [[2, 3, 5], 2, 0, 120, 320]
+
+
+def test_explain_draws_the_touched_chunks(cli, tmp_path):
+    assert "██▒▒· · \n▒▒░░· · \n· · · · \n" in cli("explain", "a", "[:3, :3]", "--draw", "0,y")
+    cli("explain", "a", "[:3, :3]", "--svg", "out.svg")
+    texts = [text.strip() for text in ElementTree.parse(tmp_path / "out.svg").getroot().itertext()]
+    assert {"100%", "50%", "25%", 'dimension 0 ("<t>&"), size 6'} <= set(texts)
+
+
+def test_create_write_resize_and_copy(cli, tmp_path):
+    np.save(tmp_path / "row.npy", np.array([1, 2, 3]))
+    cli("create", "b", "--shape", "2,3", "--dtype", "float32", "--chunks", "1,2", "--fill-value", "NaN")
+    cli("write", "b", "--from", "row.npy")
+    cli("resize", "b", "--shape", "3,3")
+    cli("copy", "b", "c", "[::-1, 1:]", "--chunks", "1,1", "--shards", "2,2", "--memory", "1M")
+    expected = np.array([[np.nan, np.nan], [2, 3], [2, 3]], "f4")
+    assert_same(zarr.open_array(tmp_path / "c")[...], expected)
+    assert "already holds" in cli("copy", "b", "c", status=1)
+
+
+def test_write_refuses_values_that_would_be_lost(cli, tmp_path, array):
+    np.save(tmp_path / "in.npy", np.array([1, 2, 2.5, 4, 5]))
+    assert "(2,) is not a value of int32" in cli("write", "a", "[0]", "--from", "in.npy", status=1)
+    assert_same(array[...], VALUES)
+
+
+def test_advise_takes_bracketed_selections_and_weights(cli):
+    words = "[0, 1]", "[:, [1, 2], 3]", "--weights", "3,1", "--chunks", "1,1,5", "--chunks", "6,8,5"
+    ranking = json.loads(cli("advise", "a", *words, "--json"))["ranking"]
+    assert sorted(entry["chunks"] for entry in ranking) == [[1, 1, 5], [6, 8, 5]]
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        ([], 2, "subcommand"),
+        (["read"], 2, "SOURCE"),
+        (["explain", "a", "--chunks", "0,1,1"], 2, "--chunks"),
+        (["advise", "a"], 2, "SELECTION"),
+        (["read", "missing"], 1, "missing"),
+        (["read", "a", "[0, 8]"], 1, 'index 8 is outside dimension 1 ("y"), which has size 8'),
+        (["read", "a", "[::0]"], 1, "zero"),
+        (["read", "a", "[1,,]"], 1, "character 4"),
+        (["read", "a", "[@missing.npy]"], 1, "missing.npy"),
+        (["read", "a", "-o", "missing/out.npy"], 1, "missing/out.npy"),
+    ],
+)
+def test_failures_have_a_status_and_a_cause(cli, words, status, cause):
+    assert cause in cli(*words, status=status)

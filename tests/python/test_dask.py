@@ -1,0 +1,49 @@
+"""Dask runs the blocks of a split."""
+
+import distributed
+import numpy as np
+import pytest
+from chains import assert_same, counting
+
+import ixform
+
+VALUES = counting((100, 60))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    options |= {"dashboard_address": None, "worker_dashboard_address": None}
+    options |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with distributed.LocalCluster(**options) as workers, distributed.Client(workers) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    "key",
+    [np.s_[3:97:3, ::-1], np.s_[[0, 1, 1, 8, 9, 30, 31, 77], 5:], np.s_[[50, 2, 90, 3, 51], :]],
+    ids=["strided", "sorted", "unsorted"],
+)
+def test_two_workers_fetch_no_chunk_twice(tmp_path, http, cluster, key):
+    ixform.create(tmp_path / "a", (100, 60), "i4", (7, 11), sync=False).write(VALUES)
+    view = ixform.open(f"{http.url}/a")[key]
+    array = view.to_dask(8)
+    assert array.npartitions >= 4
+    assert_same(array.compute(scheduler=cluster), VALUES[key])
+    fetched = http.keys("/c/")
+    assert len(fetched) == len(set(fetched)) == view.explain()["chunks_touched"]
+
+
+def test_blocks_for_writing_share_no_shard(tmp_path):
+    view = ixform.create(tmp_path, (100, 60), "i4", (5, 60), (20, 60), sync=False)[10:]
+    assert view.split(90) == ((5,) * 18, (60,))
+    assert view.split(90, for_writing=True) == ((10, 20, 20, 20, 20), (60,))
+    source = ixform.from_array(VALUES[10:]).to_dask().rechunk(view.split(3, for_writing=True))
+    source.store(view, lock=False, scheduler="threads")
+    assert_same(view.read(), VALUES[10:])
+
+
+@pytest.mark.parametrize("key", [np.s_[:0], np.s_[3, 4], np.s_[None, 2]], ids=str)
+def test_small_views_convert_too(key):
+    array = ixform.from_array(VALUES)[key].to_dask()
+    assert_same(np.asarray(array.compute(scheduler="sync")), np.asarray(VALUES[key]))
