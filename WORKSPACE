@@ -19,7 +19,7 @@ local_repository(
 
 load("//:dependencies.bzl", "ixform_dependencies")
 
-ixform_dependencies(download = False)
+ixform_dependencies()
 
 load("//tools/bazel:nanobind.bzl", "nanobind_repository")
 

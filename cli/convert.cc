@@ -41,7 +41,7 @@ bool StoreText(std::string text, const Array& array, std::byte* out) {
   const DataType& type = array.dtype();
   if (type.is_variable_length()) {
     const std::string_view kept = array.strings()->Keep(text);
-    std::memcpy(out, &kept, sizeof kept);
+    std::memcpy(out, &kept, type.item_size());
     return true;
   }
   if (type.kind() == Kind::kFixedUnicode) {
@@ -78,7 +78,7 @@ absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to) {
   if (IsNumber(from) ? !IsNumber(to) : !IsText(from) || !IsText(to)) {
     return internal::InvalidArgument(from.name(), " cannot be converted to ", to.name());
   }
-  IXFORM_ASSIGN_OR_RETURN(const Array converted, Array::Allocate(to, values.shape));
+  IXFORM_ASSIGN_OR_RETURN(Array converted, Array::Allocate(to, values.shape));
   RankVector<Index> position(values.shape.size(), 0);
   for (Index i = 0, count = converted.num_elements(); i < count;
        ++i, internal::Advance(absl::MakeSpan(position), values.shape)) {

@@ -15,7 +15,7 @@ std::string FormatBytes(Index bytes) {
   constexpr const char* kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto size = static_cast<double>(bytes);
   int unit = 0;
-  for (; size >= 1024; size /= 1024) ++unit;
+  for (; bytes >= 1024; bytes /= 1024, ++unit) size /= 1024;
   return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, size, kUnits[unit]);
 }
 

@@ -137,6 +137,7 @@ class Advisor {
 
   absl::StatusOr<std::vector<Advice::Shape>> Rank(size_t most) const {
     std::vector<Advice::Shape> ranking;
+    ranking.reserve(prices_.size());
     for (const auto& [chunks, seconds] : prices_) ranking.push_back({chunks, {}, seconds});
     std::ranges::stable_sort(ranking, {}, &Advice::Shape::seconds);
     ranking.resize(std::min(ranking.size(), most));

@@ -38,7 +38,7 @@ absl::Status CheckMatch(const View& first, const View& view, int axis) {
 
 absl::StatusOr<View> Join(std::vector<View> views, const DimensionId& axis_id) {
   if (views.empty()) return InvalidArgument("there are no views to join");
-  const View first = views[0];
+  const View& first = views[0];
   IXFORM_ASSIGN_OR_RETURN(const int axis, first.domain().Find(axis_id));
   SourceInfo info{.dtype = first.dtype(), .writable = true, .format = "concat"};
   std::vector<std::string> labels;

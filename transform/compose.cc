@@ -206,7 +206,8 @@ absl::StatusOr<IndexTransform> IndexTransform::Then(const IndexTransform& next) 
   if (!internal::IsExplicitlyEmpty(domain_)) {
     for (int d = 0; d < output_rank(); ++d) {
       // Where there is no limit, a stride may carry a far bound past the index limits harmlessly.
-      if (next.domain_[d].limits() == IndexInterval()) continue;
+      const IndexInterval limits = next.domain_[d].limits();
+      if (!limits.has_lower_bound() && !limits.has_upper_bound()) continue;
       IXFORM_RETURN_IF_ERROR(internal::CheckOutputs(maps_[d], domain, next.domain_, d));
     }
   }

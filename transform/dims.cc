@@ -85,6 +85,7 @@ absl::Status Move(DimsState& state, const std::vector<int>& positions) {
                                 rank);
   }
   std::vector<DimensionId> ids;
+  ids.reserve(count);
   for (int i = 0; i < count; ++i) {
     ids.emplace_back(positions.size() > 1 ? positions[i]
                                           : positions[0] + i - (positions[0] < 0 ? count - 1 : 0));

@@ -73,7 +73,7 @@ Term ToTerm(nb::handle term) {
 
 void Check(const absl::Status& status) {
   if (status.ok()) return;
-  const std::string_view message = status.message();
+  const std::string message(status.message());
   const nb::object text =
       nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
   PyErr_SetObject(ExceptionFor(status.code()).ptr(), text.ptr());

@@ -34,7 +34,7 @@ std::vector<IndexArray> ToIndexArrays(const nb::list& arrays) {
 
 ChunkGrid ToGrid(const std::vector<ChunkSizes>& chunks,
                  const std::optional<std::vector<Index>>& shape) {
-  const ChunkGrid grid = Unwrap(ChunkGrid::Create(chunks));
+  ChunkGrid grid = Unwrap(ChunkGrid::Create(chunks));
   if (!shape) return grid;
   Check(IndexDomain::FromShape(*shape).status());
   if (std::ssize(*shape) != grid.rank())

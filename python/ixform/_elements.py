@@ -18,7 +18,8 @@ def to_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     return np.dtype(object if name == "bytes" else name)
 
 
@@ -32,9 +33,9 @@ def to_type_name(dtype: Any) -> str:
         return "bytes"
     if resolved.name == "bfloat16":
         return "bfloat16"
-    if resolved.hasobject or not issubclass(resolved.type, np.number | np.bool_ | np.flexible):
-        if resolved.kind != "M":
-            raise TypeError(f"the data type {resolved} is not supported")
+    known = np.number | np.bool_ | np.flexible | np.datetime64
+    if resolved.hasobject or not issubclass(resolved.type, known):
+        raise TypeError(f"the data type {resolved} is not supported")
     return resolved.str
 
 

@@ -68,10 +68,10 @@ def _to_term(term: Any) -> Any:
         return term
     if isinstance(term, Ranges):
         return term._core
-    if isinstance(term, SupportsIndex) and not isinstance(term, bool | np.bool_):
-        # Arrays of other libraries have __index__ too.
-        if not getattr(term, "ndim", 0) and not isinstance(term, np.ndarray):
-            return operator.index(term)
+    # Arrays of any library have __index__ too, and so have booleans.
+    is_array = isinstance(term, np.ndarray | bool | np.bool_) or getattr(term, "ndim", 0) > 0
+    if not is_array and hasattr(term, "__index__"):
+        return operator.index(term)
     array = np.asarray(term)
     if array.dtype == bool:
         return np.asarray(array, order="C")

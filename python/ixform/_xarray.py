@@ -55,14 +55,16 @@ def _parse_fill(value: Any, dtype: np.dtype[Any]) -> Any:
     return dtype.type(_parse_real(value)) if dtype.kind == "f" else value
 
 
-def _to_variable(name: str, view: View) -> xarray.Variable:
+def _to_variable(name: str, view: View) -> Any:
     metadata = view._metadata()
     is_hdf5 = metadata["format"] == "hdf5"
     attributes = _to_attributes(metadata["attributes"], is_hdf5)
     labels = metadata["attributes"].get("_ARRAY_DIMENSIONS") or view.labels
     if is_hdf5 and attributes.get("CLASS") == "DIMENSION_SCALE":
         labels = name, *labels[1:]
-        attributes = {key: value for key, value in attributes.items() if key not in ("CLASS", "NAME")}
+        attributes = {
+            key: value for key, value in attributes.items() if key not in ("CLASS", "NAME")
+        }
     dimensions = [label or f"{name}_dim_{d}" for d, label in enumerate(labels)]
 
     # xarray keeps the mark for missing values in v2's fill value, and in an attribute elsewhere.

@@ -131,8 +131,8 @@ class Lz4 : public Codec {
       if (decoded.size() > LZ4_MAX_INPUT_SIZE) return 0;
       const auto size = static_cast<int32_t>(decoded.size());
       std::memcpy(out, &size, 4);
-      return 4 + LZ4_compress_fast(AsText(decoded).data(), out + 4, size, LZ4_compressBound(size),
-                                   acceleration_);
+      return 4 + LZ4_compress_fast(reinterpret_cast<const char*>(decoded.data()), out + 4, size,
+                                   LZ4_compressBound(size), acceleration_);
     });
   }
 

@@ -104,9 +104,9 @@ class Delta : public ValueFilter {
     for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
       if (IsExact()) {
         StoreInteger(plain_.type, whole += LoadInteger(coded_.type, coded), plain);
-      } else if (!StoreReal(plain_.type, real = wider.Round(real + LoadReal(coded_.type, coded)),
-                            plain)) {
-        return false;
+      } else {
+        real = wider.Round(real + LoadReal(coded_.type, coded));
+        if (!StoreReal(plain_.type, real, plain)) return false;
       }
     }
     return true;

@@ -19,7 +19,7 @@ using Kind = DataType::Kind;
 template <typename T>
 T Load(const void* from) {
   T value;
-  std::memcpy(&value, from, sizeof value);
+  std::memcpy(static_cast<void*>(&value), from, sizeof value);
   return value;
 }
 

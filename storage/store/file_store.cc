@@ -4,7 +4,6 @@
 // lock is an open-file-description lock, which excludes threads too and dies with its process.
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,6 +25,14 @@ namespace fs = std::filesystem;
 using internal::SystemError;
 
 constexpr std::string_view kLockSuffix = ".lock";
+
+// openat2 with RESOLVE_NO_SYMLINKS, spelled out because older systems' headers lack it.
+int OpenWithoutLinks(const std::string& path, uint64_t flags) {
+  constexpr long kOpenat2 = 437;
+  constexpr uint64_t kNoLinks = 4;
+  const uint64_t how[] = {flags, /*mode=*/0, kNoLinks};
+  return static_cast<int>(syscall(kOpenat2, AT_FDCWD, path.c_str(), how, sizeof how));
+}
 
 absl::Status SyncFolder(const fs::path& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -109,9 +116,7 @@ class FileStore : public Store {
     // O_NONBLOCK keeps a named pipe from hanging the reader.
     constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
     // With no link on the way, one call proves that the file is inside the root.
-    open_how how = {.flags = kFlags, .resolve = RESOLVE_NO_SYMLINKS};
-    int descriptor =
-        static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how));
+    int descriptor = OpenWithoutLinks(path, kFlags);
     if (descriptor < 0 && errno == ENOENT) return nullptr;
     if (descriptor < 0) {
       IXFORM_RETURN_IF_ERROR(CheckLinks(key));
@@ -171,7 +176,8 @@ class FileStore : public Store {
     fs::path path = root_;
     for (const fs::path& part : fs::path(key)) {
       std::error_code error;
-      if (!fs::is_symlink(path /= part, error)) continue;
+      path /= part;
+      if (!fs::is_symlink(path, error)) continue;
       const fs::path target = fs::canonical(path, error);
       if (error)
         return internal::DataLoss("the link ", path.string(), " is broken: ", error.message());

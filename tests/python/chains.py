@@ -49,7 +49,13 @@ def random_key(rng, shape, faults):
             term, used = random_term(rng, shape[d:], common_shape, faults)
         terms.append(term)
         d += used
-    for extra, chance in [(None, 0.15), (True, 0.02), (False, 0.005), (0, faults), (1.5, faults / 4)]:
+    for extra, chance in [
+        (None, 0.15),
+        (True, 0.02),
+        (False, 0.005),
+        (0, faults),
+        (1.5, faults / 4),
+    ]:
         if rng.random() < chance:
             terms.insert(rng.randint(0, len(terms)), extra)
     return terms[0] if len(terms) == 1 and rng.random() < 0.5 else tuple(terms)

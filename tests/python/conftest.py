@@ -3,6 +3,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from servers import FileServer, S3Server
 
 ROOT = Path(__file__).resolve().parents[2]

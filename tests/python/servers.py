@@ -6,7 +6,6 @@ import socket
 import subprocess
 import threading
 import time
-
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote, urlsplit
@@ -104,7 +103,11 @@ class S3Server:
             {"name": "anonymous", "actions": ["Read:public", "List:public"]},
         ]
         (self.folder / "s3.json").write_text(json.dumps({"identities": identities}))
-        names = [f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")]
+        names = [
+            f"{part}.port{grpc}"
+            for part in ("master", "volume", "filer", "s3")
+            for grpc in ("", ".grpc")
+        ]
         ports = dict(zip(names, free_ports(len(names)), strict=True))
         command = ["weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=."]
         command += ["-s3.config=s3.json", "-s3.port.iceberg=0", "-master.telemetry=false"]

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import zarr
+
 from chains import assert_same, counting
 
 VALUES = counting((6, 8, 5))
@@ -64,7 +65,9 @@ def test_info_describes_arrays_and_groups(cli, tmp_path):
 
 
 def test_info_says_what_was_forgiven(cli, tmp_path):
-    (tmp_path / ".zarray").write_text('{"zarr_format": 2, "shape": [4], "chunks": [4], "dtype": "<u1"}')
+    (tmp_path / ".zarray").write_text(
+        '{"zarr_format": 2, "shape": [4], "chunks": [4], "dtype": "<u1"}'
+    )
     assert '"<u1" is taken as "|u1"' in cli("info", ".")
 
 
@@ -87,7 +90,18 @@ def test_explain_draws_the_touched_chunks(cli, tmp_path):
 
 def test_create_write_resize_and_copy(cli, tmp_path):
     np.save(tmp_path / "row.npy", np.array([1, 2, 3]))
-    cli("create", "b", "--shape", "2,3", "--dtype", "float32", "--chunks", "1,2", "--fill-value", "NaN")
+    cli(
+        "create",
+        "b",
+        "--shape",
+        "2,3",
+        "--dtype",
+        "float32",
+        "--chunks",
+        "1,2",
+        "--fill-value",
+        "NaN",
+    )
     cli("write", "b", "--from", "row.npy")
     cli("resize", "b", "--shape", "3,3")
     cli("copy", "b", "c", "[::-1, 1:]", "--chunks", "1,1", "--shards", "2,2", "--memory", "1M")

@@ -38,7 +38,10 @@ def test_ndsel(fixture):
                 read(fixture["input"])
         return
     assert ixform.normalize_ndsel(fixture["input"]) == fixture["normalized"]
-    assert ixform.normalize_ndsel({"kind": "transform", **fixture["normalized"]}) == fixture["normalized"]
+    assert (
+        ixform.normalize_ndsel({"kind": "transform", **fixture["normalized"]})
+        == fixture["normalized"]
+    )
 
 
 @pytest.mark.parametrize("entry", EXTRA, ids=lambda entry: entry["path"] + entry.get("dataset", ""))
@@ -60,4 +63,6 @@ def test_extra_arrays_match_zarr_python_and_h5py(entry):
             expected = file[entry["dataset"]][...]
     else:
         return
-    assert (values.view(expected.dtype) if expected.dtype.names else values).tolist() == expected.tolist()
+    assert (
+        values.view(expected.dtype) if expected.dtype.names else values
+    ).tolist() == expected.tolist()

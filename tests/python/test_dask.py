@@ -3,9 +3,9 @@
 import distributed
 import numpy as np
 import pytest
-from chains import assert_same, counting
 
 import ixform
+from chains import assert_same, counting
 
 VALUES = counting((100, 60))
 

@@ -5,9 +5,9 @@ import random
 import h5py
 import numpy as np
 import pytest
-from chains import assert_same, counting, random_chain
 
 import ixform
+from chains import assert_same, counting, random_chain
 
 SHAPE = (9, 10, 7)
 
@@ -31,7 +31,9 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("file_options", [{}, {"libver": "latest"}, {"userblock_size": 1024}], ids=str)
+@pytest.mark.parametrize(
+    "file_options", [{}, {"libver": "latest"}, {"userblock_size": 1024}], ids=str
+)
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_random_chains_on_every_layout(tmp_path, name, file_options):
     with h5py.File(tmp_path / "f.h5", "w", **file_options) as file:
@@ -74,7 +76,9 @@ def test_scalars_strings_records_and_unallocated_data(tmp_path):
 @pytest.mark.parametrize("length", [8, 4000])
 def test_a_chunk_may_skip_filters(tmp_path, length):
     with h5py.File(tmp_path / "f.h5", "w") as file:
-        dataset = file.create_dataset("d", data=counting(length), chunks=(4,), compression="gzip", shuffle=True)
+        dataset = file.create_dataset(
+            "d", data=counting(length), chunks=(4,), compression="gzip", shuffle=True
+        )
         dataset.id.write_direct_chunk((4,), np.full(4, 9, "i4").tobytes(), filter_mask=3)
     assert ixform.open(tmp_path / "f.h5/d")[2:6].read().tolist() == [2, 3, 9, 9]
 

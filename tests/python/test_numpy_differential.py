@@ -5,13 +5,19 @@ import random
 import numpy as np
 import pytest
 import zarr
-from chains import assert_same, counting, random_step, select
 
 import ixform
+from chains import assert_same, counting, random_step, select
 
 LAYOUTS = {
     "v2": {"shape": (7, 9, 5), "chunks": (3, 2, 4), "zarr_format": 2, "dtype": "i4"},
-    "v2-order-f": {"shape": (40, 6), "chunks": (7, 4), "zarr_format": 2, "order": "F", "dtype": "u2"},
+    "v2-order-f": {
+        "shape": (40, 6),
+        "chunks": (7, 4),
+        "zarr_format": 2,
+        "order": "F",
+        "dtype": "u2",
+    },
     "v3-raw": {"shape": (4, 5, 3, 6), "chunks": (2, 2, 3, 4), "compressors": None, "dtype": "f8"},
     "sharded": {"shape": (9, 10, 7), "chunks": (2, 3, 2), "shards": (4, 6, 6), "dtype": "i8"},
     "sharded-1d": {"shape": (120,), "chunks": (7,), "shards": (28,), "dtype": "c8"},

@@ -9,9 +9,9 @@ import time
 
 import numpy as np
 import pytest
-from chains import assert_same, counting
 
 import ixform
+from chains import assert_same, counting
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 FORK = multiprocessing.get_context("fork")
@@ -57,7 +57,9 @@ def test_four_processes_share_a_shard_and_a_reader_never_sees_it_mixed(tmp_path)
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_a_fork_during_io_leaves_both_sides_working(tmp_path, http, is_remote):
     context = ixform.Context(cache_bytes=1 << 16)
-    view = ixform.create(tmp_path / "a", (40, 9000), "i4", (1, 9000), (40, 9000), sync=False, context=context)
+    view = ixform.create(
+        tmp_path / "a", (40, 9000), "i4", (1, 9000), (40, 9000), sync=False, context=context
+    )
     view[...] = 3
     reader = ixform.open(f"{http.url}/a", context=context) if is_remote else view
     done = threading.Event()
@@ -81,7 +83,9 @@ def test_a_fork_during_io_leaves_both_sides_working(tmp_path, http, is_remote):
 
 
 def test_a_killed_writer_tears_no_chunk_and_blocks_nobody(tmp_path):
-    view = ixform.create(tmp_path, (4, 200_000), "i4", (1, 50_000), (1, 200_000), codecs=[], sync=False)
+    view = ixform.create(
+        tmp_path, (4, 200_000), "i4", (1, 50_000), (1, 200_000), codecs=[], sync=False
+    )
     started = FORK.Event()
 
     def write():

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import tensorstore as ts
 import zarr
-from chains import assert_same, counting
 
 import ixform
+from chains import assert_same, counting
 
 VALUES = np.array([1, 2, 3, 4], "<i4")
 RAW = VALUES.tobytes()
@@ -171,10 +171,17 @@ def test_no_key_or_link_leads_outside_the_root(tmp_path):
 
 @pytest.mark.parametrize(("outer_index", "inner_index"), [("start", "end"), ("end", "start")])
 def test_nested_and_transposed_shards_of_tensorstore(tmp_path, outer_index, inner_index):
-    inner = sharded(chunk_shape=[1, 2, 2], codecs=[BYTES, {"name": "zstd"}], index_location=inner_index)
+    inner = sharded(
+        chunk_shape=[1, 2, 2], codecs=[BYTES, {"name": "zstd"}], index_location=inner_index
+    )
     codecs = [{"name": "transpose", "configuration": {"order": [2, 0, 1]}}]
     codecs += sharded(chunk_shape=[2, 4, 2], index_location=outer_index, **inner)["codecs"]
-    metadata = {"shape": [9, 7, 5], "data_type": "int32", "chunk_grid": grid(8, 4, 4), "codecs": codecs}
+    metadata = {
+        "shape": [9, 7, 5],
+        "data_type": "int32",
+        "chunk_grid": grid(8, 4, 4),
+        "codecs": codecs,
+    }
     spec = {"driver": "zarr3", "kvstore": f"file://{tmp_path}/", "metadata": metadata}
     expected = counting((9, 7, 5))
     ts.open(spec, create=True).result().write(expected).result()
@@ -187,7 +194,13 @@ def test_nested_and_transposed_shards_of_tensorstore(tmp_path, outer_index, inne
 @pytest.mark.parametrize("dtype", ["u1", ">u2", "f8", "S3"])
 @pytest.mark.parametrize(
     "compressor",
-    [None, numcodecs.Zstd(), numcodecs.Blosc("lz4"), numcodecs.Blosc("zstd", 1, 2, 4096), numcodecs.Blosc("lz4", 0)],
+    [
+        None,
+        numcodecs.Zstd(),
+        numcodecs.Blosc("lz4"),
+        numcodecs.Blosc("zstd", 1, 2, 4096),
+        numcodecs.Blosc("lz4", 0),
+    ],
     ids=str,
 )
 def test_parts_of_large_chunks_decode_alone(tmp_path, dtype, compressor):

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import zarr
-from chains import assert_same, counting, random_chain
-from servers import FileServer
 
 import ixform
+from chains import assert_same, counting, random_chain
+from servers import FileServer
 
 SHAPE = (30, 400)
 VALUES = counting(SHAPE)
@@ -159,7 +159,9 @@ def test_credentials_reach_no_message_pickle_or_other_server(folder, http):
     with FileServer(folder.parent) as other:
         http.intercept = lambda h: h.reply(302, b"", {"Location": f"{other.url}/{h.key}"}) or True
         assert_same(view.read(), VALUES)
-    assert not any("Authorization" in headers or "secret" in path for _, path, headers, _ in other.requests)
+    assert not any(
+        "Authorization" in headers or "secret" in path for _, path, headers, _ in other.requests
+    )
     answer_chunks(http, 403)
     with pytest.raises(PermissionError) as error:
         view.read()

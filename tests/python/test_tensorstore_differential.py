@@ -50,7 +50,9 @@ def random_operation(rng, domain):
         amounts = each(lambda d: rng.randint(-9, 9))
         return getattr(ours, kind)(amounts), getattr(theirs, kind)[amounts]
     if kind == "slice":
-        ends = [sorted([near(d), near(d)])[:: np.sign(s)] for d, s in zip(chosen, steps, strict=True)]
+        ends = [
+            sorted([near(d), near(d)])[:: np.sign(s)] for d, s in zip(chosen, steps, strict=True)
+        ]
         starts, stops = ([rng.choice([e[i], e[i], None]) for e in ends] for i in (0, 1))
         for i, d in enumerate(chosen):
             # TensorStore marks the wrong end explicit here: see docs/selections.md.
@@ -135,7 +137,9 @@ def test_1000_chains_agree(part):
             # TensorStore can crash on an index array over a domain that is only implicitly empty.
             if actual is not None and 0 in actual.shape and "index_array" in str(actual.to_json()):
                 break
-            expected = None if their_operation is None else attempt(theirs.__getitem__, their_operation)
+            expected = (
+                None if their_operation is None else attempt(theirs.__getitem__, their_operation)
+            )
             if expected is None:
                 assert actual is None, (seed, ours, their_operation)
                 refused += 1
@@ -166,12 +170,16 @@ def test_composition_agrees_on_bounds_and_on_what_it_refuses():
         second = random_affine(rng, rng.randint(1, 3))
         first = random_affine(rng, len(second["input_labels"]))
         for side in ("input_inclusive_min", "input_exclusive_max"):
-            first[side] = [b if isinstance(b, list) or rng.random() < 0.2 else [b] for b in first[side]]
+            first[side] = [
+                b if isinstance(b, list) or rng.random() < 0.2 else [b] for b in first[side]
+            ]
         ours = [IndexTransform.from_json(body) for body in (first, second)]
         if 0 in ours[1].shape:
             continue
         actual = attempt(ours[0].then, ours[1])
-        expected = attempt(ts.IndexTransform(json=second).__getitem__, ts.IndexTransform(json=first))
+        expected = attempt(
+            ts.IndexTransform(json=second).__getitem__, ts.IndexTransform(json=first)
+        )
         assert actual == (None if expected is None else convert(expected)), (seed, ours)
         composed += actual is not None
     assert composed > 1000

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
-from chains import assert_same, counting, random_chain
 
 import ixform
+from chains import assert_same, counting, random_chain
 from ixform import Dims, IndexTransform
 
 VALUES = counting((6, 8))
@@ -25,11 +25,17 @@ def view(tmp_path):
 
 
 def test_a_view_describes_itself(view):
-    assert "shape=(3, 8) dtype=int32 labels=('y', 'x') chunks=(2, 2) shards=(4, 4)" in repr(view[::2])
+    assert "shape=(3, 8) dtype=int32 labels=('y', 'x') chunks=(2, 2) shards=(4, 4)" in repr(
+        view[::2]
+    )
     assert (len(view), view.ndim, view.size) == (6, 2, 48)
     assert view[::4, 1].explain() == {
-        "shape": [2], "chunks_touched": 2, "shards_touched": 2, "bytes_selected": 8, "bytes_decoded": 32,
-    }  # fmt: skip
+        "shape": [2],
+        "chunks_touched": 2,
+        "shards_touched": 2,
+        "bytes_selected": 8,
+        "bytes_decoded": 32,
+    }
     assert_same(np.asarray(view[1], float), VALUES[1].astype(float))
     assert [row.read().tolist() for row in view] == VALUES.tolist()
 
@@ -136,14 +142,20 @@ def test_pickles_of_format_1_load(tmp_path, monkeypatch):
 def test_joined_views_read_write_and_pickle(tmp_path, view):
     other = ixform.create(tmp_path / "b", (3, 8), "i4", (3, 3), zarr_format=2, fill_value=-1)
     spare = np.full((2, 8), -2, "i4")
-    joined = ixform.stack([ixform.concat([view, other, spare]), ixform.concat([spare, other, view[::-1]])], -1)
+    joined = ixform.stack(
+        [ixform.concat([view, other, spare]), ixform.concat([spare, other, view[::-1]])], -1
+    )
     parts = [VALUES, other.read(), spare]
     expected = np.stack([np.concatenate(parts), np.concatenate([*parts[:0:-1], VALUES[::-1]])], -1)
     for seed in range(300):
         assert_same(*map(np.asarray, random_chain(random.Random(seed), joined, expected)))
     assert_same(pickle.loads(pickle.dumps(joined[3:])).read(), expected[3:])
     joined[5:10, 0, 0] = 99
-    assert (view[5, 0].read(), other[:, 0].read().tolist(), spare[:, 0].tolist()) == (99, [99] * 3, [99, -2])
+    assert (view[5, 0].read(), other[:, 0].read().tolist(), spare[:, 0].tolist()) == (
+        99,
+        [99] * 3,
+        [99, -2],
+    )
     with pytest.raises(ValueError, match="view 1"):
         ixform.concat([view, other], axis=1)
 

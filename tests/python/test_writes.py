@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import tensorstore as ts
 import zarr
-from chains import assert_same, counting, random_chain
 
 import ixform
+from chains import assert_same, counting, random_chain
 
 LAYOUTS = {
     "v2": {"chunks": (3, 2, 4), "zarr_format": 2},
@@ -31,7 +31,10 @@ SHARED_BY_ALL = [
     ["zstd"],
     [codec("zstd", level=5, checksum=True)],
     ["gzip"],
-    *([codec("blosc", cname=name, shuffle=i % 3)] for i, name in enumerate(["lz4", "zstd", "zlib", "blosclz"])),
+    *(
+        [codec("blosc", cname=name, shuffle=i % 3)]
+        for i, name in enumerate(["lz4", "zstd", "zlib", "blosclz"])
+    ),
     [codec("transpose", order=[1, 0]), codec("bytes", endian="big"), "gzip"],
 ]
 ONLY_ZARR_PYTHON = [["zlib"], ["bz2"], ["lz4"], ["lzma"], ["shuffle", "zlib"], ["delta", "zstd"]]
@@ -68,7 +71,9 @@ def test_random_writes_through_random_chains_match_numpy(tmp_path, name):
 def write_part(path, dtype, **options):
     expected = np.ones((9, 10), dtype)
     expected[1:8, 3:] = counting((7, 7), dtype)
-    view = ixform.create(path, (9, 10), dtype, (2, 3), fill_value=expected[0, 0], sync=False, **options)
+    view = ixform.create(
+        path, (9, 10), dtype, (2, 3), fill_value=expected[0, 0], sync=False, **options
+    )
     view[1:8, 3:] = expected[1:8, 3:]
     assert_same(ixform.open(path).read(), expected)
     return expected
@@ -119,7 +124,11 @@ def test_lossy_filters_round_as_numcodecs_does(tmp_path, lossy):
 def test_bytes_and_records_come_back(tmp_path):
     blobs = ixform.create(tmp_path / "b", 3, bytes, 2, fill_value=b"?")
     blobs[:2] = [b"a\0", b""]
-    assert blobs.read().tolist() == zarr.open_array(tmp_path / "b")[...].tolist() == [b"a\0", b"", b"?"]
+    assert (
+        blobs.read().tolist()
+        == zarr.open_array(tmp_path / "b")[...].tolist()
+        == [b"a\0", b"", b"?"]
+    )
     records = np.array([(1, 2.5), (3, 4.5)], "i2,f8")
     stored = ixform.create(tmp_path / "r", 2, records.dtype)
     stored.write(records)
@@ -129,10 +138,24 @@ def test_bytes_and_records_come_back(tmp_path):
 @pytest.mark.parametrize("version", [2, 3])
 def test_metadata_reaches_zarr_python(tmp_path, version):
     attributes = {"units": "°C", "levels": np.arange(2)}
-    ixform.create(tmp_path, (2, 3), "f4", None, None, np.nan, version, attributes=attributes, labels=["y", "x"])
+    ixform.create(
+        tmp_path,
+        (2, 3),
+        "f4",
+        None,
+        None,
+        np.nan,
+        version,
+        attributes=attributes,
+        labels=["y", "x"],
+    )
     stored = zarr.open_array(tmp_path)
     names = stored.metadata.dimension_names if version == 3 else stored.attrs["_ARRAY_DIMENSIONS"]
-    assert (list(names), stored.attrs["units"], stored.attrs["levels"]) == (["y", "x"], "°C", [0, 1])
+    assert (list(names), stored.attrs["units"], stored.attrs["levels"]) == (
+        ["y", "x"],
+        "°C",
+        [0, 1],
+    )
     assert np.isnan(stored[...]).all()
 
 
@@ -203,7 +226,9 @@ def test_resizing_keeps_what_it_does_not_understand(tmp_path):
 
 @pytest.mark.parametrize("memory", [4000, 1 << 20])
 def test_copy_rechunks_any_view_and_reports_progress(tmp_path, memory):
-    source = ixform.create(tmp_path / "a", (20, 30, 9), "i4", (1, 30, 9), labels="txy", attributes={"a": 1})
+    source = ixform.create(
+        tmp_path / "a", (20, 30, 9), "i4", (1, 30, 9), labels="txy", attributes={"a": 1}
+    )
     source.write(counting(source.shape))
     calls = []
     copied = ixform.copy(

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
+
 from chains import counting
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -47,7 +48,9 @@ def test_a_group_opens_as_with_the_zarr_engine(path):
 
 def test_indexing_is_lazy(path, http):
     dataset = xr.open_dataset(f"{http.url}/d.zarr", engine="ixform")
-    picked = dataset["t"].isel(time=xr.DataArray([5, 0], dims="p"), y=xr.DataArray([0, 4], dims="p"))
+    picked = dataset["t"].isel(
+        time=xr.DataArray([5, 0], dims="p"), y=xr.DataArray([0, 4], dims="p")
+    )
 
     def chunks():
         return [key for key in http.keys("/t/") if key[-1].isdigit()]

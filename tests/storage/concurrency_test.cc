@@ -37,12 +37,14 @@ TEST(Threads, WithTheirOwnHandlesEachKeepAChunkOfOneShard) {
 }
 
 TEST(Threads, ShareAViewAndThePool) {
-  const View view = Counting({64, 4096}, {.chunks = {2, 1024}, .shards = {32, 4096}}, MakeMemoryStore(), FourThreads());
+  const View view = Counting({64, 4096}, {.chunks = {2, 1024}, .shards = {32, 4096}},
+                             MakeMemoryStore(), FourThreads());
   const View joined = Concat({At(view, "[:20]"), At(view, "[20:]")}).value();
   std::vector<int32_t> expected(size_t{64} * 4096);
   std::iota(expected.begin(), expected.end(), 0);
   OnThreads(4, [&](int i) {
-    for (int round = 0; round < 5; ++round) EXPECT_EQ(ValuesOf(i % 2 == 0 ? view : joined), expected);
+    for (int round = 0; round < 5; ++round)
+      EXPECT_EQ(ValuesOf(i % 2 == 0 ? view : joined), expected);
   });
 }
 
@@ -68,7 +70,9 @@ TEST(Threads, StopAtTheFirstError) {
 }
 
 TEST(Threads, StopWhenInterrupted) {
-  const View view = Create(MakeMemoryStore(), "", {50'000'000}, DataType(), {.chunks = {1}}, FourThreads()).value();
+  const View view =
+      Create(MakeMemoryStore(), "", {50'000'000}, DataType(), {.chunks = {1}}, FourThreads())
+          .value();
   const InterruptScope scope([] { return absl::CancelledError("enough"); });
   EXPECT_EQ(view.Read().status().message(), "enough");
 }

@@ -25,7 +25,8 @@ void ForEachCase(auto&& check) {
     hwy::SetSupportedTargetsForTest(target);
     for (const Index size : {1, 2, 3, 4, 8, 13, 16, 40, 100}) {
       for (const Index count : {1, 31, 32, 64, 65, 300}) {
-        SCOPED_TRACE(testing::Message() << hwy::TargetName(target) << ": " << count << " of " << size);
+        SCOPED_TRACE(testing::Message()
+                     << hwy::TargetName(target) << ": " << count << " of " << size);
         check(size, count);
       }
     }
@@ -39,7 +40,8 @@ TEST(Kernels, CopyWithSteps) {
       const Buffer from = Noise(size * (std::abs(every) * (count - 1) + 1));
       const std::byte* first = every < 0 ? &from[from.size() - size] : from.data();
       Buffer expected;
-      for (Index i = 0; i < count; ++i) expected.insert(expected.end(), first + i * every * size, first + (i * every + 1) * size);
+      for (Index i = 0; i < count; ++i)
+        expected.insert(expected.end(), first + i * every * size, first + (i * every + 1) * size);
       Buffer to(size * count);
       CopyStrided(size, count, first, every * size, to.data(), size);
       EXPECT_TRUE(to == expected) << every;
@@ -69,7 +71,8 @@ TEST(Kernels, SwapBytes) {
     if (size != 2 && size != 4 && size != 8) return;
     Buffer swapped = Noise(size * count);
     Buffer expected = swapped;
-    for (auto item = expected.begin(); item != expected.end(); item += size) std::reverse(item, item + size);
+    for (auto item = expected.begin(); item != expected.end(); item += size)
+      std::reverse(item, item + size);
     SwapBytes(static_cast<int>(size), swapped.data(), size * count);
     EXPECT_TRUE(swapped == expected);
   });

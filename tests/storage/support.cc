@@ -38,7 +38,8 @@ View At(const View& view, std::string_view selection) {
   return view.Select(Selection::Parse(selection).value()).value();
 }
 
-View Counting(IndexSpan shape, const CreateOptions& options, const std::shared_ptr<Store>& store, const Context& context) {
+View Counting(IndexSpan shape, const CreateOptions& options, const std::shared_ptr<Store>& store,
+              const Context& context) {
   View view = Create(store, "", shape, DataType::Of<int32_t>(), options, context).value();
   std::vector<int32_t> values(view.domain().CountElements().value());
   std::iota(values.begin(), values.end(), 0);
@@ -51,12 +52,14 @@ absl::Status Fill(const View& view, int32_t value) { return view.Write(MakeArray
 
 class WatchedStore::WatchedHandle : public Handle {
  public:
-  WatchedHandle(const WatchedStore& store, const Handle& base, bool is_chunk, std::unique_ptr<Handle> owner = nullptr)
+  WatchedHandle(const WatchedStore& store, const Handle& base, bool is_chunk,
+                std::unique_ptr<Handle> owner = nullptr)
       : store_(store), base_(base), is_chunk_(is_chunk), owner_(std::move(owner)) {}
 
   Index size() const override { return base_.size(); }
   absl::Status Read(absl::Span<const ReadRequest> requests) const override {
-    for (const ReadRequest& request : requests) store_.bytes_read += is_chunk_ ? std::ssize(request.into) : 0;
+    for (const ReadRequest& request : requests)
+      store_.bytes_read += is_chunk_ ? std::ssize(request.into) : 0;
     const absl::Status status = store_.Step();
     return status.ok() ? base_.Read(requests) : status;
   }
@@ -72,9 +75,10 @@ absl::Status WatchedStore::Step() const {
   return steps++ == failing_step ? absl::UnavailableError("injected fault") : absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Handle>> WatchedStore::Open(std::string_view key, ByteRange first_read) const {
+absl::StatusOr<std::unique_ptr<Handle>> WatchedStore::Open(std::string_view key,
+                                                           ByteRange first_read) const {
   opens += IsChunk(key) ? 1 : 0;
-  if (const absl::Status status = Step(); !status.ok()) return status;
+  if (absl::Status status = Step(); !status.ok()) return status;
   absl::StatusOr<std::unique_ptr<Handle>> handle = base_->Open(key, first_read);
   if (!handle.ok() || !*handle) return handle;
   const Handle& base = **handle;
@@ -95,7 +99,9 @@ absl::Status WatchedStore::Update(std::string_view key, bool needs_current, Upda
 
 Context WatchDecoding(std::atomic<Index>& decoded) {
   Context context;
-  context.AddCodec("watched", [&decoded](const nlohmann::json&, CodecInput&) { return std::make_shared<WatchedCodec>(decoded); });
+  context.AddCodec("watched", [&decoded](const nlohmann::json&, CodecInput&) {
+    return std::make_shared<WatchedCodec>(decoded);
+  });
   return context;
 }
 

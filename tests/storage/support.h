@@ -16,7 +16,9 @@ namespace ixform::test {
 std::vector<int32_t> ValuesOf(const View& view);
 View At(const View& view, std::string_view selection);
 // int32 0, 1, 2, ... in C order.
-View Counting(IndexSpan shape, const CreateOptions& options, const std::shared_ptr<Store>& store = MakeMemoryStore(), const Context& context = Context());
+View Counting(IndexSpan shape, const CreateOptions& options,
+              const std::shared_ptr<Store>& store = MakeMemoryStore(),
+              const Context& context = Context());
 
 absl::Status Fill(const View& view, int32_t value);
 
@@ -26,8 +28,11 @@ class WatchedStore : public Store {
   explicit WatchedStore(std::shared_ptr<Store> base = MakeMemoryStore()) : base_(std::move(base)) {}
 
   std::string location() const override { return base_->location(); }
-  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key, ByteRange first_read) const override;
-  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override { return base_->List(folder); }
+  absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
+                                               ByteRange first_read) const override;
+  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
+    return base_->List(folder);
+  }
   absl::Status Update(std::string_view key, bool needs_current, Updater update) override;
 
   void Reset() { opens = bytes_read = updates = updates_that_read = steps = 0; }

@@ -11,9 +11,15 @@ namespace {
 using nlohmann::json;
 
 CreateOptions PickOptions(const Point& shape) {
-  const json codecs[] = {json::array(), {"zstd"}, {"blosc"}, {"shuffle", "gzip", "crc32c"}, {"delta", "lz4"},
-                         R"([{"name": "transpose", "configuration": {"order": "F"}}, {"name": "bytes", "configuration": {"endian": "big"}}])"_json};
-  CreateOptions options{.fill_value = Pick(0, 1), .codecs = codecs[Pick(0, std::ssize(codecs) - 1)]};
+  const json codecs[] = {
+      json::array(),
+      {"zstd"},
+      {"blosc"},
+      {"shuffle", "gzip", "crc32c"},
+      {"delta", "lz4"},
+      R"([{"name": "transpose", "configuration": {"order": "F"}}, {"name": "bytes", "configuration": {"endian": "big"}}])"_json};
+  CreateOptions options{.fill_value = Pick(0, 1),
+                        .codecs = codecs[Pick(0, std::ssize(codecs) - 1)]};
   const Index layout = Pick(0, 3);
   options.zarr_format = layout == 1 ? 2 : 3;
   for (const Index length : shape) {
@@ -32,7 +38,8 @@ View PickView(const Point& shape, const std::vector<int32_t>& values, int depth 
   if (kind < 3) {
     Context context;
     context.set_cache_bytes(Pick(0, 1) * 2000);
-    const View stored = Ok(Create(std::make_shared<WatchedStore>(), "", shape, in_memory.dtype(), PickOptions(shape), context));
+    const View stored = Ok(Create(std::make_shared<WatchedStore>(), "", shape, in_memory.dtype(),
+                                  PickOptions(shape), context));
     Ok(stored.Write(MakeArrayRef(values.data(), shape)));
     return stored;
   }
@@ -42,7 +49,8 @@ View PickView(const Point& shape, const std::vector<int32_t>& values, int depth 
   for (const Dims& half : {Dims(axis).HalfOpen({0}, {cut}), Dims(axis).HalfOpen({cut}, {{}})}) {
     const View reversed = At(Ok(in_memory.Apply(half)), "[::-1]");
     const RankVector<Index> part = reversed.shape();
-    parts.push_back(At(PickView({part.begin(), part.end()}, ValuesOf(reversed), depth + 1), "[::-1]"));
+    parts.push_back(
+        At(PickView({part.begin(), part.end()}, ValuesOf(reversed), depth + 1), "[::-1]"));
   }
   return Ok(Concat(parts, axis));
 }
@@ -75,7 +83,8 @@ RC_GTEST_PROP(View, ReadsAndWritesThroughAnyTransform, ()) {
   const View view = Ok(whole.Apply(transform));
   const std::vector<Point> all = PointsOf(whole.domain());
   std::vector<int32_t> offsets;
-  for (const Point& output : OutputsOf(transform)) offsets.push_back(static_cast<int32_t>(std::ranges::lower_bound(all, output) - all.begin()));
+  for (const Point& output : OutputsOf(transform))
+    offsets.push_back(static_cast<int32_t>(std::ranges::lower_bound(all, output) - all.begin()));
   RC_ASSERT(ValuesOf(view) == offsets);
 
   const std::vector<int32_t> values = Iota(view.shape(), 100'000);
@@ -117,7 +126,8 @@ class Work : public testing::Test {
 };
 
 TEST_F(Work, ASteppedReadFetchesOnlyTheChunksThatItSelects) {
-  const View image = Ok(Create(store_, "", {149568, 66369, 3}, DataType::Of<uint8_t>(), {.chunks = {1, 66369, 3}}));
+  const View image = Ok(
+      Create(store_, "", {149568, 66369, 3}, DataType::Of<uint8_t>(), {.chunks = {1, 66369, 3}}));
   store_->Reset();
   const View rows = At(image, "[::2][::256]");
   EXPECT_EQ(Ok(rows.Explain()).chunks_touched, 293);
@@ -137,7 +147,8 @@ TEST_F(Work, AnEmptySelectionDoesNoIo) {
 
 TEST_F(Work, AGatherFetchesEachShardIndexAndEachInnerChunkOnce) {
   const View view = Make({80'000}, {.chunks = {2000}, .shards = {20'000}});
-  for (const char* selection : {"[ranges([5, 1990, 7000, 61000], [900, 2100, 7001, 61500])]", "[[61000, 7000, 5, 2000, 6, 7001]]"}) {
+  for (const char* selection : {"[ranges([5, 1990, 7000, 61000], [900, 2100, 7001, 61500])]",
+                                "[[61000, 7000, 5, 2000, 6, 7001]]"}) {
     store_->Reset();
     decoded_ = 0;
     Ok(At(view, selection).Read());
@@ -156,7 +167,10 @@ TEST_F(Work, OneOuterIndexCostsWhatASliceDoes) {
 }
 
 TEST_F(Work, UncompressedDataIsReadByRange) {
-  EXPECT_EQ(ValuesOf(At(Make({100, 5000}, {.chunks = {100, 5000}, .codecs = json::array()}), "[::50, 7:10]")).back(), 250'009);
+  EXPECT_EQ(ValuesOf(At(Make({100, 5000}, {.chunks = {100, 5000}, .codecs = json::array()}),
+                        "[::50, 7:10]"))
+                .back(),
+            250'009);
   EXPECT_EQ(store_->bytes_read, 2 * 3 * 4);
 }
 
@@ -204,7 +218,9 @@ TEST_F(Work, AConcatenationReachesOnlyTheMembersThatItTouches) {
   const auto cost = [&](size_t count) {
     const View joined = Ok(Stack(std::vector(count, member)));
     store_->Reset();
-    const size_t bytes = CountAllocations([&] { EXPECT_THAT(ValuesOf(At(joined, "[7, 3]")), ElementsAre(3)); }).bytes;
+    const size_t bytes = CountAllocations([&] {
+                           EXPECT_THAT(ValuesOf(At(joined, "[7, 3]")), ElementsAre(3));
+                         }).bytes;
     EXPECT_EQ(store_->opens, 1);
     return bytes;
   };
@@ -232,7 +248,9 @@ TEST(Read, RefusesAWrongTypeOrShape) {
 
 TEST(Read, TurnsTheExceptionOfAnExtensionIntoAStatus) {
   Context context;
-  context.AddStore("odd", [](const std::string&) -> std::shared_ptr<Store> { throw std::runtime_error("broken"); });
+  context.AddStore("odd", [](const std::string&) -> std::shared_ptr<Store> {
+    throw std::runtime_error("broken");
+  });
   EXPECT_THAT(Open("odd://a", context), FailsWith(kInvalidArgument, "broken"));
 }
 

@@ -54,7 +54,8 @@ TEST(Write, ThroughAStaleViewKeepsWhatTheArrayHasGained) {
 }
 
 TEST(Resize, ErasesWhatFallsOutside) {
-  for (const CreateOptions& options : {CreateOptions{.chunks = {2, 3}}, {.chunks = {1, 3}, .shards = {2, 6}}}) {
+  for (const CreateOptions& options :
+       {CreateOptions{.chunks = {2, 3}}, {.chunks = {1, 3}, .shards = {2, 6}}}) {
     const View view = Counting({4, 6}, options);
     Ok(Fill(view, 1));
     const std::vector<int32_t> values = ValuesOf(Ok(Ok(view.Resize({1, 1})).Resize({4, 6})));
@@ -65,7 +66,8 @@ TEST(Resize, ErasesWhatFallsOutside) {
 TEST(Write, AFaultAtAnyStepLeavesEachShardWhollyOldOrNew) {
   const std::string folder = testing::TempDir() + "/faults";
   const auto store = std::make_shared<WatchedStore>(Ok(OpenFileStore(folder, /*sync=*/false)));
-  const View view = Counting({3, 6}, {.chunks = {1, 2}, .shards = {1, 6}, .overwrite = true}, store);
+  const View view =
+      Counting({3, 6}, {.chunks = {1, 2}, .shards = {1, 6}, .overwrite = true}, store);
   Index faults = 0;
   for (;; ++faults) {
     Ok(Fill(view, 1));
@@ -100,7 +102,9 @@ TEST(Copy, StoresAViewInBlocksThatFitTheMemory) {
   const View source = At(Counting({40, 50}, {.chunks = {1, 50}}), "[::-1].T");
   Index largest = 0;
   Index before = 0;
-  const auto progress = [&](Index done, Index /*total*/) { largest = std::max(largest, done - std::exchange(before, done)); };
+  const auto progress = [&](Index done, Index /*total*/) {
+    largest = std::max(largest, done - std::exchange(before, done));
+  };
   const CopyOptions options{{.chunks = {2, 40}, .overwrite = true, .sync = false}, 2000, progress};
   EXPECT_EQ(ValuesOf(Ok(Copy(source, testing::TempDir() + "/copy", options))), ValuesOf(source));
   EXPECT_LE(largest, 1500);
@@ -108,7 +112,8 @@ TEST(Copy, StoresAViewInBlocksThatFitTheMemory) {
 
 TEST(Strings, AreWrittenAndOutliveTheirChunks) {
   const DataType type = Ok(DataType::Parse("string"));
-  const View view = Ok(Create(MakeMemoryStore(), "", {3}, type, {.chunks = {2}, .fill_value = "none"}));
+  const View view =
+      Ok(Create(MakeMemoryStore(), "", {3}, type, {.chunks = {2}, .fill_value = "none"}));
   const Array values = Ok(Array::Allocate(type, {}));
   Ok(values.Values<std::string_view>())[0] = "text";
   Ok(At(view, "[1]").Write(values.ref()));

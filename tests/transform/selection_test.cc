@@ -15,6 +15,7 @@ RC_GTEST_PROP(Selection, AgreesWithTheModelFromValuesAndFromText, ()) {
   const IndexTransform transform = Ok(chosen.selection.Apply(Whole(shape)));
   const std::vector<Point> all = PointsOf(Whole(shape).domain());
   std::vector<Point> expected;
+  expected.reserve(chosen.offsets.size());
   for (const Index offset : chosen.offsets) expected.push_back(all[offset]);
   RC_ASSERT(IndexSpan(transform.domain().shape()) == chosen.shape);
   RC_ASSERT(OutputsOf(transform) == expected);
@@ -61,7 +62,7 @@ TEST(Ranges, AreSlicedSteppedAndReversedInAFewKilobytes) {
 }
 
 TEST(IndexArray, FindsRunsInAnyIntegerTypeAndEitherDirection) {
-  std::vector<uint32_t> values(100 * 1450);
+  std::vector<uint32_t> values(145'000);
   for (size_t i = 0; i < values.size(); ++i) values[i] = i / 1450 * 5000 + i % 1450;
   for (int turn = 0; turn < 2; ++turn, std::ranges::reverse(values)) {
     const IndexArray array = Ok(IndexArray::From(values));

@@ -1,6 +1,6 @@
 """The rule that every ixform library is declared with."""
 
-load("@rules_cc//cc:cc_library.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library")
 
 def ixform_library(name, **kwargs):
     """A cc_library whose headers are included as "ixform/<package>/<file>"."""

@@ -1,6 +1,6 @@
 """nanobind from $IXFORM_PREFIX, with the headers of $IXFORM_PYTHON (default: the prefix's)."""
 
-_BUILD = """load("@rules_cc//cc:cc_library.bzl", "cc_library")
+_BUILD = """load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "nanobind",

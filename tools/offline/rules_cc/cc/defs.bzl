@@ -1,16 +1,16 @@
 """Forwards to the rules that are built into Bazel 7."""
 
 def cc_binary(**kwargs):
-    native.cc_binary(**kwargs)
+    native.cc_binary(**kwargs)  # buildifier: disable=native-cc-binary
 
 def cc_library(**kwargs):
-    native.cc_library(**kwargs)
+    native.cc_library(**kwargs)  # buildifier: disable=native-cc-library
 
 def cc_test(**kwargs):
-    native.cc_test(**kwargs)
+    native.cc_test(**kwargs)  # buildifier: disable=native-cc-test
 
 def cc_toolchain(**kwargs):
-    native.cc_toolchain(**kwargs)
+    native.cc_toolchain(**kwargs)  # buildifier: disable=native-cc-toolchain
 
 def cc_toolchain_suite(**kwargs):
-    native.cc_toolchain_suite(**kwargs)
+    native.cc_toolchain_suite(**kwargs)  # buildifier: disable=native-cc-toolchain-suite

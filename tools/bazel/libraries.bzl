@@ -1,7 +1,9 @@
-"""Presents libraries that are installed on the machine under their Bazel Central Registry names.
+"""Presents libraries under their Bazel Central Registry names.
 
-They are looked for under $IXFORM_PREFIX, or on the compiler's own paths where that is not set.
+They come from $IXFORM_PREFIX. Without it they are downloaded or, lacking an archive, come from /usr.
 """
+
+load(":archives.bzl", "LIBRARY_ARCHIVES", "TARGETS_IN_ARCHIVES")
 
 _ABSEIL_TARGETS = [
     "absl/algorithm:container",
@@ -28,7 +30,7 @@ def _library(headers, targets, folder = ""):
     return struct(headers = headers, targets = targets, folder = folder)
 
 # Headers are files or folders below include/<folder>. A library name that ends in * is a prefix.
-INSTALLED = {
+LIBRARIES = {
     "abseil-cpp": _library(["absl"], {target: ["absl_*"] for target in _ABSEIL_TARGETS}),
     "bzip2": _library(["bzlib.h"], {":bz2": ["bz2"]}),
     "c-blosc": _library(["blosc.h", "blosc-export.h"], {":blosc": ["blosc"]}),
@@ -56,7 +58,7 @@ INSTALLED = {
     "zstd": _library(["zstd.h", "zstd_errors.h"], {":zstd": ["zstd"]}),
 }
 
-_BUILD_HEADER = """load("@rules_cc//cc:cc_library.bzl", "cc_library")
+_BUILD_HEADER = """load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = ["//visibility:public"])
 """
@@ -77,9 +79,8 @@ def _matching(folder, patterns, before = "", after = ""):
                     names.append(file[len(before):len(file) - len(after)])
     return names
 
-def _installed_library_impl(ctx):
-    library = INSTALLED[ctx.attr.library]
-    prefix = ctx.os.environ.get("IXFORM_PREFIX", "")
+def _present_installed(ctx, prefix):
+    library = LIBRARIES[ctx.attr.library]
     include = ctx.path("/".join([prefix or "/usr", "include", library.folder]))
     for name in _matching(include, library.headers):
         if include.get_child(name).exists:
@@ -98,15 +99,25 @@ def _installed_library_impl(ctx):
     for package, text in builds.items():
         ctx.file((package or ".") + "/BUILD.bazel", text)
 
-installed_library = repository_rule(
-    implementation = _installed_library_impl,
-    attrs = {"library": attr.string(mandatory = True, values = INSTALLED.keys())},
+def _library_repository_impl(ctx):
+    prefix = ctx.os.environ.get("IXFORM_PREFIX", "")
+    archive = LIBRARY_ARCHIVES.get(ctx.attr.library)
+    if prefix or not archive:
+        _present_installed(ctx, prefix)
+        return
+    ctx.download_and_extract(archive["url"], integrity = archive["integrity"], stripPrefix = archive["strip_prefix"])
+    if ctx.attr.library in TARGETS_IN_ARCHIVES:
+        ctx.file("BUILD.bazel", _BUILD_HEADER + TARGETS_IN_ARCHIVES[ctx.attr.library])
+
+library_repository = repository_rule(
+    implementation = _library_repository_impl,
+    attrs = {"library": attr.string(mandatory = True, values = LIBRARIES.keys())},
     environ = ["IXFORM_PREFIX"],
 )
 
 def _unregistered_impl(_ctx):
     for name in ["c-blosc", "hdf5", "liblzf"]:
-        installed_library(name = name, library = name)
+        library_repository(name = name, library = name)
 
 # The libraries that the Bazel Central Registry lacks.
 unregistered = module_extension(implementation = _unregistered_impl)

@@ -1,0 +1,98 @@
+#include "tests/fuzz/targets.h"
+
+#include <cstdlib>
+
+#include "ixform/cli/npy.h"
+#include "ixform/storage/internal/json_text.h"
+#include "ixform/storage/open.h"
+#include "ixform/storage/store/handles.h"
+#include "ixform/transform/json.h"
+
+namespace ixform::test {
+namespace {
+
+constexpr Index kMostBytes = 1 << 20;
+
+// Reads a corner, unless its chunks are so large that this would only test the allocator.
+bool ReadSome(const View& view) {
+  const std::vector<Term> terms(view.rank(), Slice(0, 4));
+  const View corner = view.Select(Selection().Then(Selection::Mode::kNumPy, terms)).value();
+  const absl::StatusOr<Cost> cost = corner.Explain();
+  return cost.ok() && std::max(cost->bytes_decoded, cost->bytes_selected) < kMostBytes &&
+         corner.Read().ok();
+}
+
+bool SelectionText(std::string_view input) {
+  static const std::vector<int16_t> values(size_t{4} * 50 * 3);
+  const View whole = FromArray(MakeArrayRef(values.data(), {4, 50, 3})).value();
+  if (input.starts_with('{')) {
+    const auto transform = TransformFromJson(internal::ParseJson(input).value_or(nullptr));
+    const absl::StatusOr<View> view = transform.ok() ? whole.Apply(*transform) : transform.status();
+    return view.ok() && view->Select(Ellipsis()).ok() && ReadSome(*view);
+  }
+  const absl::StatusOr<Selection> selection = Selection::Parse(input);
+  const absl::StatusOr<View> view = selection.ok() ? whole.Select(*selection) : selection.status();
+  return view.ok() && ReadSome(*view);
+}
+
+bool ReadStored(const std::map<std::string, std::string_view>& objects) {
+  const std::shared_ptr<Store> store = MakeMemoryStore();
+  for (const auto& [key, value] : objects) {
+    if (!internal::Put(*store, key, std::string(value)).ok()) std::abort();
+  }
+  Context context;
+  context.set_threads(1);
+  const absl::StatusOr<View> view = Open(store, "", context);
+  return view.ok() && ReadSome(*view);
+}
+
+// The first chunk, if there is one, follows a zero byte.
+bool Metadata(std::string_view input) {
+  const std::string_view text = input.substr(0, input.find('\0'));
+  std::map<std::string, std::string_view> objects;
+  objects[text.find("dtype") == std::string_view::npos ? "zarr.json" : ".zarray"] = text;
+  for (const char* key : {"0", "0.0", "c/0", "c/0/0"}) {
+    if (text.size() < input.size()) objects[key] = input.substr(text.size() + 1);
+  }
+  return ReadStored(objects);
+}
+
+// A shard with its index at the end, whose chunks are shards with theirs at the start.
+bool ShardIndex(std::string_view input) {
+  constexpr std::string_view kMetadata = R"({
+    "zarr_format": 3, "node_type": "array", "shape": [4], "data_type": "int16", "fill_value": 0,
+    "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [4]}},
+    "chunk_key_encoding": "default",
+    "codecs": [{"name": "sharding_indexed", "configuration": {
+      "chunk_shape": [2], "index_codecs": ["bytes"],
+      "codecs": [{"name": "sharding_indexed", "configuration": {
+        "chunk_shape": [1], "index_codecs": ["bytes"], "index_location": "start",
+        "codecs": ["bytes"]}}]}}]})";
+  return ReadStored({{"zarr.json", kMetadata}, {"c/0", input}});
+}
+
+bool Npy(std::string_view input) {
+  const absl::StatusOr<cli::NpyFile> file = cli::ParseNpy(input);
+  const absl::StatusOr<View> view = file.ok() ? FromArray(file->array) : file.status();
+  return view.ok() && ReadSome(view->Transpose().value());
+}
+
+}  // namespace
+
+const std::map<std::string_view, FuzzTarget>& FuzzTargets() {
+  static const auto* const targets =
+      new std::map<std::string_view, FuzzTarget>{{"selection", SelectionText},
+                                                 {"metadata", Metadata},
+                                                 {"shard_index", ShardIndex},
+                                                 {"npy", Npy}};
+  return *targets;
+}
+
+}  // namespace ixform::test
+
+// libFuzzer's entry. $IXFORM_FUZZ_TARGET names the target, so that one program serves them all.
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const auto target = ixform::test::FuzzTargets().at(std::getenv("IXFORM_FUZZ_TARGET"));
+  target({data, size});
+  return 0;
+}

@@ -1,0 +1,44 @@
+"""Every example in the README and the manual is run here, or is part of a program that is."""
+
+import doctest
+import re
+import shlex
+import shutil
+
+import pytest
+
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def test_sessions_print_what_the_page_shows(page, tmp_path, monkeypatch, cli):
+    shutil.copytree(ROOT / "docs/examples/ramp.zarr", tmp_path / "docs/examples/ramp.zarr")
+    monkeypatch.chdir(tmp_path)
+    session = doctest.DocTestParser().get_doctest(
+        "\n".join(blocks(page, "pycon")), {}, page.name, None, 0
+    )
+    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session).failed == 0
+    for command, shown in re.findall(
+        r"^\$ (.*)\n((?:[^$].*\n|\n)*)", "".join(blocks(page, "console")), re.M
+    ):
+        printed = re.sub(" +\n", "\n", cli(*shlex.split(command)[1:]))
+        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+
+
+def test_cpp_is_taken_from_the_compiled_examples(page):
+    compiled = "".join(
+        "".join(path.read_text().split()) for path in ROOT.glob("docs/examples/*.[ch]*")
+    )
+    for block in blocks(page, "cpp"):
+        assert "".join(block.split()) in compiled
+
+
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https://)([\w./-]+\.\w+)[)#]", page.read_text()):
+        assert (page.parent / target).exists(), target

@@ -1,0 +1,71 @@
+"""Builds the fuzz targets with libFuzzer, and runs each: fuzz.py [SECONDS [TARGET...]]"""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from checkout import CORES, PREFIX, ROOT, clang_flags, sources
+
+WORK = Path(os.environ["IXFORM_HOME"], "fuzz")
+INPUTS = ROOT / "tests/fuzz/inputs"
+LEFT_OUT = ("storage/hdf5", "storage/remote", "storage/zip", "transform/eigen")
+SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+
+
+def build() -> Path:
+    paths = [
+        path for path in sources("*.cc") if path.startswith(("transform", "resolve", "storage"))
+    ]
+    paths = [path for path in paths if not path.startswith(LEFT_OUT)]
+    with clang_flags() as flags, ThreadPoolExecutor(CORES) as pool:
+        compiler = [
+            "clang-22",
+            "--driver-mode=g++",
+            *flags,
+            *SANITIZERS,
+            "-O1",
+            "-gline-tables-only",
+            "-DNDEBUG_SANITIZER",
+        ]
+
+        def compile_one(path: str) -> str:
+            output = str(WORK / f"{path.replace('/', '_')}.o")
+            subprocess.run([*compiler, "-c", ROOT / path, "-o", output], check=True)
+            return output
+
+        objects = list(pool.map(compile_one, [*paths, "cli/npy.cc", "tests/fuzz/targets.cc"]))
+        libraries = [
+            f"-l{name}" for name in ("blosc", "bz2", "deflate", "hwy", "lz4", "lzma", "zstd")
+        ]
+        libraries += map(str, PREFIX.glob("lib/libabsl_*.so"))
+        search = [f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-Wl,--as-needed"]
+        subprocess.run(
+            [*compiler, *objects, *search, *libraries, "-o", WORK / "fuzzer"], check=True
+        )
+    return WORK / "fuzzer"
+
+
+def survives(fuzzer: Path, target: str, seconds: str) -> bool:
+    (WORK / target).mkdir(exist_ok=True)
+    options = [f"-max_total_time={seconds}", "-timeout=10", f"-artifact_prefix={INPUTS / target}/"]
+    environment = {"IXFORM_FUZZ_TARGET": target, "ASAN_OPTIONS": "allocator_may_return_null=1"}
+    command = [str(fuzzer), *options, str(WORK / target), str(INPUTS / target)]
+    done = subprocess.run(command, env=os.environ | environment, stderr=subprocess.PIPE)
+    lines = done.stderr.decode(errors="replace").splitlines()
+    print(f"{target}:", *lines[-70 if done.returncode else -1 :], sep="\n", flush=True)
+    return not done.returncode
+
+
+def main(seconds: str = "600", *targets: str) -> int:
+    WORK.mkdir(exist_ok=True)
+    fuzzer = build()
+    with ThreadPoolExecutor(CORES) as pool:
+        names = targets or sorted(path.name for path in INPUTS.iterdir())
+        results = list(pool.map(lambda name: survives(fuzzer, name, seconds), names))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

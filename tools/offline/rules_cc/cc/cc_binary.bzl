@@ -1,5 +1,0 @@
-"""Where rules_cc keeps cc_binary."""
-
-load(":defs.bzl", _cc_binary = "cc_binary")
-
-cc_binary = _cc_binary
