@@ -80,7 +80,7 @@ absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context,
         const fs::path name = existing.filename();
         // Shells complete a directory's name down to its metadata.
         if (existing == path && (name == "zarr.json" || name == ".zarray" || name == ".zgroup")) {
-          return OpenNode(fs::absolute(path).parent_path().string(), context, options);
+          return OpenNode(fs::canonical(path).parent_path().string(), context, options);
         }
         return OpenInsideFile(existing, path.string().substr(existing.string().size()), context,
                               options);

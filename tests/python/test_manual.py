@@ -4,19 +4,21 @@ import doctest
 import re
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
 from conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
+@each_page
 def test_sessions_print_what_the_page_shows(page, tmp_path, monkeypatch, cli):
     shutil.copytree(ROOT / "docs/examples/ramp.zarr", tmp_path / "docs/examples/ramp.zarr")
     monkeypatch.chdir(tmp_path)
@@ -31,6 +33,7 @@ def test_sessions_print_what_the_page_shows(page, tmp_path, monkeypatch, cli):
         assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 
+@each_page
 def test_cpp_is_taken_from_the_compiled_examples(page):
     compiled = "".join(
         "".join(path.read_text().split()) for path in ROOT.glob("docs/examples/*.[ch]*")
@@ -39,6 +42,15 @@ def test_cpp_is_taken_from_the_compiled_examples(page):
         assert "".join(block.split()) in compiled
 
 
+@each_page
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https://)([\w./-]+\.\w+)[)#]", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize(
+    ("program", "printed"),
+    [("demo", "1603 1604 1605 1631 1658"), ("first_read", "7 2 1607 1602 3207 3202"), ("first_plan", "7000 999999000 2000")],
+)
+def test_the_example_programs_run(program, printed):
+    assert printed in subprocess.check_output([f"bazel-bin/docs/{program}"], cwd=ROOT, text=True)

@@ -169,6 +169,12 @@ def test_no_key_or_link_leads_outside_the_root(tmp_path):
         ixform.open(tmp_path / "group")["../group"]
 
 
+def test_a_tree_of_links_opens_by_way_of_its_metadata(tmp_path):
+    (real := tmp_path / "real").mkdir()
+    (tmp_path / ".zarray").symlink_to(store(real, V2, {}) / ".zarray")
+    assert_same(ixform.open(tmp_path / ".zarray").read(), VALUES)
+
+
 @pytest.mark.parametrize(("outer_index", "inner_index"), [("start", "end"), ("end", "start")])
 def test_nested_and_transposed_shards_of_tensorstore(tmp_path, outer_index, inner_index):
     inner = sharded(
