@@ -32,6 +32,22 @@ IndexArray Unflatten(const IndexArray& points, IndexSpan shape, int d) {
   return internal::AdoptDense(std::move(positions), points.shape());
 }
 
+// Keeps the positions from `begin` up to `end` along dimension d, at their coordinates.
+void Crop(IndexTransform& transform, int d, Index begin, Index end) {
+  IndexInterval& interval = transform.internal_dimensions()[d].interval;
+  if (end - begin == interval.size()) return;
+  interval = {{}, interval.inclusive_min() + begin, interval.inclusive_min() + end};
+  for (OutputMap& map : transform.internal_maps()) {
+    if (!map.is_array() || !map.DependsOn(d)) continue;
+    IndexLayout layout = map.array().internal_layout();
+    layout.offset += begin * layout.strides[d];
+    layout.shape[d] = end - begin;
+    if (end - begin == 1) layout.strides[d] = 0;
+    map = OutputMap::Array(IndexArray(std::move(layout)), map.offset(), map.stride());
+    if (end - begin == 1) internal::Normalize(map, false).IgnoreError();
+  }
+}
+
 // Whether a component's outputs reach every combination of positions in a box of `shape`.
 bool ReachesAll(const IndexTransform& local, const Component& component, IndexSpan shape,
                 Index count, Index volume) {
@@ -93,55 +109,76 @@ bool Piece::CoversChunk() const {
   return true;
 }
 
+// From the piece's domain to the planned one, where some component is in no order.
+IndexTransform Piece::ListPoints() const {
+  const IndexDomain& domain = plan_->transform.domain();
+  IndexTransform listed = IndexTransform::Identity(domain);
+  RankVector<Dimension>& dimensions = listed.internal_dimensions();
+  for (size_t c = 0; c < cells_.size(); ++c) {
+    const Component& component = plan_->components[c];
+    if (component.is_ordered) continue;
+    // The points are listed along the component's first dimension; its others have size 1.
+    const Index count = cells_[c].end - cells_[c].begin;
+    const int first = std::countr_zero(component.inputs);
+    const IndexArray points = SliceOrder(component, cells_[c].begin, count, first, domain.rank());
+    for (int d = first; d < domain.rank(); ++d) {
+      if ((component.inputs >> d & 1) == 0) continue;
+      dimensions[d] = {IndexInterval({}, 0, d == first ? count : 1)};
+      listed.internal_maps()[d] = OutputMap::Array(
+          std::has_single_bit(component.inputs)
+              ? points
+              : Unflatten(points, internal::MaskedShape(domain, component.inputs), d),
+          domain[d].interval.inclusive_min());
+      if (count == 1) internal::Normalize(listed.internal_maps()[d], false).IgnoreError();
+    }
+  }
+  return listed;
+}
+
+void Piece::internal_narrow(IndexTransform& transform) const {
+  if (!std::ranges::all_of(plan_->components, &Component::is_ordered)) {
+    const IndexTransform listed = ListPoints();
+    absl::StatusOr<IndexTransform> narrowed =
+        internal::Substitute(listed.domain(), listed.maps(), transform);
+    // Every output of the part is one of the whole, so nothing else can fail.
+    if (!narrowed.ok()) throw std::bad_alloc();
+    transform = *std::move(narrowed);
+  }
+  for (Dimension& dimension : transform.internal_dimensions())
+    dimension.implicit_lower = dimension.implicit_upper = false;
+  for (size_t c = 0; c < cells_.size(); ++c) {
+    if (plan_->components[c].is_ordered)
+      Crop(transform, std::countr_zero(plan_->components[c].inputs), cells_[c].begin,
+           cells_[c].end);
+  }
+}
+
+void Piece::internal_localize(IndexTransform& transform) const {
+  internal_narrow(transform);
+  for (int out = 0; OutputMap& map : transform.internal_maps()) {
+    map.internal_offset() =
+        MulAdd(map.offset(), -1, plan_->grid[out].Bounds(chunk_[out]).inclusive_min());
+    ++out;
+  }
+}
+
 absl::StatusOr<IndexTransform> Piece::ResultTransform() const {
-  return internal::NoThrow([&]() -> absl::StatusOr<IndexTransform> {
-    const IndexDomain& domain = plan_->transform.domain();
-    RankVector<Dimension> dimensions(domain.rank());
-    RankVector<OutputMap> maps(domain.rank());
-    for (int d = 0; d < domain.rank(); ++d) {
-      dimensions[d].interval = domain[d].interval;
-      maps[d] = OutputMap::Strided(d);
-    }
-    for (size_t c = 0; c < cells_.size(); ++c) {
-      const Component& component = plan_->components[c];
-      const auto [begin, end] = cells_[c];
-      const int first = std::countr_zero(component.inputs);
-      if (component.is_ordered) {
-        const Index origin = domain[first].interval.inclusive_min();
-        dimensions[first].interval = {{}, origin + begin, origin + end};
-        continue;
-      }
-      // The points are listed along the component's first dimension; its others have size 1.
-      const IndexArray points = SliceOrder(component, begin, end - begin, first, domain.rank());
-      for (int d = first; d < domain.rank(); ++d) {
-        if ((component.inputs >> d & 1) == 0) continue;
-        dimensions[d].interval = {{}, 0, d == first ? end - begin : 1};
-        maps[d] = OutputMap::Array(
-            std::has_single_bit(component.inputs)
-                ? points
-                : Unflatten(points, internal::MaskedShape(domain, component.inputs), d),
-            domain[d].interval.inclusive_min());
-        IXFORM_RETURN_IF_ERROR(internal::Normalize(maps[d], false));
-      }
-    }
-    return IndexTransform({}, IndexDomain({}, std::move(dimensions)), std::move(maps));
+  return internal::NoThrow([&] {
+    absl::StatusOr<IndexTransform> part(std::in_place);
+    part->internal_dimensions() = plan_->transform.domain().dimensions();
+    for (int d = 0; d < part->input_rank(); ++d)
+      part->internal_maps().push_back(OutputMap::Strided(d));
+    internal_narrow(*part);
+    return part;
   });
 }
 
 absl::StatusOr<IndexTransform> Piece::ChunkTransform() const {
-  IXFORM_ASSIGN_OR_RETURN(const IndexTransform result, ResultTransform());
-  IXFORM_ASSIGN_OR_RETURN(const IndexTransform global,
-                          internal::Substitute(result.domain(), result.maps(), plan_->transform));
-  RankVector<OutputMap> maps = global.maps();
-  for (size_t out = 0; out < maps.size(); ++out) {
-    OutputMap& map = maps[out];
-    const Index offset =
-        MulAdd(map.offset(), -1, plan_->grid[out].Bounds(chunk_[out]).inclusive_min());
-    map = map.is_array()     ? OutputMap::Array(map.array(), offset, map.stride())
-          : map.is_strided() ? OutputMap::Strided(map.input_dimension(), offset, map.stride())
-                             : OutputMap::Constant(offset);
-  }
-  return IndexTransform({}, result.domain(), std::move(maps));
+  return internal::NoThrow([&] {
+    absl::StatusOr<IndexTransform> part = plan_->transform;
+    internal_localize(*part);
+    return part;
+  });
 }
 
 Plan::Iterator::Iterator(const internal::PlanState& plan) : done_(plan.transform.domain().empty()) {

@@ -43,8 +43,15 @@ class Piece {
   // another keep their order.
   absl::StatusOr<IndexTransform> ResultTransform() const;
 
+  // Changes a transform on the planned domain into one on the piece's. It may throw bad_alloc.
+  void internal_narrow(IndexTransform& transform) const;
+  // The same for the planned transform, whose outputs then count from the chunk's first index.
+  void internal_localize(IndexTransform& transform) const;
+
  private:
   friend class Plan;
+  IndexTransform ListPoints() const;
+
   struct Cell {
     Index begin;
     Index end;

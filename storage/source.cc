@@ -28,12 +28,16 @@ absl::StatusOr<internal::Pattern> CheckedPattern(const Transfer& transfer,
 }  // namespace
 
 absl::StatusOr<Transfer> Transfer::Restrict(const Piece& piece) const {
-  IXFORM_ASSIGN_OR_RETURN(const IndexTransform part, piece.ResultTransform());
-  IXFORM_ASSIGN_OR_RETURN(IndexTransform placed,
-                          internal::Substitute(part.domain(), part.maps(), memory.transform));
-  IXFORM_ASSIGN_OR_RETURN(IndexTransform local, piece.ChunkTransform());
-  return Transfer{std::move(local),
-                  {memory.data, memory.byte_strides, std::move(placed), memory.strings}};
+  return internal::NoThrow([&] {
+    absl::StatusOr<Transfer> part = *this;
+    internal::RestrictInPlace(*part, piece);
+    return part;
+  });
+}
+
+void internal::RestrictInPlace(Transfer& transfer, const Piece& piece) {
+  piece.internal_localize(transfer.source);
+  piece.internal_narrow(transfer.memory.transform);
 }
 
 absl::Status Transfer::CopyFrom(const ConstArrayRef& array) const {

@@ -82,6 +82,8 @@ class Source {
 
 namespace internal {
 
+// Transfer::Restrict without its copy. It may throw bad_alloc.
+void RestrictInPlace(Transfer& transfer, const Piece& piece);
 // Between two arrays of one type and shape that do not overlap.
 absl::Status CopyArray(const ConstArrayRef& from, const ArrayRef& to);
 

@@ -85,6 +85,8 @@ class IndexDomain {
   // For example {"time": [0, 24), [0, 721*)}. A star marks an implicit bound.
   std::string ToString() const;
 
+  RankVector<Dimension>& internal_dimensions() { return dimensions_; }
+
   friend bool operator==(const IndexDomain&, const IndexDomain&) = default;
   template <typename H>
   friend H AbslHashValue(H hash, const IndexDomain& domain) {

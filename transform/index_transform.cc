@@ -83,9 +83,9 @@ absl::StatusOr<IndexTransform> IndexTransform::Create(IndexDomain domain,
 }
 
 IndexTransform IndexTransform::Identity(IndexDomain domain) {
-  RankVector<OutputMap> maps;
-  for (int d = 0; d < domain.rank(); ++d) maps.push_back(OutputMap::Strided(d));
-  return {{}, std::move(domain), std::move(maps)};
+  IndexTransform identity({}, std::move(domain), {});
+  for (int d = 0; d < identity.input_rank(); ++d) identity.maps_.push_back(OutputMap::Strided(d));
+  return identity;
 }
 
 absl::StatusOr<RankVector<Index>> IndexTransform::operator()(IndexSpan point) const {

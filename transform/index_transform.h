@@ -56,6 +56,8 @@ class OutputMap {
 
   std::string ToString() const;
 
+  Index& internal_offset() { return offset_; }
+
  private:
   OutputMap(Kind kind, Index offset, Index stride, int input_dimension, IndexArray array)
       : kind_(kind),
@@ -104,6 +106,9 @@ class IndexTransform {
   absl::StatusOr<IndexDomain> OutputBox() const;
 
   std::string ToString() const;
+
+  RankVector<Dimension>& internal_dimensions() { return domain_.internal_dimensions(); }
+  RankVector<OutputMap>& internal_maps() { return maps_; }
 
   // Array maps are compared by the coordinates that they give, however they are stored.
   friend bool operator==(const IndexTransform& a, const IndexTransform& b);

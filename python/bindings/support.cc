@@ -35,9 +35,8 @@ nb::object ExceptionFor(absl::StatusCode code) {
   }
 }
 
-// With no `overflow` to raise, a large integer is clipped, as the bound of a slice is.
-Index ToIndex(nb::handle value, PyObject* overflow) {
-  const Index index = PyNumber_AsSsize_t(value.ptr(), overflow);
+Index ToIndex(nb::handle value) {
+  const Index index = PyNumber_AsSsize_t(value.ptr(), PyExc_IndexError);
   if (index == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return index;
 }
@@ -53,14 +52,17 @@ absl::StatusOr<IndexArray> CopyIndices(nb::handle array) {
 Term ToTerm(nb::handle term) {
   if (term.is_none()) return NewAxis();
   if (term.is(Py_Ellipsis)) return Ellipsis();
-  if (PyLong_Check(term.ptr())) return ToIndex(term, PyExc_IndexError);
+  if (PyLong_Check(term.ptr())) return ToIndex(term);
   if (PySlice_Check(term.ptr())) {
-    const auto part = [&](const char* name) {
-      const nb::object value = term.attr(name);
-      return value.is_none() ? std::nullopt : std::optional(ToIndex(value, nullptr));
-    };
-    const std::optional<Index> step = part("step");
-    return Slice(part("start"), part("stop"), step.value_or(1));
+    // Omitted bounds come back as the most extreme ones, which mean the same.
+    Py_ssize_t start = 0;
+    Py_ssize_t stop = 0;
+    Py_ssize_t step = 1;
+    if (PySlice_Unpack(term.ptr(), &start, &stop, &step) == 0) return Slice(start, stop, step);
+    if (step != 0) throw nb::python_error();
+    // The core reports a zero step, in its turn among other faults.
+    PyErr_Clear();
+    return Slice({}, {}, 0);
   }
   if (nb::isinstance<IndexArray>(term)) return nb::cast<IndexArray>(term);
   if (nb::cast<std::string>(term.attr("dtype").attr("kind")) != "b") return CopyIndices(term);

@@ -17,6 +17,7 @@ NUMPY, OUTER, VECTORIZED = range(3)
 Sizes = SupportsIndex | Iterable[SupportsIndex]
 ChunkSizes = SupportsIndex | Iterable[Sizes]
 T = TypeVar("T")
+_PLAIN_TYPES = {int, slice, type(None), type(...)}
 
 
 class Ranges:
@@ -64,8 +65,6 @@ def to_integers(values: ArrayLike) -> NDArray[Any]:
 
 
 def _to_term(term: Any) -> Any:
-    if term is None or term is Ellipsis or type(term) in (int, slice):
-        return term
     if isinstance(term, Ranges):
         return term._core
     # Arrays of any library have __index__ too, and so have booleans.
@@ -79,7 +78,8 @@ def _to_term(term: Any) -> Any:
 
 
 def to_terms(key: Any) -> list[Any]:
-    return [_to_term(term) for term in (key if isinstance(key, tuple) else (key,))]
+    terms = key if isinstance(key, tuple) else (key,)
+    return [term if type(term) in _PLAIN_TYPES else _to_term(term) for term in terms]
 
 
 def to_sizes(sizes: Sizes) -> list[int]:

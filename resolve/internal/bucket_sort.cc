@@ -31,8 +31,24 @@ class Divider {
 // Numbers the chunks of some outputs within the box that the points span. One suffices unless that
 // box has more than 2^62 chunks.
 struct Key {
+  // What one output adds to the number: its chunk less `first`, which is below `range`.
+  struct Digit {
+    Index first;
+    Index range;
+  };
   IndexBuffer values;
   Index range = 1;
+  RankVector<Digit> digits;
+
+  int bits() const { return std::bit_width(static_cast<uint64_t>(range - 1)); }
+
+  void AppendChunks(Index value, std::vector<Index>& chunks) const {
+    const auto start = std::ssize(chunks);
+    for (size_t i = digits.size(); i-- > 1; value /= digits[i].range)
+      chunks.push_back(digits[i].first + value % digits[i].range);
+    chunks.push_back(digits[0].first + value);
+    std::reverse(chunks.begin() + start, chunks.end());
+  }
 };
 
 std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& grid,
@@ -45,14 +61,14 @@ std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& g
     const IndexInterval span = *OutputRange(map, transform.domain(), axis.extent());
     const Index first = axis.ChunkOf(span.inclusive_min());
     const Index range = axis.ChunkOf(span.inclusive_max()) - first + 1;
-    if (range == 1) continue;
-    if (keys.empty() || !IsFinite(Wide{keys.back().range} * range)) {
-      keys.push_back({std::make_unique<Index[]>(component.size)});
-    }
-    keys.back().range *= range;
-    const auto add_digit = [&, values = keys.back().values.get()](auto chunk_of) {
-      ForEachOutput(map, transform.domain(), shape,
-                    [=](Index i, Index value) { values[i] = values[i] * range + chunk_of(value); });
+    if (keys.empty() || !IsFinite(Wide{keys.back().range} * range))
+      keys.push_back({AllocateIndices(component.size)});
+    Key& key = keys.back();
+    const auto add_digit = [&, values = key.values.get(),
+                            is_first = key.digits.empty()](auto chunk_of) {
+      ForEachOutput(map, transform.domain(), shape, [=](Index i, Index value) {
+        values[i] = (is_first ? 0 : values[i] * range) + chunk_of(value);
+      });
     };
     const Index start = axis.Bounds(first).inclusive_min();
     if (axis.regular_size() != 0 && IsFinite(Wide{span.inclusive_max()} - start)) {
@@ -62,64 +78,125 @@ std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& g
     } else {
       add_digit([&](Index value) { return axis.ChunkOf(value) - first; });
     }
+    key.range *= range;
+    key.digits.push_back({first, range});
   }
   return keys;
 }
 
-// Sorts `order` stably by one digit of the keys, and returns where each digit's points end.
-// A null `order` is the identity. `keys` is in the order of `order`, and is kept so if `carry`.
-std::vector<Index> SortByDigit(Index size, int shift, int bits, bool carry, IndexBuffer& keys,
-                               IndexBuffer& order) {
+// Keys, each with the number of its point. Null numbers are 0, 1, 2, ...
+struct Entries {
+  Index* keys;
+  Index* points;
+};
+
+// Moves entries stably into the order of `bits` bits of their keys, and leaves in `ends` where each
+// value of those bits ends. Null keys in `to` are not wanted.
+void Distribute(Entries from, Entries to, Index size, int shift, int bits,
+                std::vector<Index>& ends) {
   const Index mask = (Index{1} << bits) - 1;
-  const Index* key = keys.get();
-  const Index* old_order = order.get();
-  std::vector<Index> next(mask + 1);
-  for (Index i = 0; i < size; ++i) ++next[key[i] >> shift & mask];
-  std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
-  IndexBuffer sorted = AllocateIndices(size);
-  IndexBuffer sorted_keys = carry ? AllocateIndices(size) : nullptr;
+  ends.assign(mask + 1, 0);
+  Index* next = ends.data();
+  for (Index i = 0; i < size; ++i) ++next[from.keys[i] >> shift & mask];
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), Index{0});
   for (Index i = 0; i < size; ++i) {
-    const Index place = next[key[i] >> shift & mask]++;
-    sorted[place] = old_order != nullptr ? old_order[i] : i;
-    if (carry) sorted_keys[place] = key[i];
+    const Index place = next[from.keys[i] >> shift & mask]++;
+    to.points[place] = from.points != nullptr ? from.points[i] : i;
+    if (to.keys != nullptr) to.keys[place] = from.keys[i];
   }
-  order = std::move(sorted);
-  if (carry) keys = std::move(sorted_keys);
-  return next;
+}
+
+// The table of counts is never much larger than the entries, nor than the first-level cache.
+int DigitBits(Index size) { return std::min<int>(std::bit_width(static_cast<uint64_t>(size)), 12); }
+
+// Sorts by the low `bits` of the keys, into `spare` if `to_spare`. The highest digit goes first,
+// so that the later passes stay in the cache.
+void Sort(Entries entries, Entries spare, Index size, int bits, bool to_spare) {
+  constexpr Index kFew = 24;
+  constexpr Index kCached = 1 << 13;
+  constexpr int kMostStreamBits = 8;  // More places to write to at once would thrash the cache.
+  if (size <= kFew || bits == 0) {
+    const Entries to = to_spare ? spare : entries;
+    for (Index i = 0; i < size; ++i) {
+      const Index key = entries.keys[i];
+      const Index point = entries.points[i];
+      Index place = i;
+      for (; place > 0 && to.keys[place - 1] > key; --place) {
+        to.keys[place] = to.keys[place - 1];
+        to.points[place] = to.points[place - 1];
+      }
+      to.keys[place] = key;
+      to.points[place] = point;
+    }
+    return;
+  }
+  const int digit = std::min(bits, size > kCached ? kMostStreamBits : DigitBits(size));
+  std::vector<Index> ends;
+  Distribute(entries, spare, size, bits - digit, digit, ends);
+  // Neighbouring buckets that are all small are finished in one sweep.
+  for (Index done = 0, begin = 0; const Index end : ends) {
+    const auto finish = [&](Index stop, int bits_left) {
+      Sort({spare.keys + done, spare.points + done}, {entries.keys + done, entries.points + done},
+           stop - done, bits_left, !to_spare);
+      done = stop;
+    };
+    if (end - begin > kFew) {
+      finish(begin, 0);
+      finish(end, bits - digit);
+    }
+    if (end == size) return finish(end, 0);
+    begin = end;
+  }
+}
+
+// Returns the points in order, and leaves the first key in that order.
+IndexBuffer SortByKeys(std::vector<Key>& keys, Index size) {
+  IndexBuffer order = AllocateIndices(size);
+  std::iota(order.get(), order.get() + size, 0);
+  const IndexBuffer spare = AllocateIndices(2 * size);
+  for (size_t k = keys.size(); k-- > 0;) {
+    IndexBuffer key = keys.size() == 1 ? std::move(keys[k].values) : AllocateIndices(size);
+    for (Index i = 0; i < size && keys.size() > 1; ++i) key[i] = keys[k].values[order[i]];
+    Sort({key.get(), order.get()}, {spare.get(), spare.get() + size}, size, keys[k].bits(), false);
+    if (k == 0) keys[0].values = std::move(key);
+  }
+  return order;
+}
+
+void Reserve(std::vector<Index>& values, Index count) {
+  values.reserve(count);
+  PreferHugePages(values.data(), count * Index{sizeof(Index)});
 }
 
 void SortPoints(std::vector<Key> keys, Component& component) {
   const Index size = component.size;
-  // The table of counts is never much larger than the points, nor than the cache.
-  const int most_bits = std::clamp<int>(std::bit_width(static_cast<uint64_t>(size)), 4, 12);
-  const auto bits_of = [](const Key& key) -> int {
-    return std::bit_width(static_cast<uint64_t>(key.range - 1));
-  };
+  const Key& first = keys[0];
+  const auto others = absl::MakeConstSpan(keys).subspan(1);
   IndexBuffer order;
-  if (keys.empty()) keys.push_back({std::make_unique<Index[]>(size)});
-  if (keys.size() == 1 && bits_of(keys[0]) <= most_bits) {
-    for (const Index end : SortByDigit(size, 0, bits_of(keys[0]), false, keys[0].values, order)) {
-      if (end > (component.cell_ends.empty() ? 0 : component.cell_ends.back()))
-        component.cell_ends.push_back(end);
+  if (others.empty() && first.bits() <= DigitBits(size)) {
+    order = AllocateIndices(size);
+    std::vector<Index> ends;
+    Distribute({first.values.get(), nullptr}, {nullptr, order.get()}, size, 0, first.bits(), ends);
+    for (Index key = 0; key < first.range; ++key) {
+      if (ends[key] == (key == 0 ? 0 : ends[key - 1])) continue;
+      component.cell_ends.push_back(ends[key]);
+      first.AppendChunks(key, component.cell_chunks);
     }
   } else {
-    IndexBuffer sorted_key;
-    for (size_t k = keys.size(); k-- > 0;) {
-      sorted_key = keys.size() == 1 ? std::move(keys[k].values) : AllocateIndices(size);
-      for (Index i = 0; i < size && keys.size() > 1; ++i)
-        sorted_key[i] = keys[k].values[order ? order[i] : i];
-      const int bits = CeilDiv(bits_of(keys[k]), CeilDiv(bits_of(keys[k]), most_bits));
-      for (int shift = 0; shift < bits_of(keys[k]); shift += bits)
-        SortByDigit(size, shift, bits, true, sorted_key, order);
-    }
-    for (Index i = 1; i <= size; ++i) {
+    order = SortByKeys(keys, size);
+    const Index most = others.empty() ? std::min(size, first.range) : size;
+    Reserve(component.cell_ends, most);
+    Reserve(component.cell_chunks, most * std::ssize(component.outputs));
+    for (Index i = 0; i < size; ++i) {
       const auto differs = [&](const Key& key) {
-        return key.values[order[i]] != key.values[order[i - 1]];
+        return key.values[order[i]] != key.values[order[i + 1]];
       };
-      if (i == size || sorted_key[i] != sorted_key[i - 1] ||
-          std::any_of(keys.begin() + 1, keys.end(), differs)) {
-        component.cell_ends.push_back(i);
-      }
+      if (i + 1 < size && first.values[i] == first.values[i + 1] &&
+          std::ranges::none_of(others, differs))
+        continue;
+      component.cell_ends.push_back(i + 1);
+      first.AppendChunks(first.values[i], component.cell_chunks);
+      for (const Key& key : others) key.AppendChunks(key.values[order[i]], component.cell_chunks);
     }
   }
   component.order = AdoptDense(std::move(order), {size}, {0, size - 1, true, true});
@@ -146,8 +223,9 @@ void SortRuns(const OutputMap& map, const GridAxis& axis, Component& component) 
   RunBuilder order(1, parts.size());
   for (size_t i = 0; i < parts.size(); ++i) {
     order.Append(parts[i].point, parts[i].count);
-    if (i + 1 == parts.size() || parts[i + 1].chunk != parts[i].chunk)
-      component.cell_ends.push_back(order.size());
+    if (i + 1 < parts.size() && parts[i + 1].chunk == parts[i].chunk) continue;
+    component.cell_ends.push_back(order.size());
+    component.cell_chunks.push_back(parts[i].chunk);
   }
   component.order = std::move(order).Finish();
 }

@@ -10,36 +10,6 @@
 namespace ixform::internal {
 namespace {
 
-// The first point from `point` on, and before `end`, whose output is outside `bounds`.
-Index LeaveChunk(Line& line, const OutputMap& map, IndexInterval bounds, Index point, Index end) {
-  const auto inside = [&](Index value) {
-    return bounds.Contains(MulAdd(map.offset(), map.stride(), value));
-  };
-  // Where runs are long, the chunk mostly ends within the next few.
-  for (int tries = 0; tries < 3 && point < end; ++tries) {
-    const Progression run = line.From(point);
-    if (!inside(run.first)) return point;
-    const Index count = CountInside(MulAdd(map.offset(), map.stride(), run.first),
-                                    MulAdd(0, map.stride(), line.step()), run.count, bounds);
-    point += count;
-    if (count < run.count) return std::min(point, end);
-  }
-  // Galloping makes the search cost the log of the cell's size, not of the array's.
-  Index known_inside = std::min(point, end) - 1;
-  for (Index leap = 1; leap < end - known_inside; leap *= 2) {
-    if (!inside(line[known_inside + leap])) {
-      end = known_inside + leap;
-      break;
-    }
-    known_inside += leap;
-  }
-  while (end - known_inside > 1) {
-    const Index middle = known_inside + (end - known_inside) / 2;
-    (inside(line[middle]) ? known_inside : end) = middle;
-  }
-  return end;
-}
-
 Index SaturatingAdd(Index a, Index b) {
   return FitsIndex(Wide{a} + b) ? a + b : std::numeric_limits<Index>::max();
 }
@@ -68,14 +38,14 @@ std::vector<Component> FindComponents(const IndexTransform& transform) {
 
 CellCursor::CellCursor(const IndexTransform& transform, const ChunkGrid& grid,
                        const Component& component)
-    : transform_(&transform),
-      grid_(&grid),
-      component_(&component),
-      lines_(component.outputs.size()) {
-  for (size_t i = 0; i < lines_.size() && component.is_ordered; ++i) {
-    const OutputMap& map = transform.maps()[component.outputs[i]];
-    if (map.is_array())
-      lines_[i].emplace(map.array().internal_layout(), std::countr_zero(component.inputs));
+    : component_(&component) {
+  const int d = std::countr_zero(component.inputs);
+  for (const int out : component.outputs) {
+    const OutputMap& map = transform.maps()[out];
+    const Index origin = map.is_array() ? 0 : transform.domain()[d].interval.inclusive_min();
+    Output& output = outputs_.emplace_back(
+        Output{out, &grid[out], MulAdd(map.offset(), map.stride(), origin), map.stride()});
+    if (map.is_array()) output.line.emplace(map.array().internal_layout(), d);
   }
 }
 
@@ -84,40 +54,62 @@ void CellCursor::Seek(Index begin, Index* chunk) {
   component_->is_ordered ? SeekOrdered(chunk) : SeekSorted(chunk);
 }
 
-void CellCursor::SeekOrdered(Index* chunk) {
-  end_ = component_->size;
-  for (size_t i = 0; i < lines_.size(); ++i) {
-    const int out = component_->outputs[i];
-    const OutputMap& map = transform_->maps()[out];
-    const GridAxis& axis = (*grid_)[out];
-    std::optional<Line>& line = lines_[i];
-    const Index input =
-        line ? (*line)[begin_]
-             : transform_->domain()[map.input_dimension()].interval.inclusive_min() + begin_;
-    const Index value = MulAdd(map.offset(), map.stride(), input);
-    chunk[out] = axis.ChunkOf(value);
-    const IndexInterval bounds = axis.Bounds(chunk[out]);
-    end_ = line ? LeaveChunk(*line, map, bounds, begin_, end_)
-                : begin_ + CountInside(value, map.stride(), end_ - begin_, bounds);
+// The first point from `point` on whose output is outside `bounds`, or else `end`.
+Index CellCursor::LeaveChunk(Output& output, IndexInterval bounds, Index point, Index end) {
+  const auto inside = [&](Index at) {
+    const Index value = MulAdd(output.offset, output.stride, (*output.line)[at]);
+    return value >= bounds.inclusive_min() && value < bounds.exclusive_max();
+  };
+  // Galloping makes the search cost the log of the cell's size, not of the array's.
+  Index known_inside = point - 1;
+  for (Index leap = 1; leap < end - known_inside; leap *= 2) {
+    if (!inside(known_inside + leap)) {
+      end = known_inside + leap;
+      break;
+    }
+    known_inside += leap;
   }
+  while (end - known_inside > 1) {
+    const Index middle = known_inside + (end - known_inside) / 2;
+    (inside(middle) ? known_inside : end) = middle;
+  }
+  return end;
+}
+
+void CellCursor::SeekOrdered(Index* chunk) {
+  const Index begin = begin_;
+  Index end = component_->size;
+  for (Output& output : outputs_) {
+    std::optional<Line>& line = output.line;
+    const Index step = MulAdd(0, output.stride, line ? line->step() : 1);
+    Progression run = line ? line->From(begin) : Progression{begin, end - begin};
+    Index value = MulAdd(output.offset, output.stride, run.first);
+    const Index number = chunk[output.dimension] = output.axis->ChunkOf(value);
+    const IndexInterval bounds = output.axis->Bounds(number);
+    // Where runs are long, the chunk mostly ends within the next few.
+    Index point = begin;
+    for (int tries = 1;; ++tries) {
+      const Index count = CountInside(value, step, run.count, bounds);
+      point += count;
+      if (count < run.count || point >= end) break;
+      run = line->From(point);
+      value = MulAdd(output.offset, output.stride, run.first);
+      if (value < bounds.inclusive_min() || value >= bounds.exclusive_max()) break;
+      if (tries == 3) {
+        point = LeaveChunk(output, bounds, point, end);
+        break;
+      }
+    }
+    end = std::min(end, point);
+  }
+  end_ = end;
 }
 
 void CellCursor::SeekSorted(Index* chunk) {
   cell_ = begin_ == 0 ? 0 : cell_ + 1;
   end_ = component_->cell_ends[cell_];
-  const IndexDomain& domain = transform_->domain();
-  Index position[kMaxRank] = {};
-  Index point = component_->order({begin_});
-  for (int d = domain.rank() - 1; d >= 0; --d) {
-    if ((component_->inputs >> d & 1) == 0) continue;
-    position[d] = point % domain[d].interval.size();
-    point /= domain[d].interval.size();
-  }
-  for (const int out : component_->outputs) {
-    const Wide value =
-        Evaluate(transform_->maps()[out], domain, IndexSpan(position, domain.rank()));
-    chunk[out] = (*grid_)[out].ChunkOf(static_cast<Index>(value));
-  }
+  const Index* numbers = &component_->cell_chunks[cell_ * outputs_.size()];
+  for (const Output& output : outputs_) chunk[output.dimension] = *numbers++;
 }
 
 CellTotals SumCells(const IndexTransform& transform, const ChunkGrid& grid,

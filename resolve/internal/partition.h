@@ -29,6 +29,7 @@ struct Component {
   // Otherwise the points have been sorted by chunk, stably, and cells are spans of `order`.
   IndexArray order;
   std::vector<Index> cell_ends;
+  std::vector<Index> cell_chunks;  // For each cell, an entry for each output.
 };
 
 // How many of value, value + step, ... lie in `bounds`, given that the first does. At most `most`.
@@ -41,7 +42,7 @@ inline Index CountInside(Index value, Index step, Index most, IndexInterval boun
 // The components of a transform whose domain is finite, with no points sorted yet.
 std::vector<Component> FindComponents(const IndexTransform& transform);
 
-// Fills `order` and `cell_ends`. The outputs must lie inside the grid's extent.
+// Fills `order` and the cells. The outputs must lie inside the grid's extent.
 void SortByChunk(const IndexTransform& transform, const ChunkGrid& grid, Component& component);
 
 // Walks the cells of a component. The arguments must outlive it.
@@ -60,10 +61,18 @@ class CellCursor {
   void SeekOrdered(Index* chunk);
   void SeekSorted(Index* chunk);
 
-  const IndexTransform* transform_;
-  const ChunkGrid* grid_;
+  // The output is offset + stride * x, where x is a point or, with a line, its entry there.
+  struct Output {
+    int dimension;
+    const GridAxis* axis;
+    Index offset;
+    Index stride;
+    std::optional<Line> line;
+  };
+  static Index LeaveChunk(Output& output, IndexInterval bounds, Index point, Index end);
+
   const Component* component_;
-  absl::InlinedVector<std::optional<Line>, 2> lines_;  // For each output that is an array.
+  absl::InlinedVector<Output, 2> outputs_;
   size_t cell_ = 0;
   Index begin_ = 0;
   Index end_ = 0;

@@ -1,14 +1,13 @@
 #include "ixform/storage/internal/buffer.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <new>
 #include <utility>
 #include <vector>
+
+#include "ixform/transform/internal/sequence.h"
 
 namespace ixform::internal {
 namespace {
@@ -21,13 +20,10 @@ std::atomic<Index> spare_bytes = 0;
 
 std::byte* AllocateBytes(Index size) {
   constexpr Index kAddressSpace = Index{1} << 47;
-  constexpr Index kWorthHugePages = Index{4} << 20;
+
   if (size >= kAddressSpace) return nullptr;
   auto* data = static_cast<std::byte*>(std::malloc(std::max<Index>(size, 1)));
-  if (data != nullptr && size >= kWorthHugePages) {
-    const size_t to_page = -reinterpret_cast<uintptr_t>(data) % getpagesize();
-    madvise(data + to_page, size - to_page, MADV_HUGEPAGE);
-  }
+  if (data != nullptr) PreferHugePages(data, size);
   return data;
 }
 

@@ -13,12 +13,9 @@ bool ChunkWork::CoversChunk() const {
   return std::ranges::any_of(parts, [](const auto& part) { return part.second.CoversChunk(); });
 }
 
-absl::StatusOr<Transfers> ChunkWork::Localize() const {
+Transfers ChunkWork::Localize() const {
   Transfers local;
-  for (const auto& [transfer, piece] : parts) {
-    IXFORM_ASSIGN_OR_RETURN(Transfer part, transfer->Restrict(piece));
-    local.push_back(std::move(part));
-  }
+  for (const auto& [transfer, piece] : parts) RestrictInPlace(local.emplace_back(*transfer), piece);
   return local;
 }
 

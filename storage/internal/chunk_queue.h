@@ -24,7 +24,7 @@ struct ChunkWork {
   bool CoversChunk() const;
 
   // The transfers, counted from the chunk's first index.
-  absl::StatusOr<Transfers> Localize() const;
+  Transfers Localize() const;
 };
 
 class ChunkQueue {

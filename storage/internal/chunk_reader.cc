@@ -48,7 +48,7 @@ class Reader {
         cache_version_(cache_ != nullptr ? cache_->version() : 0) {}
 
   absl::Status ReadObject(const ChunkWork& work) const {
-    IXFORM_ASSIGN_OR_RETURN(const Transfers transfers, work.Localize());
+    const Transfers transfers = work.Localize();
     const std::string key = cache_ != nullptr ? CachePrefix(finder_.Name(work.chunk())) : "";
     absl::Status status;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
@@ -166,7 +166,7 @@ class Reader {
           present.push_back({&work, *range});
           continue;
         }
-        IXFORM_ASSIGN_OR_RETURN(const Transfers local, work.Localize());
+        const Transfers local = work.Localize();
         if (range && !ReadCached(format.shard->inner.shape, local, key + Tuple(work.chunk())))
           present.push_back({&work, *range});
         for (size_t i = 0; i < local.size() && !range; ++i) array_.Fill(local[i]);
@@ -208,7 +208,7 @@ class Reader {
       local.emplace(bytes);
     }
     for (const auto& [work, range] : group) {
-      IXFORM_ASSIGN_OR_RETURN(const Transfers transfers, work->Localize());
+      const Transfers transfers = work->Localize();
       const WindowHandle stored(local ? static_cast<const Handle&>(*local) : window,
                                 {range.offset - span.offset, range.size});
       const absl::Status status =

@@ -113,7 +113,7 @@ absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const Ch
       IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, old.Find(work.chunk()));
       if (range) before.emplace(old.data(), *range);
     }
-    IXFORM_ASSIGN_OR_RETURN(const Transfers local, work.Localize());
+    const Transfers local = work.Localize();
     absl::StatusOr<Store::Contents> after = RewriteChunk(
         array, shard.inner, grid.ClippedShape(work.chunk()), before ? &*before : nullptr, local);
     if (!after.ok()) return At(after.status(), "inner chunk ", Tuple(work.chunk()));

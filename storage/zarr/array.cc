@@ -202,7 +202,7 @@ class ZarrArray final : public ChunkedSource {
     const Index object_bytes = SaturatingProduct(usual_format_->shape, info_.dtype.item_size());
     return queue.ForEach(
         array_.Width(queue.size(), object_bytes), [&](const ChunkWork& work) -> absl::Status {
-          IXFORM_ASSIGN_OR_RETURN(const Transfers local, work.Localize());
+          const Transfers local = work.Localize();
           IXFORM_ASSIGN_OR_RETURN(const Format format, FormatOf(work.chunk()));
           const RankVector<Index> inside = array_.grid.ClippedShape(work.chunk());
           return Replace(KeyOf(work.chunk()), !work.CoversChunk(), [&](const Handle* current) {

@@ -1,5 +1,8 @@
 #include "ixform/transform/internal/sequence.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -66,7 +69,10 @@ absl::Status ForEachBlock(const IntegerBuffer& in, auto&& visit) {
 
 // Empty if the runs are too short, or a value is one that the dense pass will report.
 std::optional<IndexArray> TryRuns(const IntegerBuffer& in, Index size) {
-  const size_t most_runs = size / (2 * kMinMeanRunLength);
+  const Index most_runs = size / (2 * kMinMeanRunLength);
+  // After this many runs it goes by their mean length so far, so that scattered indices cost
+  // little.
+  constexpr Index kTrialRuns = 4096;
   std::optional<RunBuilder> runs;
   Index step = 1;
   const absl::Status status = ForEachBlock(in, [&](const Index* values, Index count) {
@@ -80,7 +86,8 @@ std::optional<IndexArray> TryRuns(const IntegerBuffer& in, Index size) {
     for (Index i = 0; i < count;) {
       const Index length = MeasureRun(values + i, count - i, step);
       if (!IsFinite(values[i]) || !IsFinite(values[i + length - 1])) return false;
-      if (runs->num_runs() > most_runs) return false;
+      if (static_cast<Index>(runs->num_runs()) > std::min(most_runs, kTrialRuns + runs->size() / 2))
+        return false;
       runs->Append(values[i], length);
       i += length;
     }
@@ -110,6 +117,13 @@ absl::StatusOr<IndexArray> CopyDense(const IntegerBuffer& in, Index size) {
 }
 
 }  // namespace
+
+void PreferHugePages(void* memory, Index bytes) {
+  constexpr Index kWorthHugePages = Index{4} << 20;
+  if (bytes < kWorthHugePages) return;
+  const size_t to_page = -reinterpret_cast<uintptr_t>(memory) % getpagesize();
+  madvise(static_cast<char*>(memory) + to_page, bytes - to_page, MADV_HUGEPAGE);
+}
 
 RunBuilder::RunBuilder(Index step, size_t expected_runs) : sequence_(std::make_shared<Sequence>()) {
   sequence_->step = step;

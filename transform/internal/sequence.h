@@ -186,8 +186,13 @@ class RunBuilder {
 
 using IndexBuffer = std::unique_ptr<Index[]>;
 
+// Asks for huge pages if the memory is large enough to gain by them.
+void PreferHugePages(void* memory, Index bytes);
+
 inline IndexBuffer AllocateIndices(Index count) {
-  return std::make_unique_for_overwrite<Index[]>(count);
+  IndexBuffer buffer = std::make_unique_for_overwrite<Index[]>(count);
+  PreferHugePages(buffer.get(), count * Index{sizeof(Index)});
+  return buffer;
 }
 
 // Takes over finite values, in C order.
