@@ -36,7 +36,7 @@ struct Component {
 inline Index CountInside(Index value, Index step, Index most, IndexInterval bounds) {
   if (most == 1 || step == 0) return most;
   const Index room = step > 0 ? bounds.inclusive_max() - value : bounds.inclusive_min() - value;
-  return std::min(most, (step == 1 ? room : room / step) + 1);
+  return std::min(most, DivideByStep(room, step) + 1);
 }
 
 // The components of a transform whose domain is finite, with no points sorted yet.

@@ -28,6 +28,9 @@ constexpr T CeilDiv(T a, T b) {
   return quotient + (quotient * b != a && (a < 0) == (b < 0));
 }
 
+// a / b, without the slow instruction for the usual steps of ±1.
+constexpr Index DivideByStep(Index a, Index b) { return b == 1 || b == -1 ? a * b : a / b; }
+
 // offset + stride * value, where the final result is known to fit though a part may not.
 constexpr Index MulAdd(Index offset, Index stride, Index value) {
   return static_cast<Index>(static_cast<uint64_t>(offset) +

@@ -82,14 +82,14 @@ class Line {
   }
 
   // The values from `i` to the end of their run.
-  Progression From(Index i) {
+  [[gnu::always_inline]] Progression From(Index i) {
     const Index first = (*this)[i];
     if (stride_ == 0) return {first, size_ - i};
     if (is_dense()) return {first, 1};
     const Index position = offset_ + i * stride_;
     const Index room = stride_ > 0 ? sequence_->runs[run_ + 1].position - 1 - position
                                    : sequence_->runs[run_].position - position;
-    return {first, std::min(size_ - i, (stride_ == 1 ? room : room / stride_) + 1)};
+    return {first, std::min(size_ - i, DivideByStep(room, stride_) + 1)};
   }
 
   void ForEachProgression(auto&& visit) {
@@ -158,7 +158,7 @@ class RunBuilder {
  public:
   explicit RunBuilder(Index step = 1, size_t expected_runs = 0);
 
-  void Append(Index first, Index count) {
+  [[gnu::always_inline]] void Append(Index first, Index count) {
     if (count == 0) return;
     Sequence& out = *sequence_;
     const Index last = MulAdd(first, out.step, count - 1);
