@@ -99,9 +99,11 @@ void RunReleased(absl::FunctionRef<absl::Status()> work) {
 }
 
 nb::tuple ToTuple(IndexSpan values) {
-  nb::list list;
-  for (const Index value : values) list.append(value);
-  return nb::tuple(list);
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(values)));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (size_t i = 0; i < values.size(); ++i)
+    PyTuple_SetItem(tuple.ptr(), i, nb::int_(values[i]).release().ptr());
+  return tuple;
 }
 
 nlohmann::json FromJsonText(const std::string& text) { return Unwrap(internal::ParseJson(text)); }

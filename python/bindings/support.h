@@ -31,7 +31,7 @@ void BindView(nb::module_& module);
 void Check(const absl::Status& status);
 
 template <typename T>
-T Unwrap(absl::StatusOr<T> result) {
+T Unwrap(absl::StatusOr<T>&& result) {
   Check(result.status());
   return *std::move(result);
 }

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -218,6 +219,26 @@ class View:
             fancy=False,
             meta=np.empty((0,) * self.ndim, self.dtype),
         )
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(f"the truth of a view of {self.size} elements is ambiguous")
+        return bool(self.read())
+
+    def __int__(self) -> int:
+        return int(self.read())
+
+    def __float__(self) -> float:
+        return float(self.read())
+
+    # Comparing with a number reads, since identity would silently give False.
+    def __eq__(self, other: object) -> Any:
+        return self.read() == other if isinstance(other, Number) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return self.read() != other if isinstance(other, Number) else NotImplemented
+
+    __hash__ = object.__hash__
 
     def __len__(self) -> int:
         if not self.shape:

@@ -84,82 +84,93 @@ std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& g
   return keys;
 }
 
-// Keys, each with the number of its point. Null numbers are 0, 1, 2, ...
-struct Entries {
-  Index* keys;
-  Index* points;
-};
-
-// Moves entries stably into the order of `bits` bits of their keys, and leaves in `ends` where each
-// value of those bits ends. Null keys in `to` are not wanted.
-void Distribute(Entries from, Entries to, Index size, int shift, int bits,
-                std::vector<Index>& ends) {
-  const Index mask = (Index{1} << bits) - 1;
-  ends.assign(mask + 1, 0);
-  Index* next = ends.data();
-  for (Index i = 0; i < size; ++i) ++next[from.keys[i] >> shift & mask];
-  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), Index{0});
-  for (Index i = 0; i < size; ++i) {
-    const Index place = next[from.keys[i] >> shift & mask]++;
-    to.points[place] = from.points != nullptr ? from.points[i] : i;
-    if (to.keys != nullptr) to.keys[place] = from.keys[i];
-  }
+// One stable pass of a counting sort, which calls move(i, place) for each entry. It returns where
+// the entries of each digit end.
+std::vector<Index> Distribute(Index size, int bits, auto digit_of, auto move) {
+  std::vector<Index> next(Index{1} << bits);
+  for (Index i = 0; i < size; ++i) ++next[digit_of(i)];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
+  for (Index i = 0; i < size; ++i) move(i, next[digit_of(i)]++);
+  return next;
 }
 
 // The table of counts is never much larger than the entries, nor than the first-level cache.
 int DigitBits(Index size) { return std::min<int>(std::bit_width(static_cast<uint64_t>(size)), 12); }
 
-// Sorts by the low `bits` of the keys, into `spare` if `to_spare`. The highest digit goes first,
-// so that the later passes stay in the cache.
-void Sort(Entries entries, Entries spare, Index size, int bits, bool to_spare) {
+// Sorts words that are already in the order of their bits below `low`, and agree from `high` up.
+// The result goes to `spare` if `to_spare`. The highest digit goes first, so that the later passes
+// stay in the cache.
+template <typename Word>
+void Sort(Word* words, Word* spare, Index size, int low, int high, bool to_spare) {
   constexpr Index kFew = 24;
   constexpr Index kCached = 1 << 13;
   constexpr int kMostStreamBits = 8;  // More places to write to at once would thrash the cache.
-  if (size <= kFew || bits == 0) {
-    const Entries to = to_spare ? spare : entries;
+  if (size <= kFew || low == high) {
+    Word* to = to_spare ? spare : words;
     for (Index i = 0; i < size; ++i) {
-      const Index key = entries.keys[i];
-      const Index point = entries.points[i];
+      const Word word = words[i];
       Index place = i;
-      for (; place > 0 && to.keys[place - 1] > key; --place) {
-        to.keys[place] = to.keys[place - 1];
-        to.points[place] = to.points[place - 1];
-      }
-      to.keys[place] = key;
-      to.points[place] = point;
+      for (; place > 0 && to[place - 1] > word; --place) to[place] = to[place - 1];
+      to[place] = word;
     }
     return;
   }
-  const int digit = std::min(bits, size > kCached ? kMostStreamBits : DigitBits(size));
-  std::vector<Index> ends;
-  Distribute(entries, spare, size, bits - digit, digit, ends);
+  const int bits = std::min(high - low, size > kCached ? kMostStreamBits : DigitBits(size));
+  const int shift = high - bits;
+  const std::vector<Index> ends = Distribute(
+      size, bits,
+      [=](Index i) { return static_cast<Index>(words[i] >> shift) & ((Index{1} << bits) - 1); },
+      [=](Index i, Index place) { spare[place] = words[i]; });
+  Index done = 0;
+  const auto finish = [&](Index end, int unsorted_below) {
+    Sort(spare + done, words + done, end - done, low, unsorted_below, !to_spare);
+    done = end;
+  };
   // Neighbouring buckets that are all small are finished in one sweep.
-  for (Index done = 0, begin = 0; const Index end : ends) {
-    const auto finish = [&](Index stop, int bits_left) {
-      Sort({spare.keys + done, spare.points + done}, {entries.keys + done, entries.points + done},
-           stop - done, bits_left, !to_spare);
-      done = stop;
-    };
+  for (Index begin = 0; const Index end : ends) {
     if (end - begin > kFew) {
-      finish(begin, 0);
-      finish(end, bits - digit);
+      finish(begin, low);
+      finish(end, shift);
     }
-    if (end == size) return finish(end, 0);
     begin = end;
   }
+  finish(size, low);
+}
+
+// Sorts `keys` in place and stably, and returns where each one was.
+IndexBuffer SortKeys(Index* keys, int bits, Index size) {
+  const int low = std::bit_width(static_cast<uint64_t>(size));
+  IndexBuffer order = AllocateIndices(size);
+  const auto sort_as = [&]<typename Word>(Word* words, Word* spare) {
+    for (Index i = 0; i < size; ++i) words[i] = Word{keys[i]} << low | i;
+    Sort(words, spare, size, low, low + bits, false);
+    for (Index i = 0; i < size; ++i) {
+      order[i] = static_cast<Index>(words[i]) & ((Index{1} << low) - 1);
+      keys[i] = static_cast<Index>(words[i] >> low);
+    }
+  };
+  if (low + bits < 64) {
+    sort_as(keys, order.get());
+  } else {
+    std::vector<Wide> words(2 * size);
+    sort_as(words.data(), words.data() + size);
+  }
+  return order;
 }
 
 // Returns the points in order, and leaves the first key in that order.
 IndexBuffer SortByKeys(std::vector<Key>& keys, Index size) {
+  if (keys.size() == 1) return SortKeys(keys[0].values.get(), keys[0].bits(), size);
   IndexBuffer order = AllocateIndices(size);
   std::iota(order.get(), order.get() + size, 0);
-  const IndexBuffer spare = AllocateIndices(2 * size);
+  IndexBuffer sorted = AllocateIndices(size);
   for (size_t k = keys.size(); k-- > 0;) {
-    IndexBuffer key = keys.size() == 1 ? std::move(keys[k].values) : AllocateIndices(size);
-    for (Index i = 0; i < size && keys.size() > 1; ++i) key[i] = keys[k].values[order[i]];
-    Sort({key.get(), order.get()}, {spare.get(), spare.get() + size}, size, keys[k].bits(), false);
-    if (k == 0) keys[0].values = std::move(key);
+    for (Index i = 0; i < size; ++i) sorted[i] = keys[k].values[order[i]];
+    IndexBuffer moved = SortKeys(sorted.get(), keys[k].bits(), size);
+    for (Index i = 0; i < size; ++i) moved[i] = order[moved[i]];
+    order = std::move(moved);
   }
+  keys[0].values = std::move(sorted);
   return order;
 }
 
@@ -175,8 +186,9 @@ void SortPoints(std::vector<Key> keys, Component& component) {
   IndexBuffer order;
   if (others.empty() && first.bits() <= DigitBits(size)) {
     order = AllocateIndices(size);
-    std::vector<Index> ends;
-    Distribute({first.values.get(), nullptr}, {nullptr, order.get()}, size, 0, first.bits(), ends);
+    const std::vector<Index> ends = Distribute(
+        size, first.bits(), [keys = first.values.get()](Index i) { return keys[i]; },
+        [points = order.get()](Index i, Index place) { points[place] = i; });
     for (Index key = 0; key < first.range; ++key) {
       if (ends[key] == (key == 0 ? 0 : ends[key - 1])) continue;
       component.cell_ends.push_back(ends[key]);

@@ -20,6 +20,23 @@ constexpr std::string_view kNotFinite[] = {"NaN", "Infinity", "-Infinity"};
 
 std::string Quoted(std::string_view word) { return absl::StrCat("\"", kEscapedMarker, word, "\""); }
 
+// Calls visit(i, depth) for each character outside strings, until it returns false. `depth` counts
+// the brackets that are open after that character.
+void ScanOutsideStrings(std::string_view text, auto&& visit) {
+  bool in_string = false;
+  int depth = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string) {
+      i += c == '\\' ? 1 : 0;
+      continue;
+    }
+    depth += (c == '[' || c == '{' ? 1 : 0) - (c == ']' || c == '}' ? 1 : 0);
+    if (!visit(i, depth)) return;
+  }
+}
+
 void ForEachLeaf(Json& value, auto&& visit) {
   if (!value.is_structured()) return visit(value);
   for (Json& child : value) ForEachLeaf(child, visit);
@@ -33,25 +50,17 @@ absl::StatusOr<Json> ParseJson(std::string_view text) {
   }
   std::string quoted;
   size_t copied = 0;
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      i += c == '\\' ? 1 : 0;
-      continue;
-    }
-    depth += (c == '[' || c == '{' ? 1 : 0) - (c == ']' || c == '}' ? 1 : 0);
-    if (depth > kMaxMetadataDepth)
-      return InvalidArgument("the JSON is nested past the limit of ", kMaxMetadataDepth);
+  bool too_deep = false;
+  ScanOutsideStrings(text, [&](size_t i, int depth) {
     for (const std::string_view word : kNotFinite) {
-      if (c != word[0] || !text.substr(i).starts_with(word)) continue;
+      if (i < copied || text[i] != word[0] || !text.substr(i).starts_with(word)) continue;
       absl::StrAppend(&quoted, text.substr(copied, i - copied), Quoted(word));
       copied = i + word.size();
-      i = copied - 1;
     }
-  }
+    too_deep = depth > kMaxMetadataDepth;
+    return !too_deep;
+  });
+  if (too_deep) return InvalidArgument("the JSON is nested past the limit of ", kMaxMetadataDepth);
   return NoThrow([&]() -> absl::StatusOr<Json> {
     if (copied == 0) return Json::parse(text);
     Json parsed = Json::parse(quoted.append(text.substr(copied)));
@@ -73,6 +82,25 @@ std::string DumpJson(const Json& value, int indent) {
   std::string text = marked.dump(indent, ' ', false, Json::error_handler_t::replace);
   for (const std::string_view word : kNotFinite) absl::StrReplaceAll({{Quoted(word), word}}, &text);
   return text;
+}
+
+std::string ReplaceMember(std::string_view text, std::string_view key, const Json& value) {
+  std::string replaced;
+  size_t copied = 0;
+  size_t member = text.find('{') + 1;
+  bool is_wanted = false;
+  ScanOutsideStrings(text, [&](size_t i, int depth) {
+    if (depth == 1 && text[i] == ':') {
+      is_wanted = ToText(Json::parse(text.substr(member, i - member))) == key;
+      if (is_wanted)
+        absl::StrAppend(&replaced, text.substr(copied, i - copied), ": ", DumpJson(value));
+    } else if ((depth == 1 && text[i] == ',') || (depth == 0 && text[i] == '}')) {
+      if (std::exchange(is_wanted, false)) copied = i;
+      member = i + 1;
+    }
+    return true;
+  });
+  return replaced.append(text.substr(copied));
 }
 
 std::string Brief(const Json& value) {

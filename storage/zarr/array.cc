@@ -92,9 +92,16 @@ class ZarrArray final : public ChunkedSource {
     IXFORM_RETURN_IF_ERROR(EraseOutside(shape));
     const auto rewrite = [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
       if (current == nullptr) return absl::NotFoundError("the array is gone");
-      IXFORM_ASSIGN_OR_RETURN(documents.array, ReadJson(*current));
+      IXFORM_ASSIGN_OR_RETURN(const Json before, ReadJson(*current));
+      documents.array = before;
       IXFORM_RETURN_IF_ERROR(SetShape(documents.array, shape));
-      return std::vector{DumpJson(documents.array, 2)};
+      std::string text(current->size(), '\0');
+      IXFORM_RETURN_IF_ERROR(current->Read({{0, AsMutableBytes(text)}}));
+      for (const char* key : {"shape", "chunks", "chunk_grid"}) {
+        if (const Json& value = Member(documents.array, key); value != Member(before, key))
+          text = ReplaceMember(text, key, value);
+      }
+      return std::vector{std::move(text)};
     };
     IXFORM_RETURN_IF_ERROR(At(place_.store->Update(place_.Key(documents.key()), true, rewrite),
                               place_.Locate(documents.key())));

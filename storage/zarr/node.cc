@@ -86,7 +86,12 @@ absl::StatusOr<Node> OpenBelow(const ZarrPlace& place, const ZarrPlace& root,
                                           writable ? ZarrAccess::kWrite : ZarrAccess::kRead));
     return Node{std::move(view)};
   };
-  IXFORM_ASSIGN_OR_RETURN(std::optional<Json> document, place.ReadJson("zarr.json"));
+  // A bucket that may not be listed answers 403 for a missing key, so v2 still gets its turn.
+  absl::StatusOr<std::optional<Json>> v3 = place.ReadJson("zarr.json");
+  const bool is_hidden =
+      absl::IsPermissionDenied(v3.status()) && place.Has(".zarray").value_or(false);
+  IXFORM_ASSIGN_OR_RETURN(std::optional<Json> document,
+                          is_hidden ? std::optional<Json>() : std::move(v3));
   if (document) {
     const Json& type = Member(*document, "node_type");
     if (type == "group")
@@ -135,7 +140,8 @@ absl::StatusOr<Json> ReadJson(const Handle& handle) {
   Buffer scratch;
   IXFORM_ASSIGN_OR_RETURN(const Bytes text, ReadAll(handle, scratch));
   IXFORM_ASSIGN_OR_RETURN(Json document, ParseJson(AsText(text)));
-  if (!document.is_object() && !document.is_null())
+  // Some writers spell no attributes as [].
+  if (!document.is_object() && !document.empty())
     return InvalidArgument("the metadata is ", Brief(document), ", not an object");
   return document;
 }

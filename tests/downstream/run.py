@@ -127,6 +127,8 @@ def module_overrides(folder):
         (path / "MODULE.bazel").write_text(text)
     modules |= {name: OFFLINE / name for name in ("rules_cc", "rules_python")}
     (folder / ".bazelignore").write_text("modules\n")
+    # Keeps Bazel from adding the repositories of its default WORKSPACE.
+    (folder / "WORKSPACE.bzlmod").touch()
     flags = [f"--override_module={name}={path}" for name, path in modules.items()]
     return [
         *flags,

@@ -50,7 +50,11 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize(
     ("program", "printed"),
-    [("demo", "1603 1604 1605 1631 1658"), ("first_read", "7 2 1607 1602 3207 3202"), ("first_plan", "7000 999999000 2000")],
+    [
+        ("demo", "1603 1604 1605 1631 1658"),
+        ("first_read", "7 2 1607 1602 3207 3202"),
+        ("first_plan", "7000 999999000 2000"),
+    ],
 )
 def test_the_example_programs_run(program, printed):
     assert printed in subprocess.check_output([f"bazel-bin/docs/{program}"], cwd=ROOT, text=True)

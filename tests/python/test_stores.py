@@ -98,6 +98,15 @@ def test_only_not_found_means_absent(folder, http, reply, length, cause, attempt
     assert len(http.keys("/c/")) == attempts
 
 
+def test_v2_opens_where_missing_keys_are_forbidden(tmp_path, http):
+    zarr.create_array(tmp_path / "a", data=VALUES, zarr_format=2)
+    (tmp_path / "a/.zattrs").write_text("[]")
+    http.intercept = lambda h: not (tmp_path / h.key).exists() and not h.reply(403)
+    assert_same(ixform.open(f"{http.url}/a").read(), VALUES)
+    with pytest.raises(PermissionError, match="403"):
+        ixform.open(f"{http.url}/b")
+
+
 def test_a_passing_failure_is_retried(folder, http):
     answer_chunks(http, 503, times=2)
     assert_same(ixform.open(f"{http.url}/data/zstd").read(), VALUES)

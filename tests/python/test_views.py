@@ -40,6 +40,13 @@ def test_a_view_describes_itself(view):
     assert [row.read().tolist() for row in view] == VALUES.tolist()
 
 
+def test_a_view_of_one_element_acts_as_its_value(view):
+    assert (int(view[1, 2]), float(view[1, 2]), bool(view[0, 0])) == (10, 10.0, False)
+    assert view[1, 2] == 10 and view[1, 2] != 11
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(view)
+
+
 def test_labels_select_and_transpose(view):
     assert_same(view.transpose("x", "y").read(), VALUES.T)
     assert view.transpose((1, 0)).labels == view.T.labels == ("x", "y")

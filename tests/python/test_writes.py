@@ -216,8 +216,9 @@ def test_a_view_can_be_written_from_an_overlapping_view_of_itself(tmp_path):
         assert view.read().tolist() == [0, 0, 1, 2, 3, 4]
 
 
-def test_resizing_keeps_what_it_does_not_understand(tmp_path):
-    ixform.create(tmp_path, 4, "i4", 2, attributes={"big": 2**63 + 1, "nan": float("nan")})
+def test_resizing_leaves_the_rest_of_the_metadata_as_it_is(tmp_path):
+    attributes = {"shape": [4], "id": 2**100, "nan": float("nan"), "text": '"shape": {,'}
+    zarr.create_array(tmp_path, shape=4, dtype="i4", attributes=attributes)
     before = json.loads((tmp_path / "zarr.json").read_text())
     ixform.open(tmp_path, "r+").resize(9)
     after = json.loads((tmp_path / "zarr.json").read_text())

@@ -41,6 +41,19 @@ RC_GTEST_PROP(Plan, SortsPointsThatAreFarApart, ()) {
   RC_ASSERT(testing::Value(Ok(Plan::Create(transform, grid)), Partitions(transform, grid)));
 }
 
+TEST(Plan, SortsManyPointsStably) {
+  for (const Index chunk_size : {1, 300, 100'000}) {
+    Point points(40'000);
+    for (Index i = 0; i < std::ssize(points); ++i)
+      points[i] = i * i % 1'000'003 / (i % 3 == 0 ? 1000 : 1);
+    const IndexTransform picked = Ok(Selection().Select(Indices(points)).Apply(Whole({2'000'000})));
+    const Plan plan = Ok(Plan::Create(picked, Regular({chunk_size})));
+    EXPECT_TRUE(testing::Value(plan, Partitions(picked, Regular({chunk_size}))));
+    for (const Piece& piece : plan)
+      EXPECT_TRUE(std::ranges::is_sorted(OutputsOf(Ok(piece.ResultTransform()))));
+  }
+}
+
 RC_GTEST_PROP(Piece, CountsItsElementsAndKnowsWhetherItCoversItsChunk, ()) {
   const Point shape = *Shapes();
   const ChunkGrid grid = *Grids(shape);
