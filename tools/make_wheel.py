@@ -41,7 +41,7 @@ def metadata() -> str:
 
 
 def main(python: str) -> None:
-    core = ROOT / "bazel-bin/python/_core.so"
+    core = ROOT / "bazel-bin/python/package/ixform/_core.so"
     libraries = needed_libraries(core)
     tag = wheel_tag(python, {core, *libraries})
     with tempfile.TemporaryDirectory() as name:

@@ -22,6 +22,23 @@ RC_GTEST_PROP(Selection, AgreesWithTheModelFromValuesAndFromText, ()) {
   RC_ASSERT(Ok(Select(Whole(shape), chosen.text)) == transform);
 }
 
+RC_GTEST_PROP(Dims, ASliceWalksFromItsStartAndKeepsItsOrigin, ()) {
+  const Index start = Pick(-30, 30);
+  const Index step = Pick(1, 5) * (1 - 2 * Pick(0, 1));
+  const Index size = Pick(1, 9);
+  const Index last = start + step * (size - 1);
+  std::vector<Point> expected(size);
+  for (Index i = 0; i < size; ++i) expected[i] = {start + step * i};
+  const IndexTransform any = IndexTransform::Identity(Ok(IndexDomain::Create({Dimension()})));
+  for (const Dims& slice :
+       {Dims(0).Sized({start}, {size}, {step}), Dims(0).Closed({start}, {last}, {step}),
+        Dims(0).HalfOpen({start}, {last + step}, {step})}) {
+    const IndexTransform sliced = Ok(slice.Apply(any));
+    RC_ASSERT(OutputsOf(sliced) == expected);
+    RC_ASSERT(sliced.domain().origin()[0] == start / step);
+  }
+}
+
 TEST(Selection, NamesTheCauseOfAnError) {
   const IndexTransform whole = Whole({10, 60}, {"", "level"});
   EXPECT_THAT(
