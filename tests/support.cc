@@ -9,7 +9,9 @@ thread_local ixform::test::Allocations allocated;
 
 // A sanitizer's own operator new is kept, since it checks that each delete matches.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, size_t size) {
+extern "C"
+    [[gnu::visibility("default")]] void __sanitizer_malloc_hook(const volatile void* /*memory*/,
+                                                                size_t size) {
   allocated = {allocated.count + 1, allocated.bytes + size};
 }
 #else
