@@ -28,11 +28,10 @@ class Codec {
   // The length of the encoded bytes, if the length of the decoded ones settles it.
   virtual std::optional<Index> EncodedSize(Index /*decoded_size*/) const { return std::nullopt; }
 
-  // Decodes at least the `needed` ranges, which are sorted and apart, to their places in `decoded`,
-  // which has the full size. A codec that cannot do less than all returns false.
-  virtual absl::StatusOr<bool> DecodeRanges(const Handle& /*encoded*/,
-                                            absl::Span<const ByteRange> /*needed*/,
-                                            MutableBytes /*decoded*/) const {
+  // Fills `parts`, which are sorted and apart, from the `decoded_size` decoded bytes. A codec that
+  // has no better way to do that than `Decode` returns false.
+  virtual absl::StatusOr<bool> DecodeParts(const Handle& /*encoded*/, Index /*decoded_size*/,
+                                           absl::Span<const ReadRequest> /*parts*/) const {
     return false;
   }
 };

@@ -3,11 +3,11 @@
 #include <blosc.h>
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "ixform/storage/codec/builtin.h"
-#include "ixform/storage/internal/numbers.h"
 #include "ixform/storage/store/handles.h"
 
 namespace ixform::internal {
@@ -15,61 +15,100 @@ namespace {
 
 constexpr Index kHeaderBytes = BLOSC_MIN_HEADER_LENGTH;
 
-// Checks the header, which is all that this reads, against the stored length.
-absl::StatusOr<Index> DecodedSize(Bytes frame) {
-  size_t size = 0;
-  if (blosc_cbuffer_validate(frame.data(), frame.size(), &size) != 0) {
-    return DataLoss("the header is damaged, or does not match the stored length of ", frame.size(),
-                    " bytes");
-  }
-  return static_cast<Index>(size);
-}
-
 absl::Status Undecodable(Bytes frame) {
   const char* library = blosc_cbuffer_complib(frame.data());
   return DataLoss("cannot decode the data, which the header says is ",
                   library != nullptr ? library : "of an unknown kind");
 }
 
-// Widens ranges to whole blocks, and merges those that then meet.
-std::vector<ByteRange> ToBlocks(absl::Span<const ByteRange> ranges, Index block_size, Index total) {
-  std::vector<ByteRange> blocks;
-  for (const ByteRange& range : ranges) {
-    const Index start = range.offset / block_size * block_size;
-    if (blocks.empty() || start > blocks.back().end()) blocks.push_back({start, 0});
-    blocks.back().size =
-        std::min(total, CeilDiv(range.end(), block_size) * block_size) - blocks.back().offset;
+struct Header {
+  uint8_t version;
+  uint8_t compressor_version;
+  uint8_t flags;
+  uint8_t item_size;
+  int32_t decoded_size;
+  int32_t block_size;
+  int32_t stored_size;
+};
+static_assert(sizeof(Header) == kHeaderBytes);
+
+// Where each block is stored.
+absl::StatusOr<std::vector<ByteRange>> ReadTable(const Handle& stored, const Header& header) {
+  const auto count = CeilDiv<Index>(header.decoded_size, header.block_size);
+  const Index table_end = kHeaderBytes + 4 * count;
+  if (table_end > stored.size()) return DataLoss("the table of blocks is cut short");
+  std::vector<int32_t> starts(count);
+  IXFORM_RETURN_IF_ERROR(stored.Read(
+      {{kHeaderBytes, MutableBytes(reinterpret_cast<std::byte*>(starts.data()), 4 * count)}}));
+  // A threaded encoder stores blocks in the order that they finish.
+  std::vector<int32_t> sorted = starts;
+  sorted.push_back(header.stored_size);
+  std::ranges::sort(sorted);
+  if (sorted[0] < table_end || sorted.back() > stored.size() ||
+      std::ranges::adjacent_find(sorted) != sorted.end()) {
+    return DataLoss("the table of blocks is damaged");
   }
+  std::vector<ByteRange> blocks;
+  blocks.reserve(count);
+  for (const Index start : starts)
+    blocks.push_back({start, *std::ranges::upper_bound(sorted, start) - start});
   return blocks;
 }
 
-// Reads the table and the given blocks to their places in `frame`.
-absl::Status FetchBlocks(const Handle& stored, absl::Span<const ByteRange> blocks, Index block_size,
-                         Index total, MutableBytes frame) {
-  const Index count = CeilDiv(total, block_size);
-  const Index table_end = kHeaderBytes + 4 * count;
-  if (table_end > stored.size()) return DataLoss("the table of blocks is cut short");
-  IXFORM_RETURN_IF_ERROR(stored.Read({{kHeaderBytes, frame.subspan(kHeaderBytes, 4 * count)}}));
-  const auto start_of = [&](Index block) -> Index {
-    return Load<int32_t>(&frame[kHeaderBytes + 4 * block]);
-  };
-  // A threaded encoder stores blocks in the order that they finish.
-  std::vector<Index> starts = {stored.size()};
-  for (Index block = 0; block < count; ++block) starts.push_back(start_of(block));
-  std::ranges::sort(starts);
-  if (starts[0] < table_end || starts.back() > stored.size() ||
-      std::ranges::adjacent_find(starts) != starts.end()) {
-    return DataLoss("the table of blocks is damaged");
+// Decodes neighbouring blocks, of `size` bytes in all, by giving them a frame of their own.
+absl::Status DecodeBlocks(const Handle& stored, Header header, absl::Span<const ByteRange> blocks,
+                          Index size, MutableBytes room) {
+  Index at = kHeaderBytes + 4 * std::ssize(blocks);
+  header.decoded_size = static_cast<int32_t>(size);
+  header.stored_size = static_cast<int32_t>(at);
+  for (const ByteRange& block : blocks) header.stored_size += static_cast<int32_t>(block.size);
+  const Buffer frame(header.stored_size);
+  std::memcpy(frame.data(), &header, kHeaderBytes);
+  absl::InlinedVector<ReadRequest, 8> requests;
+  for (const ByteRange& block : blocks) {
+    std::memcpy(frame.data() + kHeaderBytes + 4 * requests.size(), &at, 4);
+    requests.push_back({block.offset, frame.span().subspan(at, block.size)});
+    at += block.size;
   }
-  std::vector<ReadRequest> requests;
-  for (const ByteRange& range : blocks) {
-    for (Index block = range.offset / block_size; block * block_size < range.end(); ++block) {
-      const Index start = start_of(block);
-      requests.push_back(
-          {start, frame.subspan(start, *std::ranges::upper_bound(starts, start) - start)});
+  IXFORM_RETURN_IF_ERROR(stored.Read(requests));
+  return blosc_decompress_ctx(frame.data(), room.data(), room.size(), 1) == size
+             ? absl::OkStatus()
+             : Undecodable(frame.span());
+}
+
+// Goes through a window that stays in the cache, so only the parts themselves reach memory.
+absl::Status DecodeThroughWindow(const Handle& stored, const Header& header,
+                                 absl::Span<const ReadRequest> parts) {
+  constexpr Index kWindowBytes = Index{128} << 10;
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<ByteRange> blocks, ReadTable(stored, header));
+  const Index block_size = header.block_size;
+  const Index most = CeilDiv(kWindowBytes, block_size);
+  const Buffer window(most * block_size);
+  ByteRange held;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    for (auto [offset, into] = parts[i]; !into.empty();) {
+      if (offset >= held.end()) {
+        const Index first = offset / block_size;
+        Index count = 0;
+        for (size_t j = i;
+             j < parts.size() && count < most && parts[j].offset / block_size <= first + count;
+             ++j) {
+          count = std::min(
+              most, CeilDiv(parts[j].offset + std::ssize(parts[j].into), block_size) - first);
+        }
+        held = {first * block_size,
+                std::min(count * block_size, header.decoded_size - first * block_size)};
+        IXFORM_RETURN_IF_ERROR(DecodeBlocks(stored, header,
+                                            {&blocks[first], static_cast<size_t>(count)}, held.size,
+                                            window.span()));
+      }
+      const Index size = std::min(std::ssize(into), held.end() - offset);
+      std::memcpy(into.data(), window.data() + (offset - held.offset), size);
+      into.remove_prefix(size);
+      offset += size;
     }
   }
-  return stored.Read(requests);
+  return absl::OkStatus();
 }
 
 class Blosc : public Codec {
@@ -85,48 +124,35 @@ class Blosc : public Codec {
         block_size_(std::max(0, IntegerOption(options, "blocksize", 0))) {}
 
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
-    IXFORM_ASSIGN_OR_RETURN(const Index size, DecodedSize(encoded));
-    if (size > static_cast<Index>(decoded.size())) return DoesNotFit(decoded);
+    size_t declared = 0;
+    if (blosc_cbuffer_validate(encoded.data(), encoded.size(), &declared) != 0) {
+      return DataLoss("the header is damaged, or does not match the stored length of ",
+                      encoded.size(), " bytes");
+    }
+    if (declared > decoded.size()) return DoesNotFit(decoded);
+    const auto size = static_cast<Index>(declared);
     if (blosc_decompress_ctx(encoded.data(), decoded.data(), size, 1) != size)
       return Undecodable(encoded);
     return size;
   }
 
-  absl::StatusOr<bool> DecodeRanges(const Handle& stored, absl::Span<const ByteRange> needed,
-                                    MutableBytes decoded) const override {
+  absl::StatusOr<bool> DecodeParts(const Handle& stored, Index decoded_size,
+                                   absl::Span<const ReadRequest> parts) const override {
     if (stored.size() < kHeaderBytes) return false;
-    // Only the parts that are needed get filled.
-    const Buffer copy = stored.data() == nullptr ? Buffer(stored.size()) : Buffer();
-    if (stored.data() == nullptr)
-      IXFORM_RETURN_IF_ERROR(stored.Read({{0, copy.span().first(kHeaderBytes)}}));
-    const Bytes frame(stored.data() == nullptr ? copy.data() : stored.data(), stored.size());
-    IXFORM_ASSIGN_OR_RETURN(const Index total, DecodedSize(frame));
-    const bool is_plain_copy = (static_cast<int>(frame[2]) & BLOSC_MEMCPYED) != 0;
-    const Index item_size = Load<uint8_t>(&frame[3]);
-    const Index block_size = Load<int32_t>(&frame[8]);
-    if (total != static_cast<Index>(decoded.size())) return false;
-    if (is_plain_copy && stored.size() == kHeaderBytes + total) {
-      std::vector<ReadRequest> requests;
-      for (const ByteRange& range : needed)
-        requests.push_back(
-            {kHeaderBytes + range.offset, decoded.subspan(range.offset, range.size)});
-      IXFORM_RETURN_IF_ERROR(stored.Read(requests));
+    Header header;
+    IXFORM_RETURN_IF_ERROR(
+        stored.Read({{0, MutableBytes(reinterpret_cast<std::byte*>(&header), kHeaderBytes)}}));
+    // Decode names what is wrong with a header that does not fit.
+    if (header.version != BLOSC_VERSION_FORMAT || header.decoded_size != decoded_size ||
+        header.stored_size != stored.size())
+      return false;
+    if ((header.flags & BLOSC_MEMCPYED) != 0) {
+      if (stored.size() != kHeaderBytes + decoded_size) return false;
+      IXFORM_RETURN_IF_ERROR(WindowHandle(stored, {kHeaderBytes, decoded_size}).Read(parts));
       return true;
     }
-    if (is_plain_copy || item_size == 0 || block_size <= 0 || block_size % item_size != 0 ||
-        total % item_size != 0)
-      return false;
-    const std::vector<ByteRange> blocks = ToBlocks(needed, block_size, total);
-    if (blocks[0].size == total) return false;
-    if (stored.data() == nullptr)
-      IXFORM_RETURN_IF_ERROR(FetchBlocks(stored, blocks, block_size, total, copy.span()));
-    for (const ByteRange& range : blocks) {
-      if (blosc_getitem(frame.data(), static_cast<int>(range.offset / item_size),
-                        static_cast<int>(range.size / item_size),
-                        &decoded[range.offset]) != range.size) {
-        return Undecodable(frame);
-      }
-    }
+    if (header.block_size <= 0 || header.block_size >= decoded_size) return false;
+    IXFORM_RETURN_IF_ERROR(DecodeThroughWindow(stored, header, parts));
     return true;
   }
 

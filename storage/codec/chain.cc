@@ -50,20 +50,14 @@ absl::StatusOr<Bytes> CodecChain::Undo(size_t first, Index capacity, const Handl
   return bytes;
 }
 
-absl::Status CodecChain::Decode(const Handle& stored, MutableBytes decoded,
-                                absl::Span<const ByteRange> needed) const {
-  const auto size = static_cast<Index>(decoded.size());
+absl::Status CodecChain::Decode(const Handle& stored, Index size, std::byte* whole,
+                                absl::Span<const ReadRequest> parts) const {
   if (const std::optional<Index> expected = EncodedSize(size);
       expected && *expected != stored.size()) {
     return DataLoss("the chunk has ", stored.size(), " bytes, but its shape needs ", *expected);
   }
-  if (stages_.empty()) {
-    if (needed.empty()) return stored.Read({{0, decoded}});
-    absl::InlinedVector<ReadRequest, 8> requests;
-    for (const ByteRange& range : needed)
-      requests.push_back({range.offset, decoded.subspan(range.offset, range.size)});
-    return stored.Read(requests);
-  }
+  if (stages_.empty())
+    return parts.empty() ? stored.Read({{0, MutableBytes(whole, size)}}) : stored.Read(parts);
   const auto& [name, codec] = stages_[0];
   Buffer scratch;
   std::optional<MemoryHandle> undone;
@@ -73,14 +67,21 @@ absl::Status CodecChain::Decode(const Handle& stored, MutableBytes decoded,
     undone.emplace(*bytes);
   }
   const Handle& input = undone ? *undone : stored;
-  if (!needed.empty() && needed[0].size != size) {
-    const absl::StatusOr<bool> done = At(codec->DecodeRanges(input, needed, decoded), name);
+  if (!parts.empty() && std::ssize(parts[0].into) != size) {
+    const absl::StatusOr<bool> done = At(codec->DecodeParts(input, size, parts), name);
     if (!done.ok() || *done) return AsDamage(done.status());
   }
   IXFORM_ASSIGN_OR_RETURN(const Bytes encoded, ReadAll(input, scratch));
+  const Buffer room = whole == nullptr ? Buffer(size) : Buffer();
+  const MutableBytes decoded(whole == nullptr ? room.data() : whole, size);
   const absl::StatusOr<Index> made = At(codec->Decode(encoded, decoded), name);
-  if (!made.ok() || *made == size) return AsDamage(made.status());
-  return DataLoss(name, ": the chunk decodes to ", *made, " bytes, but its shape needs ", size);
+  if (!made.ok()) return AsDamage(made.status());
+  if (*made != size)
+    return DataLoss(name, ": the chunk decodes to ", *made, " bytes, but its shape needs ", size);
+  for (const auto& [offset, into] : parts) {
+    if (into.data() != &decoded[offset]) std::copy_n(&decoded[offset], into.size(), into.data());
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Bytes> CodecChain::DecodeUnsized(const Handle& stored, Buffer& scratch) const {

@@ -24,9 +24,11 @@ class CodecChain {
 
   std::optional<Index> EncodedSize(Index decoded_size) const;
 
-  // The data must fill `decoded` exactly. If `needed` is not empty, the rest may be left out.
-  absl::Status Decode(const Handle& stored, MutableBytes decoded,
-                      absl::Span<const ByteRange> needed = {}) const;
+  // The data must decode to exactly `size` bytes. They go to `whole`, unless there are `parts`,
+  // which are sorted and apart. Then only those are sure to be filled, and `whole` is null or room
+  // to work in, where a part may lie at its own place.
+  absl::Status Decode(const Handle& stored, Index size, std::byte* whole,
+                      absl::Span<const ReadRequest> parts = {}) const;
 
   // For data whose length is not known beforehand. The result lies in `scratch` or in `stored`.
   absl::StatusOr<Bytes> DecodeUnsized(const Handle& stored, Buffer& scratch) const;

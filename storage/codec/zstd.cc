@@ -39,14 +39,34 @@ class Zstd : public Codec {
   }
 
   // Stops after the block that holds the last needed byte.
-  absl::StatusOr<bool> DecodeRanges(const Handle& stored, absl::Span<const ByteRange> needed,
-                                    MutableBytes decoded) const override {
-    const auto wanted = static_cast<size_t>(needed.back().end());
+  absl::StatusOr<bool> DecodeParts(const Handle& stored, Index decoded_size,
+                                   absl::Span<const ReadRequest> parts) const override {
+    const size_t wanted = parts.back().offset + parts.back().into.size();
     if (CeilDiv<size_t>(wanted, ZSTD_BLOCKSIZE_MAX) >=
-        CeilDiv<size_t>(decoded.size(), ZSTD_BLOCKSIZE_MAX))
+        CeilDiv<size_t>(decoded_size, ZSTD_BLOCKSIZE_MAX))
       return false;
     Buffer scratch;
     IXFORM_ASSIGN_OR_RETURN(const Bytes encoded, ReadAll(stored, scratch));
+    const Buffer decoded(decoded_size);
+    IXFORM_ASSIGN_OR_RETURN(const bool fits, DecodeUpTo(wanted, encoded, decoded.span()));
+    if (fits) IXFORM_RETURN_IF_ERROR(MemoryHandle(decoded.span()).Read(parts));
+    return fits;
+  }
+
+  absl::StatusOr<std::string> Encode(Bytes decoded) const override {
+    ZSTD_CCtx* encoder = ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>();
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, checksum_);
+    const Buffer out(static_cast<Index>(ZSTD_compressBound(decoded.size())));
+    const size_t size =
+        ZSTD_compress2(encoder, out.data(), out.span().size(), decoded.data(), decoded.size());
+    if (ZSTD_isError(size) != 0) return InvalidArgument(ZSTD_getErrorName(size));
+    return std::string(AsText(out.span().first(size)));
+  }
+
+ private:
+  // False if the data has another size than `decoded`.
+  absl::StatusOr<bool> DecodeUpTo(size_t wanted, Bytes encoded, MutableBytes decoded) const {
     // Only one whole frame of the right size, with no checksum to verify, may be left unfinished.
     ZSTD_frameHeader header;
     if (ZSTD_getFrameHeader(&header, encoded.data(), encoded.size()) != 0 ||
@@ -70,18 +90,6 @@ class Zstd : public Codec {
     return true;
   }
 
-  absl::StatusOr<std::string> Encode(Bytes decoded) const override {
-    ZSTD_CCtx* encoder = ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>();
-    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_);
-    ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, checksum_);
-    const Buffer out(static_cast<Index>(ZSTD_compressBound(decoded.size())));
-    const size_t size =
-        ZSTD_compress2(encoder, out.data(), out.span().size(), decoded.data(), decoded.size());
-    if (ZSTD_isError(size) != 0) return InvalidArgument(ZSTD_getErrorName(size));
-    return std::string(AsText(out.span().first(size)));
-  }
-
- private:
   int level_;
   int checksum_;
 };

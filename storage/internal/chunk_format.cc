@@ -84,7 +84,11 @@ absl::StatusOr<DecodedChunk> DecodeChunk(const ChunkFormat& format, const Handle
     IXFORM_RETURN_IF_ERROR(SplitStrings(AsText(packed), AsStrings(chunk.elements.span())));
     return chunk;
   }
-  IXFORM_RETURN_IF_ERROR(format.codecs.Decode(stored, chunk.elements.span(), needed));
+  absl::InlinedVector<ReadRequest, 8> parts;
+  for (const ByteRange& range : needed)
+    parts.push_back({range.offset, chunk.elements.span().subspan(range.offset, range.size)});
+  IXFORM_RETURN_IF_ERROR(
+      format.codecs.Decode(stored, format.decoded_bytes, chunk.elements.data(), parts));
   if (needed.empty()) SwapBytes(format.swap_unit, chunk.elements.data(), format.decoded_bytes);
   for (const ByteRange& range : needed)
     SwapBytes(format.swap_unit, chunk.elements.data() + range.offset, range.size);

@@ -14,7 +14,8 @@ namespace ixform::internal {
 namespace {
 
 // From this mean length on, a request for each row costs less than a second copy of the bytes.
-constexpr Index kDirectRowBytes = 2048;
+constexpr Index kRowBytesForFile = 2048;
+constexpr Index kRowBytesForCodec = 256;
 
 // An object that changes under a read is opened again this many times at most.
 constexpr int kAttempts = 5;
@@ -88,20 +89,6 @@ class Reader {
     if (format.shard) return ReadShard(format, stored, transfers, key);
     const Patterns patterns = MakePatterns(format, transfers);
     if (cache_ != nullptr) return ReadAndCache(format, stored, patterns, key);
-    const Pattern& first = patterns[0];
-    if (patterns.size() == 1 && !format.dtype.is_variable_length()) {
-      const Index rows = first.CountRows();
-      if (rows == 1 && first.total_bytes() == format.decoded_bytes)
-        return DecodeInPlace(format, stored, first);
-      const bool long_rows = !is_remote_ && first.total_bytes() / rows >= kDirectRowBytes;
-      if (format.is_raw() && format.swap_unit == 1 && stored.size() == format.decoded_bytes &&
-          (rows == 1 || long_rows)) {
-        std::vector<ReadRequest> requests;
-        first.ForEachRow(
-            [&](Index offset, MutableBytes row) { requests.push_back({offset, row}); });
-        return stored.Read(requests);
-      }
-    }
     // Picking through compressed bytes would cost a remote store a round trip for each step.
     Buffer fetched;
     std::optional<MemoryHandle> local;
@@ -109,19 +96,43 @@ class Reader {
       IXFORM_ASSIGN_OR_RETURN(const Bytes bytes, ReadAll(stored, fetched));
       local.emplace(bytes);
     }
+    const Handle& input = local ? *local : stored;
+    if (patterns.size() == 1 && !format.dtype.is_variable_length()) {
+      const std::vector<ReadRequest> rows = DirectRows(format, patterns[0]);
+      if (!rows.empty()) return DecodeRows(format, input, rows);
+    }
     const Index gap = format.is_raw() ? array_.traits.merge_gap : Store::Traits().merge_gap;
-    IXFORM_ASSIGN_OR_RETURN(const DecodedChunk chunk, DecodeChunk(format, local ? *local : stored,
-                                                                  NeededRanges(patterns, gap)));
+    IXFORM_ASSIGN_OR_RETURN(const DecodedChunk chunk,
+                            DecodeChunk(format, input, NeededRanges(patterns, gap)));
     for (const Pattern& pattern : patterns) pattern.CopyToMemory(chunk.elements.data());
     return absl::OkStatus();
   }
 
-  static absl::Status DecodeInPlace(const ChunkFormat& format, const Handle& stored,
-                                    const Pattern& pattern) {
-    MutableBytes place;
-    pattern.ForEachRow([&](Index /*offset*/, MutableBytes row) { place = row; });
-    IXFORM_RETURN_IF_ERROR(format.codecs.Decode(stored, place));
-    SwapBytes(format.swap_unit, place.data(), format.decoded_bytes);
+  // The pattern's rows in stored order, if it pays to decode them straight to their places.
+  std::vector<ReadRequest> DirectRows(const ChunkFormat& format, const Pattern& pattern) const {
+    const Index count = pattern.CountRows();
+    const bool are_long =
+        pattern.total_bytes() / count >= (format.is_raw() ? kRowBytesForFile : kRowBytesForCodec);
+    if (count > 1 && (!are_long || (is_remote_ && format.is_raw()))) return {};
+    std::vector<ReadRequest> rows;
+    rows.reserve(count);
+    pattern.ForEachRow([&](Index offset, MutableBytes row) { rows.push_back({offset, row}); });
+    if (!std::ranges::is_sorted(rows, {}, &ReadRequest::offset))
+      std::ranges::sort(rows, {}, &ReadRequest::offset);
+    const auto overlap = [](const ReadRequest& a, const ReadRequest& b) {
+      return a.offset + std::ssize(a.into) > b.offset;
+    };
+    if (std::ranges::adjacent_find(rows, overlap) != rows.end()) rows.clear();
+    return rows;
+  }
+
+  static absl::Status DecodeRows(const ChunkFormat& format, const Handle& stored,
+                                 absl::Span<const ReadRequest> rows) {
+    std::byte* whole =
+        std::ssize(rows[0].into) == format.decoded_bytes ? rows[0].into.data() : nullptr;
+    IXFORM_RETURN_IF_ERROR(format.codecs.Decode(stored, format.decoded_bytes, whole, rows));
+    for (const ReadRequest& row : rows)
+      SwapBytes(format.swap_unit, row.into.data(), std::ssize(row.into));
     return absl::OkStatus();
   }
 

@@ -214,6 +214,6 @@ def test_parts_of_large_chunks_decode_alone(tmp_path, dtype, compressor):
     options = {"chunks": (600, 1001), "compressors": compressor, "zarr_format": 2}
     zarr.create_array(tmp_path, data=values, **options)
     view = ixform.open(tmp_path)
-    for key in np.s_[3, :, 599, ::97, 100:300, [650, 1, 400]]:
-        for columns in np.s_[:, ::-1, ::2, ::4, 5, 500:]:
+    for key in np.s_[3, :, 599, ::97, ::-3, 100:300, [650, 1, 400], [9, 2, 9]]:
+        for columns in np.s_[:, ::-1, ::2, ::4, 5, 500:, 1:]:
             assert np.array_equal(view[key][..., columns].read(), values[key][..., columns])
