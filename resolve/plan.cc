@@ -15,8 +15,8 @@ using internal::IndexLayout;
 using internal::MulAdd;
 
 // A span of a component's sorted points, along one axis of `rank`.
-IndexArray SliceOrder(const Component& component, Index begin, Index count, int axis, int rank) {
-  IndexLayout layout{component.order.internal_layout().sequence, begin, RankVector<Index>(rank, 1),
+IndexArray SliceSorted(const IndexArray& sorted, Index begin, Index count, int axis, int rank) {
+  IndexLayout layout{sorted.internal_layout().sequence, begin, RankVector<Index>(rank, 1),
                      RankVector<Index>(rank, 0)};
   layout.shape[axis] = count;
   layout.strides[axis] = count > 1 ? 1 : 0;
@@ -120,7 +120,8 @@ IndexTransform Piece::ListPoints() const {
     // The points are listed along the component's first dimension; its others have size 1.
     const Index count = cells_[c].end - cells_[c].begin;
     const int first = std::countr_zero(component.inputs);
-    const IndexArray points = SliceOrder(component, cells_[c].begin, count, first, domain.rank());
+    const IndexArray points =
+        SliceSorted(component.order, cells_[c].begin, count, first, domain.rank());
     for (int d = first; d < domain.rank(); ++d) {
       if ((component.inputs >> d & 1) == 0) continue;
       dimensions[d] = {IndexInterval({}, 0, d == first ? count : 1)};
@@ -154,8 +155,24 @@ void Piece::internal_narrow(IndexTransform& transform) const {
 }
 
 void Piece::internal_localize(IndexTransform& transform) const {
+  RankVector<OutputMap>& maps = transform.internal_maps();
+  for (const Component& component : plan_->components) {
+    for (size_t i = 0; i < component.sorted_outputs.size(); ++i)
+      maps[component.outputs[i]] = OutputMap::Constant(0);
+  }
   internal_narrow(transform);
-  for (int out = 0; OutputMap& map : transform.internal_maps()) {
+  for (size_t c = 0; c < cells_.size(); ++c) {
+    const Component& component = plan_->components[c];
+    const Index count = cells_[c].end - cells_[c].begin;
+    for (size_t i = 0; i < component.sorted_outputs.size(); ++i) {
+      OutputMap& map = maps[component.outputs[i]];
+      map =
+          OutputMap::Array(SliceSorted(component.sorted_outputs[i], cells_[c].begin, count,
+                                       std::countr_zero(component.inputs), transform.input_rank()));
+      if (count == 1) internal::Normalize(map, false).IgnoreError();
+    }
+  }
+  for (int out = 0; OutputMap& map : maps) {
     map.internal_offset() =
         MulAdd(map.offset(), -1, plan_->grid[out].Bounds(chunk_[out]).inclusive_min());
     ++out;

@@ -179,39 +179,58 @@ void Reserve(std::vector<Index>& values, Index count) {
   PreferHugePages(values.data(), count * Index{sizeof(Index)});
 }
 
-void SortPoints(std::vector<Key> keys, Component& component) {
+// Sorts in one pass, by a key that has few values.
+IndexBuffer CountPoints(const IndexTransform& transform, const ChunkGrid& grid, const Key& key,
+                        Component& component) {
+  const Index size = component.size;
+  const Index* keys = key.values.get();
+  IndexBuffer order = AllocateIndices(size);
+  const std::vector<Index> ends = Distribute(
+      size, key.bits(), [keys](Index i) { return keys[i]; },
+      [points = order.get()](Index i, Index place) { points[place] = i; });
+  std::vector<Index> starts(ends.size());
+  std::copy(ends.begin(), ends.end() - 1, starts.begin() + 1);
+  for (Index value = 0; value < key.range; ++value) {
+    if (ends[value] == starts[value]) continue;
+    component.cell_ends.push_back(ends[value]);
+    key.AppendChunks(value, component.cell_chunks);
+  }
+  const RankVector<Index> shape = MaskedShape(transform.domain(), component.inputs);
+  for (const int out : component.outputs) {
+    const OutputMap& map = transform.maps()[out];
+    IndexBuffer sorted = AllocateIndices(size);
+    std::vector<Index> next = starts;
+    ForEachOutput(map, transform.domain(), shape,
+                  [keys, to = sorted.get(), next = next.data()](Index i, Index value) {
+                    to[next[keys[i]]++] = value;
+                  });
+    const IndexInterval span = *OutputRange(map, transform.domain(), grid[out].extent());
+    component.sorted_outputs.push_back(AdoptDense(
+        std::move(sorted), {size}, {span.inclusive_min(), span.inclusive_max(), true, true}));
+  }
+  return order;
+}
+
+IndexBuffer SortPoints(std::vector<Key>& keys, Component& component) {
   const Index size = component.size;
   const Key& first = keys[0];
   const auto others = absl::MakeConstSpan(keys).subspan(1);
-  IndexBuffer order;
-  if (others.empty() && first.bits() <= DigitBits(size)) {
-    order = AllocateIndices(size);
-    const std::vector<Index> ends = Distribute(
-        size, first.bits(), [keys = first.values.get()](Index i) { return keys[i]; },
-        [points = order.get()](Index i, Index place) { points[place] = i; });
-    for (Index key = 0; key < first.range; ++key) {
-      if (ends[key] == (key == 0 ? 0 : ends[key - 1])) continue;
-      component.cell_ends.push_back(ends[key]);
-      first.AppendChunks(key, component.cell_chunks);
-    }
-  } else {
-    order = SortByKeys(keys, size);
-    const Index most = others.empty() ? std::min(size, first.range) : size;
-    Reserve(component.cell_ends, most);
-    Reserve(component.cell_chunks, most * std::ssize(component.outputs));
-    for (Index i = 0; i < size; ++i) {
-      const auto differs = [&](const Key& key) {
-        return key.values[order[i]] != key.values[order[i + 1]];
-      };
-      if (i + 1 < size && first.values[i] == first.values[i + 1] &&
-          std::ranges::none_of(others, differs))
-        continue;
-      component.cell_ends.push_back(i + 1);
-      first.AppendChunks(first.values[i], component.cell_chunks);
-      for (const Key& key : others) key.AppendChunks(key.values[order[i]], component.cell_chunks);
-    }
+  IndexBuffer order = SortByKeys(keys, size);
+  const Index most = others.empty() ? std::min(size, first.range) : size;
+  Reserve(component.cell_ends, most);
+  Reserve(component.cell_chunks, most * std::ssize(component.outputs));
+  for (Index i = 0; i < size; ++i) {
+    const auto differs = [&](const Key& key) {
+      return key.values[order[i]] != key.values[order[i + 1]];
+    };
+    if (i + 1 < size && first.values[i] == first.values[i + 1] &&
+        std::ranges::none_of(others, differs))
+      continue;
+    component.cell_ends.push_back(i + 1);
+    first.AppendChunks(first.values[i], component.cell_chunks);
+    for (const Key& key : others) key.AppendChunks(key.values[order[i]], component.cell_chunks);
   }
-  component.order = AdoptDense(std::move(order), {size}, {0, size - 1, true, true});
+  return order;
 }
 
 // Runs in no order are cut at chunk boundaries and sorted whole, so they are never expanded.
@@ -249,9 +268,14 @@ void SortByChunk(const IndexTransform& transform, const ChunkGrid& grid, Compone
   if (component.outputs.size() == 1 && std::has_single_bit(component.inputs) &&
       map.array().is_run_encoded()) {
     SortRuns(map, grid[component.outputs[0]], component);
-  } else {
-    SortPoints(ComputeKeys(transform, grid, component), component);
+    return;
   }
+  std::vector<Key> keys = ComputeKeys(transform, grid, component);
+  IndexBuffer order = keys.size() == 1 && keys[0].bits() <= DigitBits(component.size)
+                          ? CountPoints(transform, grid, keys[0], component)
+                          : SortPoints(keys, component);
+  component.order =
+      AdoptDense(std::move(order), {component.size}, {0, component.size - 1, true, true});
 }
 
 }  // namespace ixform::internal

@@ -30,6 +30,10 @@ struct Component {
   IndexArray order;
   std::vector<Index> cell_ends;
   std::vector<Index> cell_chunks;  // For each cell, an entry for each output.
+
+  // Each output's values in that order, if the sort could move them along for less than the cells
+  // would pay to gather them.
+  std::vector<IndexArray> sorted_outputs;
 };
 
 // How many of value, value + step, ... lie in `bounds`, given that the first does. At most `most`.
