@@ -3,7 +3,7 @@
     ./dev python tools/compare.py [NAME...] [--data FOLDER] [--chart OUT.svg]
 
 A lap runs each library once, from the NumPy index to a new NumPy array. Files are in the page
-cache, nothing keeps decoded chunks, and no write waits for the disk. The data takes about 800 MB.
+cache, nothing keeps decoded chunks, and no write waits for the disk. The data takes about 600 MB.
 """
 
 import argparse
