@@ -80,7 +80,7 @@ absl::StatusOr<IndexArray> IndexArray::FromRanges(IndexSpan starts, IndexSpan st
 const IndexLayout& IndexArray::internal_layout() const {
   if (layout_) return *layout_;
   static const auto* const zero =
-      new IndexArray(internal::AdoptDense(std::make_unique<Index[]>(1), {}));
+      new IndexArray(internal::AdoptDense(internal::IndexBuffer(new Index[1]()), {}));
   return *zero->layout_;
 }
 

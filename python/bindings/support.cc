@@ -149,6 +149,7 @@ NB_MODULE(_core, module) {
   // Views may be alive in other threads or in modules when the interpreter ends.
   nanobind::set_leak_warnings(false);
   ixform::python::BindTransform(module);
+  ixform::python::BindPlan(module);
   ixform::python::BindPickling(module);
   ixform::python::BindView(module);
 }

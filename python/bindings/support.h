@@ -24,6 +24,7 @@ namespace ixform::python {
 namespace nb = nanobind;
 
 void BindTransform(nb::module_& module);
+void BindPlan(nb::module_& module);
 void BindPickling(nb::module_& module);
 void BindView(nb::module_& module);
 

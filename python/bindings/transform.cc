@@ -1,7 +1,6 @@
-// Transforms, literal operations and plans.
+// Transforms and literal operations.
 
 #include "absl/hash/hash.h"
-#include "ixform/resolve/plan.h"
 #include "ixform/transform/dims.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -32,29 +31,6 @@ std::vector<IndexArray> ToIndexArrays(const nb::list& arrays) {
   return converted;
 }
 
-ChunkGrid ToGrid(const std::vector<ChunkSizes>& chunks,
-                 const std::optional<std::vector<Index>>& shape) {
-  ChunkGrid grid = Unwrap(ChunkGrid::Create(chunks));
-  if (!shape) return grid;
-  Check(IndexDomain::FromShape(*shape).status());
-  if (std::ssize(*shape) != grid.rank())
-    throw nb::value_error("the shape and the chunks differ in rank");
-  return grid.Clip(*shape);
-}
-
-// A piece, with the plan that it needs.
-struct OwnedPiece {
-  Plan plan;
-  Piece piece;
-};
-
-struct PlanIterator {
-  explicit PlanIterator(const Plan& plan) : plan(plan), next(plan.begin()) {}
-
-  Plan plan;
-  Plan::Iterator next;
-};
-
 void BindDims(nb::module_& module) {
   nb::class_<Dims>(module, "Dims")
       .def_static("of", [](const std::vector<DimensionName>& names) { return Dims(ToIds(names)); })
@@ -77,35 +53,6 @@ void BindDims(nb::module_& module) {
       .def("vindex", [](const Dims& dims, const nb::list& arrays) {
         return dims.Vindex(ToIndexArrays(arrays));
       });
-}
-
-void BindPlan(nb::module_& module) {
-  nb::class_<OwnedPiece>(module, "Piece")
-      .def("chunk", [](const OwnedPiece& owned) { return ToTuple(owned.piece.chunk()); })
-      .def("size", [](const OwnedPiece& owned) { return owned.piece.num_elements(); })
-      .def("covers_chunk", [](const OwnedPiece& owned) { return owned.piece.CoversChunk(); })
-      .def("chunk_transform",
-           [](const OwnedPiece& owned) { return Unwrap(owned.piece.ChunkTransform()); })
-      .def("result_transform",
-           [](const OwnedPiece& owned) { return Unwrap(owned.piece.ResultTransform()); });
-  nb::class_<PlanIterator>(module, "PlanIterator")
-      .def("__iter__", [](nb::handle self) { return self; })
-      .def("__next__", [](PlanIterator& self) {
-        if (self.next == self.plan.end()) throw nb::stop_iteration();
-        OwnedPiece owned{self.plan, *self.next};
-        ++self.next;
-        return owned;
-      });
-  nb::class_<Plan>(module, "Plan")
-      .def_static(
-          "create",
-          [](const IndexTransform& transform, const std::vector<ChunkSizes>& chunks,
-             const std::optional<std::vector<Index>>& shape) {
-            return Unwrap(Plan::Create(transform, ToGrid(chunks, shape)));
-          },
-          nb::arg(), nb::arg(), nb::arg().none())
-      .def("__len__", &Plan::CountPieces)
-      .def("__iter__", [](const Plan& plan) { return PlanIterator(plan); });
 }
 
 }  // namespace
@@ -165,7 +112,6 @@ void BindTransform(nb::module_& module) {
     return Unwrap(NormalizeNdsel(nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false)))
         .dump();
   });
-  BindPlan(module);
 }
 
 }  // namespace ixform::python

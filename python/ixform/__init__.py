@@ -6,11 +6,12 @@ values = batch.read()
 """
 
 from ._context import Context
+from ._core import Piece
 from ._create import advise, copy, create
 from ._dims import Dims
 from ._keys import Ranges, ranges
 from ._open import Group, open
-from ._plan import Piece, Plan, plan
+from ._plan import Plan, plan
 from ._transform import IndexTransform, normalize_ndsel
 from ._view import View, concat, from_array, read_batch, stack
 

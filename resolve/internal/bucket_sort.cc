@@ -33,10 +33,12 @@ class Divider {
 struct Key {
   // What one output adds to the number: its chunk less `first`, which is below `range`.
   struct Digit {
+    int output;
+    IndexInterval span;
     Index first;
     Index range;
   };
-  IndexBuffer values;
+  IndexBuffer values;  // For each point, if they are sorted in several passes.
   Index range = 1;
   RankVector<Digit> digits;
 
@@ -51,37 +53,45 @@ struct Key {
   }
 };
 
-std::vector<Key> ComputeKeys(const IndexTransform& transform, const ChunkGrid& grid,
-                             const Component& component) {
-  const RankVector<Index> shape = MaskedShape(transform.domain(), component.inputs);
+std::vector<Key> ChooseKeys(const IndexTransform& transform, const ChunkGrid& grid,
+                            const Component& component) {
   std::vector<Key> keys;
   for (const int out : component.outputs) {
-    const OutputMap& map = transform.maps()[out];
     const GridAxis& axis = grid[out];
-    const IndexInterval span = *OutputRange(map, transform.domain(), axis.extent());
+    const IndexInterval span =
+        *OutputRange(transform.maps()[out], transform.domain(), axis.extent());
     const Index first = axis.ChunkOf(span.inclusive_min());
     const Index range = axis.ChunkOf(span.inclusive_max()) - first + 1;
-    if (keys.empty() || !IsFinite(Wide{keys.back().range} * range))
-      keys.push_back({AllocateIndices(component.size)});
-    Key& key = keys.back();
-    const auto add_digit = [&, values = key.values.get(),
-                            is_first = key.digits.empty()](auto chunk_of) {
-      ForEachOutput(map, transform.domain(), shape, [=](Index i, Index value) {
-        values[i] = (is_first ? 0 : values[i] * range) + chunk_of(value);
-      });
+    if (keys.empty() || !IsFinite(Wide{keys.back().range} * range)) keys.emplace_back();
+    keys.back().range *= range;
+    keys.back().digits.push_back({out, span, first, range});
+  }
+  return keys;
+}
+
+// Writes the key of each point.
+template <typename Word>
+void FillKey(const IndexTransform& transform, const ChunkGrid& grid, const Component& component,
+             const Key& key, Word* values) {
+  const RankVector<Index> shape = MaskedShape(transform.domain(), component.inputs);
+  for (const Key::Digit& digit : key.digits) {
+    const auto add_digit = [&, range = digit.range,
+                            is_first = &digit == key.digits.data()](auto chunk_of) {
+      ForEachOutput(
+          transform.maps()[digit.output], transform.domain(), shape, [=](Index i, Index value) {
+            values[i] = static_cast<Word>((is_first ? 0 : values[i] * range) + chunk_of(value));
+          });
     };
-    const Index start = axis.Bounds(first).inclusive_min();
-    if (axis.regular_size() != 0 && IsFinite(Wide{span.inclusive_max()} - start)) {
+    const GridAxis& axis = grid[digit.output];
+    const Index start = axis.Bounds(digit.first).inclusive_min();
+    if (axis.regular_size() != 0 && IsFinite(Wide{digit.span.inclusive_max()} - start)) {
       add_digit([start, divide = Divider(axis.regular_size())](Index value) {
         return divide(value - start);
       });
     } else {
-      add_digit([&](Index value) { return axis.ChunkOf(value) - first; });
+      add_digit([&](Index value) { return axis.ChunkOf(value) - digit.first; });
     }
-    key.range *= range;
-    key.digits.push_back({first, range});
   }
-  return keys;
 }
 
 // One stable pass of a counting sort, which calls move(i, place) for each entry. It returns where
@@ -183,7 +193,9 @@ void Reserve(std::vector<Index>& values, Index count) {
 IndexBuffer CountPoints(const IndexTransform& transform, const ChunkGrid& grid, const Key& key,
                         Component& component) {
   const Index size = component.size;
-  const Index* keys = key.values.get();
+  const auto storage = std::make_unique_for_overwrite<uint16_t[]>(size);
+  FillKey(transform, grid, component, key, storage.get());
+  const uint16_t* keys = storage.get();
   IndexBuffer order = AllocateIndices(size);
   const std::vector<Index> ends = Distribute(
       size, key.bits(), [keys](Index i) { return keys[i]; },
@@ -196,23 +208,27 @@ IndexBuffer CountPoints(const IndexTransform& transform, const ChunkGrid& grid, 
     key.AppendChunks(value, component.cell_chunks);
   }
   const RankVector<Index> shape = MaskedShape(transform.domain(), component.inputs);
-  for (const int out : component.outputs) {
-    const OutputMap& map = transform.maps()[out];
+  for (const Key::Digit& digit : key.digits) {
     IndexBuffer sorted = AllocateIndices(size);
     std::vector<Index> next = starts;
-    ForEachOutput(map, transform.domain(), shape,
+    ForEachOutput(transform.maps()[digit.output], transform.domain(), shape,
                   [keys, to = sorted.get(), next = next.data()](Index i, Index value) {
                     to[next[keys[i]]++] = value;
                   });
-    const IndexInterval span = *OutputRange(map, transform.domain(), grid[out].extent());
+    const IndexInterval span = digit.span;
     component.sorted_outputs.push_back(AdoptDense(
         std::move(sorted), {size}, {span.inclusive_min(), span.inclusive_max(), true, true}));
   }
   return order;
 }
 
-IndexBuffer SortPoints(std::vector<Key>& keys, Component& component) {
+IndexBuffer SortPoints(const IndexTransform& transform, const ChunkGrid& grid,
+                       std::vector<Key>& keys, Component& component) {
   const Index size = component.size;
+  for (Key& key : keys) {
+    key.values = AllocateIndices(size);
+    FillKey(transform, grid, component, key, key.values.get());
+  }
   const Key& first = keys[0];
   const auto others = absl::MakeConstSpan(keys).subspan(1);
   IndexBuffer order = SortByKeys(keys, size);
@@ -270,10 +286,10 @@ void SortByChunk(const IndexTransform& transform, const ChunkGrid& grid, Compone
     SortRuns(map, grid[component.outputs[0]], component);
     return;
   }
-  std::vector<Key> keys = ComputeKeys(transform, grid, component);
+  std::vector<Key> keys = ChooseKeys(transform, grid, component);
   IndexBuffer order = keys.size() == 1 && keys[0].bits() <= DigitBits(component.size)
                           ? CountPoints(transform, grid, keys[0], component)
-                          : SortPoints(keys, component);
+                          : SortPoints(transform, grid, keys, component);
   component.order =
       AdoptDense(std::move(order), {component.size}, {0, component.size - 1, true, true});
 }

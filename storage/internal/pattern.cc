@@ -82,8 +82,10 @@ Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs,
     if (!term.is_stored) axis.nesting = std::max(axis.nesting, std::abs(term.byte_stride));
   }
   if (!has_runs) {
-    axis.stored_points = std::make_unique<Index[]>(axis.size);
-    axis.memory_points = std::make_unique<Index[]>(axis.size);
+    for (IndexBuffer* points : {&axis.stored_points, &axis.memory_points}) {
+      *points = AllocateIndices(axis.size);
+      std::fill_n(points->get(), axis.size, 0);
+    }
     for (const Term& term : terms) {
       Index* offsets = (term.is_stored ? axis.stored_points : axis.memory_points).get();
       ForEachOutput(*term.map, domain, shape,

@@ -111,6 +111,24 @@ def test_the_plan_serves_other_storage():
         assert_same(result, expected)
 
 
+@pytest.mark.parametrize("chunks", [(100, 100), (3, 2)], ids=["counted", "sorted"])
+def test_points_that_fill_huge_pages_are_each_placed(chunks):
+    values = np.arange(300 * 200).reshape(300, 200)
+    key = tuple(np.random.default_rng(0).integers(size, size=2**19 + 3) for size in values.shape)
+    result = np.full(len(key[0]), -1)
+    for piece in ixform.plan(IndexTransform.from_shape(values.shape)[key], chunks):
+        chunk = values[piece.chunk[0] * chunks[0] :, piece.chunk[1] * chunks[1] :]
+        result[piece.result_transform.indices()] = chunk[piece.chunk_transform.indices()]
+    assert_same(result, values[key])
+
+
+def test_a_piece_outlives_its_plan():
+    piece, _ = ixform.plan(IndexTransform.from_shape(9)[[1, 8, 2]], [5])
+    assert isinstance(piece, ixform.Piece)
+    assert repr(piece) == "<ixform.Piece chunk=(0,) size=2>"
+    assert piece.chunk_transform == IndexTransform.from_shape(5)[[1, 2]]
+
+
 def test_a_piece_says_whether_it_covers_its_chunk(view):
     pieces = [(piece.chunk, piece.size, piece.covers_chunk) for piece in view[:3, :2].plan()]
     assert pieces == [((0, 0), 4, True), ((1, 0), 2, False)]

@@ -116,13 +116,26 @@ absl::StatusOr<IndexArray> CopyDense(const IntegerBuffer& in, Index size) {
   return AdoptDense(std::move(copy), in.shape, summary);
 }
 
+constexpr Index kHugePage = Index{2} << 20;
+constexpr Index kWorthHugePages = 2 * kHugePage;
+
 }  // namespace
 
 void PreferHugePages(void* memory, Index bytes) {
-  constexpr Index kWorthHugePages = Index{4} << 20;
   if (bytes < kWorthHugePages) return;
   const size_t to_page = -reinterpret_cast<uintptr_t>(memory) % getpagesize();
   madvise(static_cast<char*>(memory) + to_page, bytes - to_page, MADV_HUGEPAGE);
+}
+
+IndexBuffer AllocateIndices(Index count) {
+  constexpr size_t kEachPage = kHugePage / sizeof(Index);
+  if (count < kWorthHugePages / Index{sizeof(Index)}) return IndexBuffer(new Index[count]);
+  // Whole huge pages, since the small pages at ragged ends would cost more faults than the rest.
+  const size_t rounded = ((count - 1) / kEachPage + 1) * kEachPage;
+  auto* memory = new Index[rounded + kEachPage];
+  const size_t padding = -reinterpret_cast<uintptr_t>(memory) % kHugePage / sizeof(Index);
+  PreferHugePages(memory + padding, static_cast<Index>(rounded * sizeof(Index)));
+  return {memory + padding, FreeIndices{padding}};
 }
 
 RunBuilder::RunBuilder(Index step, size_t expected_runs) : sequence_(std::make_shared<Sequence>()) {

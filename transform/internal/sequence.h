@@ -26,10 +26,16 @@ struct Summary {
   bool falls = false;
 };
 
+struct FreeIndices {
+  size_t padding = 0;  // How far into its allocation the buffer starts.
+  void operator()(const Index* values) const { delete[] (values - padding); }
+};
+using IndexBuffer = std::unique_ptr<Index[], FreeIndices>;
+
 struct Sequence {
   Index size = 0;
-  std::unique_ptr<Index[]> values;  // Null if run-encoded.
-  std::vector<Run> runs;            // Ends with a run of no values at `size`.
+  IndexBuffer values;     // Null if run-encoded.
+  std::vector<Run> runs;  // Ends with a run of no values at `size`.
   Index step = 1;
   Summary summary;
 
@@ -184,16 +190,10 @@ class RunBuilder {
   Index last_ = 0;
 };
 
-using IndexBuffer = std::unique_ptr<Index[]>;
-
 // Asks for huge pages if the memory is large enough to gain by them.
 void PreferHugePages(void* memory, Index bytes);
 
-inline IndexBuffer AllocateIndices(Index count) {
-  IndexBuffer buffer = std::make_unique_for_overwrite<Index[]>(count);
-  PreferHugePages(buffer.get(), count * Index{sizeof(Index)});
-  return buffer;
-}
+IndexBuffer AllocateIndices(Index count);
 
 // Takes over finite values, in C order.
 IndexArray AdoptDense(IndexBuffer values, IndexSpan shape);
