@@ -189,6 +189,13 @@ void Reserve(std::vector<Index>& values, Index count) {
   PreferHugePages(values.data(), count * Index{sizeof(Index)});
 }
 
+// The processor cannot follow hundreds of streams, so each asks for its own next cache line.
+void Put(Index* values, Index size, Index place, Index value) {
+  constexpr Index kEachLine = 8;
+  __builtin_prefetch(values + std::min(place + kEachLine, size), /*rw=*/1);
+  values[place] = value;
+}
+
 // Sorts in one pass, by a key that has few values.
 IndexBuffer CountPoints(const IndexTransform& transform, const ChunkGrid& grid, const Key& key,
                         Component& component) {
@@ -199,7 +206,7 @@ IndexBuffer CountPoints(const IndexTransform& transform, const ChunkGrid& grid, 
   IndexBuffer order = AllocateIndices(size);
   const std::vector<Index> ends = Distribute(
       size, key.bits(), [keys](Index i) { return keys[i]; },
-      [points = order.get()](Index i, Index place) { points[place] = i; });
+      [points = order.get(), size](Index i, Index place) { Put(points, size, place, i); });
   std::vector<Index> starts(ends.size());
   std::copy(ends.begin(), ends.end() - 1, starts.begin() + 1);
   for (Index value = 0; value < key.range; ++value) {
@@ -212,8 +219,8 @@ IndexBuffer CountPoints(const IndexTransform& transform, const ChunkGrid& grid, 
     IndexBuffer sorted = AllocateIndices(size);
     std::vector<Index> next = starts;
     ForEachOutput(transform.maps()[digit.output], transform.domain(), shape,
-                  [keys, to = sorted.get(), next = next.data()](Index i, Index value) {
-                    to[next[keys[i]]++] = value;
+                  [keys, size, to = sorted.get(), next = next.data()](Index i, Index value) {
+                    Put(to, size, next[keys[i]]++, value);
                   });
     const IndexInterval span = digit.span;
     component.sorted_outputs.push_back(AdoptDense(
