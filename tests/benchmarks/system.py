@@ -96,7 +96,10 @@ def advice(folder):
     for copy in copies.values():
         copy.write(frame)
     os.sync()
-    ranking = ixform.advise([copies[shapes[0]][key] for key in keys], candidates=shapes)
+    views = [copies[shapes[0]][key] for key in keys]
+    for view in views:
+        view.read()  # The timed laps find their files in the page cache, so the sample must too.
+    ranking = ixform.advise(views, candidates=shapes)
     timed = {shape: [seconds(copy[key].read, 7) for key in keys] for shape, copy in copies.items()}
     for entry in ranking:
         times = entry["seconds"], sum(timed[entry["chunks"]])
