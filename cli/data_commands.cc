@@ -4,13 +4,13 @@
 
 #include "absl/strings/str_split.h"
 #include "ixform/cli/commands.h"
-#include "ixform/cli/convert.h"
-#include "ixform/cli/npy.h"
 #include "ixform/cli/output.h"
-#include "ixform/cli/print.h"
 #include "ixform/cli/sources.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/create.h"
-#include "ixform/storage/internal/json_text.h"
+#include "ixform/storage/element/convert.h"
+#include "ixform/storage/npy/npy.h"
+#include "ixform/storage/view/print.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::cli {
@@ -42,11 +42,11 @@ absl::Status SaveNpy(const View& view, Appender append) {
   const auto save = [&](const Selection& block) -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(block));
     IXFORM_ASSIGN_OR_RETURN(Array values, part.Read());
-    if (const DataType type = NpyTypeFor(values); type != values.dtype()) {
-      IXFORM_ASSIGN_OR_RETURN(values, Convert(values.ref(), type));
+    if (const DataType type = internal::NpyTypeFor(values); type != values.dtype()) {
+      IXFORM_ASSIGN_OR_RETURN(values, internal::Convert(values.ref(), type));
     }
     if (!std::exchange(has_header, true))
-      IXFORM_RETURN_IF_ERROR(append(NpyHeader(values.dtype(), view.shape())));
+      IXFORM_RETURN_IF_ERROR(append(internal::NpyHeader(values.dtype(), view.shape())));
     return append({reinterpret_cast<const char*>(values.data()),
                    static_cast<size_t>(values.num_elements() * values.dtype().item_size())});
   };
@@ -70,7 +70,7 @@ absl::StatusOr<CreateOptions> ToCreateOptions(const Arguments& arguments, const 
   }
   if (const std::string& fill = arguments.fill_value; !fill.empty()) {
     options.fill_value =
-        IsText(dtype) ? Json(fill) : internal::ParseJson(fill).value_or(Json(fill));
+        internal::IsText(dtype) ? Json(fill) : internal::ParseJson(fill).value_or(Json(fill));
   }
   if (!arguments.attributes.empty()) {
     IXFORM_ASSIGN_OR_RETURN(
@@ -86,7 +86,7 @@ absl::Status RunRead(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View view, OpenSelection(arguments.source, arguments.selection));
   if (!arguments.output.empty())
     return SaveFile(arguments.output, [&](Appender append) { return SaveNpy(view, append); });
-  IXFORM_ASSIGN_OR_RETURN(const std::string text, FormatValues(view));
+  IXFORM_ASSIGN_OR_RETURN(const std::string text, internal::FormatValues(view));
   std::cout << text << "\n";
   return absl::OkStatus();
 }
@@ -95,10 +95,11 @@ absl::Status RunWrite(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View view,
                           OpenSelection(arguments.target, arguments.selection,
                                         {.writable = true, .sync = !arguments.no_sync}));
-  IXFORM_ASSIGN_OR_RETURN(NpyFile file, LoadNpy(arguments.input));
+  IXFORM_ASSIGN_OR_RETURN(internal::NpyFile file, internal::LoadNpy(arguments.input));
   if (file.array.dtype != view.dtype()) {
-    IXFORM_ASSIGN_OR_RETURN(const Array converted,
-                            internal::At(Convert(file.array, view.dtype()), arguments.input));
+    IXFORM_ASSIGN_OR_RETURN(
+        const Array converted,
+        internal::At(internal::Convert(file.array, view.dtype()), arguments.input));
     file = {converted.ref(), std::make_shared<Array>(converted)};
   }
   if (file.array.shape != view.shape()) return view.Write(file.array);

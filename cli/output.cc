@@ -7,7 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
-#include "ixform/storage/store/system_error.h"
+#include "ixform/storage/base/system_error.h"
 
 namespace ixform::cli {
 

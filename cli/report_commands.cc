@@ -9,7 +9,7 @@
 #include "ixform/cli/picture.h"
 #include "ixform/cli/sources.h"
 #include "ixform/storage/advise.h"
-#include "ixform/storage/internal/json_text.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/zarr/metadata.h"
 #include "ixform/transform/internal/status.h"
 

@@ -1,11 +1,11 @@
 #include "ixform/cli/sources.h"
 
 #include "absl/strings/ascii.h"
-#include "ixform/cli/npy.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/json_text.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/full_context.h"
-#include "ixform/storage/internal/json_text.h"
-#include "ixform/storage/internal/numbers.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/npy/npy.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/sequence.h"
 #include "ixform/transform/internal/status.h"
@@ -17,7 +17,7 @@ namespace {
 using internal::Kind;
 
 absl::StatusOr<Term> LoadIndices(std::string_view path) {
-  IXFORM_ASSIGN_OR_RETURN(const NpyFile file, LoadNpy(std::string(path)));
+  IXFORM_ASSIGN_OR_RETURN(const internal::NpyFile file, internal::LoadNpy(std::string(path)));
   const ConstArrayRef& array = file.array;
   if (array.dtype.kind() == Kind::kBool) {
     IXFORM_ASSIGN_OR_RETURN(const Array mask, Array::Allocate(array.dtype, array.shape));
@@ -35,16 +35,16 @@ absl::StatusOr<Term> LoadIndices(std::string_view path) {
 }
 
 bool IsNpy(const Handle& file) {
-  std::string start(kNpyMagic.size(), '\0');
+  std::string start(internal::kNpyMagic.size(), '\0');
   return file.size() >= std::ssize(start) &&
-         file.Read({{0, internal::AsMutableBytes(start)}}).ok() && start == kNpyMagic;
+         file.Read({{0, internal::AsMutableBytes(start)}}).ok() && start == internal::kNpyMagic;
 }
 
 absl::StatusOr<Node> OpenNpy(const std::string& path, const std::string& inner,
                              const Context& /*context*/, const OpenOptions& /*options*/) {
   if (!inner.empty())
     return absl::NotFoundError(absl::StrCat(path, " is an array, and has no member ", inner));
-  IXFORM_ASSIGN_OR_RETURN(const NpyFile file, LoadNpy(path));
+  IXFORM_ASSIGN_OR_RETURN(const internal::NpyFile file, internal::LoadNpy(path));
   IXFORM_ASSIGN_OR_RETURN(View view, FromArray(file.array, file.owner));
   return Node{std::move(view)};
 }

@@ -14,32 +14,10 @@
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/context.h"
+#include "ixform/storage/node.h"
 #include "ixform/storage/view.h"
 
 namespace ixform {
-
-struct OpenOptions {
-  bool writable = false;
-
-  // Whether a write to local files is on the disk when it returns. It is atomic either way.
-  bool sync = true;
-};
-
-struct Group {
-  std::string format;
-  std::string location;
-  nlohmann::json attributes = nlohmann::json::object();
-
-  // The names of the arrays and groups directly below, sorted.
-  std::function<absl::StatusOr<std::vector<std::string>>()> list_members;
-
-  // Opens a member, or something further below, as in "surface/temperature".
-  std::function<absl::StatusOr<Node>(const std::string& path)> open_member;
-};
-
-struct Node {
-  std::variant<View, Group> value;
-};
 
 // `location` is a path or a URL. Opening reads metadata, and no chunk.
 absl::StatusOr<View> Open(std::string_view location, const Context& context = Context(),

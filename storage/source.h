@@ -18,33 +18,11 @@
 #include "ixform/resolve/cost.h"
 #include "ixform/resolve/plan.h"
 #include "ixform/storage/array.h"
+#include "ixform/storage/transfer.h"
 #include "ixform/transform/index_transform.h"
 #include "nlohmann/json.hpp"
 
 namespace ixform {
-
-// Where elements lie in memory: point x is at data + byte_strides · transform(x).
-struct Placement {
-  std::byte* data = nullptr;
-  RankVector<Index> byte_strides;
-  IndexTransform transform;
-
-  // Keeps the text of variable-length elements that a read delivers.
-  StringPool* strings = nullptr;
-};
-
-// Pairs elements of a source with places in memory. The two transforms have one finite domain.
-struct Transfer {
-  IndexTransform source;
-  Placement memory;
-
-  // The part in one piece of a plan of `source`, counted from that chunk's first index.
-  absl::StatusOr<Transfer> Restrict(const Piece& piece) const;
-
-  // Carry out a read or a write, given an array of the source's type that `source` points into.
-  absl::Status CopyFrom(const ConstArrayRef& array) const;
-  absl::Status CopyTo(const ArrayRef& array) const;
-};
 
 struct SourceInfo {
   IndexDomain domain;  // Starts at 0, with explicit bounds.
@@ -80,12 +58,4 @@ class Source {
   virtual absl::StatusOr<std::shared_ptr<const Source>> Resize(IndexSpan shape) const;
 };
 
-namespace internal {
-
-// Transfer::Restrict without its copy. It may throw bad_alloc.
-void RestrictInPlace(Transfer& transfer, const Piece& piece);
-// Between two arrays of one type and shape that do not overlap.
-absl::Status CopyArray(const ConstArrayRef& from, const ArrayRef& to);
-
-}  // namespace internal
 }  // namespace ixform

@@ -13,20 +13,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "ixform/storage/bytes.h"
 #include "ixform/transform/index.h"
 
 namespace ixform {
-
-using Bytes = absl::Span<const std::byte>;
-using MutableBytes = absl::Span<std::byte>;
-
-struct ByteRange {
-  Index offset = 0;
-  Index size = 0;
-
-  Index end() const { return offset + size; }
-  friend bool operator==(const ByteRange&, const ByteRange&) = default;
-};
 
 // Fills `into` with the bytes from `offset` on.
 struct ReadRequest {

@@ -35,7 +35,7 @@ def build() -> Path:
             subprocess.run([*compiler, "-c", ROOT / path, "-o", output], check=True)
             return output
 
-        objects = list(pool.map(compile_one, [*paths, "cli/npy.cc", "tests/fuzz/targets.cc"]))
+        objects = list(pool.map(compile_one, [*paths, "tests/fuzz/targets.cc"]))
         libraries = [
             f"-l{name}" for name in ("blosc", "bz2", "deflate", "hwy", "lz4", "lzma", "zstd")
         ]

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "ixform/storage/internal/json_text.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/sequence.h"

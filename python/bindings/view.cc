@@ -3,9 +3,9 @@
 #include "ixform/storage/view.h"
 
 #include "ixform/storage/advise.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/create.h"
 #include "ixform/storage/full_context.h"
-#include "ixform/storage/internal/json_text.h"
 #include "ixform/storage/open.h"
 #include "ixform/transform/internal/status.h"
 #include "python/bindings/support.h"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/store/handles.h"
 

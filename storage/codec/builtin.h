@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/codec.h"
-#include "ixform/storage/internal/json_text.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {

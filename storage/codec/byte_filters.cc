@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
-#include "ixform/storage/internal/kernels.h"
-#include "ixform/storage/source.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/scatter/kernels.h"
+#include "ixform/storage/transfer.h"
 
 namespace ixform::internal {
 namespace {

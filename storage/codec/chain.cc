@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
-#include "ixform/storage/internal/limits.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/limits.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/transform/internal/status.h"
 
-namespace ixform {
-
-absl::StatusOr<std::string> Codec::Encode(Bytes /*decoded*/) const {
-  return internal::Unsupported("it can only decode");
-}
-
-namespace internal {
+namespace ixform::internal {
 namespace {
 
 // Too little room is the data's fault, once there is no more to give.
@@ -103,5 +98,4 @@ absl::StatusOr<std::string> CodecChain::Encode(Bytes decoded) const {
   return encoded;
 }
 
-}  // namespace internal
-}  // namespace ixform
+}  // namespace ixform::internal

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "ixform/storage/base/buffer.h"
 #include "ixform/storage/codec.h"
-#include "ixform/storage/internal/buffer.h"
 
 namespace ixform::internal {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "absl/crc/crc32c.h"
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
-#include "ixform/storage/internal/numbers.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/element/numbers.h"
 
 namespace ixform::internal {
 namespace {

@@ -9,10 +9,11 @@
 #include <climits>
 
 #include "absl/cleanup/cleanup.h"
+#include "ixform/storage/base/buffer.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/limits.h"
 #include "ixform/storage/codec/builtin.h"
-#include "ixform/storage/internal/limits.h"
-#include "ixform/storage/internal/numbers.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/element/numbers.h"
 
 namespace ixform::internal {
 namespace {

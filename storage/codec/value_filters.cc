@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ixform/storage/base/buffer.h"
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
-#include "ixform/storage/internal/kernels.h"
-#include "ixform/storage/internal/numbers.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/element/numbers.h"
+#include "ixform/storage/scatter/kernels.h"
 
 namespace ixform::internal {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/store/handles.h"
 

@@ -8,10 +8,11 @@
 #include <optional>
 #include <unordered_map>
 
+#include "ixform/storage/base/limits.h"
+#include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/hdf5/layout.h"
-#include "ixform/storage/internal/chunk_io.h"
-#include "ixform/storage/internal/limits.h"
-#include "ixform/storage/internal/numbers.h"
+#include "ixform/storage/store/file_handle.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/transform/internal/status.h"
 

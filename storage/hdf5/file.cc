@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/hdf5.h"
 #include "ixform/storage/hdf5/dataset.h"
 #include "ixform/storage/hdf5/library.h"
-#include "ixform/storage/open.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/node.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {

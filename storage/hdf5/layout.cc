@@ -5,10 +5,10 @@
 #include <climits>
 
 #include "absl/strings/str_replace.h"
-#include "ixform/storage/internal/context_state.h"
-#include "ixform/storage/internal/kernels.h"
-#include "ixform/storage/internal/numbers.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/context/context_state.h"
+#include "ixform/storage/element/numbers.h"
+#include "ixform/storage/scatter/kernels.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/transform/index_domain.h"
 

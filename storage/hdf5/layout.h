@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "ixform/storage/chunked/chunk_format.h"
 #include "ixform/storage/context.h"
 #include "ixform/storage/hdf5/library.h"
-#include "ixform/storage/internal/chunk_format.h"
 
 namespace ixform::internal::hdf5 {
 

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "ixform/storage/internal/fork.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/base/fork.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {

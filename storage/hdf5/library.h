@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/data_type.h"
-#include "ixform/storage/internal/json_text.h"
 
 namespace ixform::internal::hdf5 {
 

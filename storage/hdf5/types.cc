@@ -5,10 +5,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "ixform/storage/base/limits.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/hdf5/library.h"
-#include "ixform/storage/internal/kernels.h"
-#include "ixform/storage/internal/limits.h"
-#include "ixform/storage/internal/numbers.h"
+#include "ixform/storage/scatter/kernels.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {

@@ -15,8 +15,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "ixform/storage/internal/fork.h"
-#include "ixform/storage/internal/limits.h"
+#include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/limits.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/status.h"
 

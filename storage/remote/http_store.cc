@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "ixform/storage/internal/parallel.h"
-#include "ixform/storage/internal/pattern.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/parallel.h"
+#include "ixform/storage/scatter/pattern.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {

@@ -5,9 +5,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "ixform/storage/internal/json_text.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/remote/http_store.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {

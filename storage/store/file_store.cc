@@ -12,11 +12,12 @@
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
-#include "ixform/storage/internal/fork.h"
+#include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/system_error.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/store.h"
-#include "ixform/storage/store/handles.h"
-#include "ixform/storage/store/system_error.h"
+#include "ixform/storage/store/file_handle.h"
+#include "ixform/storage/store/keys.h"
 
 namespace ixform {
 namespace {

@@ -1,4 +1,4 @@
-// Handles and helpers that stores and formats share.
+// Handles over memory, and over a part of another handle.
 
 #pragma once
 
@@ -8,20 +8,11 @@
 #include <string_view>
 #include <utility>
 
-#include "ixform/storage/internal/buffer.h"
+#include "ixform/storage/base/buffer.h"
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/store.h"
 
 namespace ixform::internal {
-
-inline Bytes AsBytes(std::string_view text) {
-  return {reinterpret_cast<const std::byte*>(text.data()), text.size()};
-}
-inline MutableBytes AsMutableBytes(std::string& text) {
-  return {reinterpret_cast<std::byte*>(text.data()), text.size()};
-}
-inline std::string_view AsText(Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 class MemoryHandle : public Handle {
  public:
@@ -57,42 +48,7 @@ class WindowHandle : public Handle {
   ByteRange range_;
 };
 
-// Takes over an open descriptor, which must be of a regular file.
-absl::StatusOr<std::unique_ptr<Handle>> AdoptFile(int descriptor);
-absl::StatusOr<std::unique_ptr<Handle>> OpenFile(const std::string& path);
-
 // The handle's own memory if it has any, or else a copy in `scratch`.
 absl::StatusOr<Bytes> ReadAll(const Handle& handle, Buffer& scratch);
-
-// Refuses a key that could lead outside a store's root.
-absl::Status CheckKey(std::string_view key);
-
-// Where `key` is, for messages.
-std::string Locate(const Store& store, std::string_view key);
-
-// Replaces an object, or with no value deletes it.
-absl::Status Put(Store& store, std::string_view key, const std::optional<std::string>& value);
-
-// Every key below `folder`, relative to it.
-absl::StatusOr<std::vector<std::string>> ListRecursively(const Store& store,
-                                                         const std::string& folder);
-
-// The name directly below `folder` on the way to `key`, which starts with it.
-inline std::string_view ChildOf(std::string_view folder, std::string_view key) {
-  const size_t slash = key.find('/', folder.size());
-  return key.substr(folder.size(),
-                    slash == std::string_view::npos ? slash : slash + 1 - folder.size());
-}
-
-// Store::List for a map whose keys are sorted.
-std::vector<std::string> ListSorted(const auto& objects, std::string_view folder) {
-  std::vector<std::string> names;
-  for (auto at = objects.lower_bound(folder); at != objects.end() && at->first.starts_with(folder);
-       ++at) {
-    const std::string_view name = ChildOf(folder, at->first);
-    if (names.empty() || names.back() != name) names.emplace_back(name);
-  }
-  return names;
-}
 
 }  // namespace ixform::internal

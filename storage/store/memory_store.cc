@@ -1,9 +1,10 @@
 #include <atomic>
 #include <map>
 
-#include "ixform/storage/internal/fork.h"
+#include "ixform/storage/base/fork.h"
 #include "ixform/storage/store.h"
 #include "ixform/storage/store/handles.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {

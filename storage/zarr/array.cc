@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "ixform/storage/internal/chunk_cache.h"
-#include "ixform/storage/internal/chunk_io.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/store/keys.h"
+#include "ixform/storage/store/objects.h"
 #include "ixform/storage/zarr/metadata.h"
 #include "ixform/storage/zarr/zarr.h"
 #include "ixform/transform/internal/status.h"

@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "ixform/storage/codec/builtin.h"
-#include "ixform/storage/internal/numbers.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/storage/zarr/metadata.h"
 

@@ -1,18 +1,16 @@
 // Puts a new array in a store without harm to what is there.
 
-#include "ixform/storage/create.h"
-
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
-#include "ixform/storage/internal/chunk_cache.h"
-#include "ixform/storage/internal/context_state.h"
-#include "ixform/storage/internal/parallel.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/parallel.h"
+#include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/context/context_state.h"
+#include "ixform/storage/store/objects.h"
 #include "ixform/storage/zarr/zarr.h"
 
-namespace ixform {
-namespace internal {
+namespace ixform::internal {
 namespace {
 
 // Whether `key` is one that an array of either version, or a copy of one, may have.
@@ -94,30 +92,4 @@ absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& d
   return view;
 }
 
-}  // namespace internal
-
-absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path, IndexSpan shape,
-                            const DataType& dtype, const CreateOptions& options,
-                            const Context& context) {
-  return internal::NoThrow([&]() -> absl::StatusOr<View> {
-    IXFORM_ASSIGN_OR_RETURN(const internal::ZarrPlace place,
-                            internal::ZarrPlace::At(std::move(store), path));
-    IXFORM_ASSIGN_OR_RETURN(const internal::ZarrDocuments documents,
-                            internal::ComposeZarrDocuments(shape, dtype, options));
-    IXFORM_ASSIGN_OR_RETURN(
-        View view, internal::CheckNewZarr(place, documents, context, internal::ZarrAccess::kWrite));
-    IXFORM_RETURN_IF_ERROR(internal::ClearZarrPlace(place, context, options.overwrite));
-    IXFORM_RETURN_IF_ERROR(internal::PublishZarr(place, documents));
-    return view;
-  });
-}
-
-absl::StatusOr<View> Create(std::string_view location, IndexSpan shape, const DataType& dtype,
-                            const CreateOptions& options, const Context& context) {
-  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store, internal::NoThrow([&] {
-                            return internal::OpenStore(location, context, options.sync);
-                          }));
-  return Create(std::move(store), "", shape, dtype, options, context);
-}
-
-}  // namespace ixform
+}  // namespace ixform::internal

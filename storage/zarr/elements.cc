@@ -6,9 +6,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "ixform/storage/internal/limits.h"
-#include "ixform/storage/internal/numbers.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/limits.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/zarr/metadata.h"
 #include "ixform/transform/internal/status.h"
 

@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/data_type.h"
-#include "ixform/storage/internal/json_text.h"
 
 namespace ixform::internal {
 

@@ -11,7 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "ixform/storage/internal/numbers.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/transform/internal/status.h"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "ixform/storage/chunked/chunk_format.h"
 #include "ixform/storage/context.h"
-#include "ixform/storage/internal/chunk_format.h"
 #include "ixform/storage/zarr/zarr.h"
 
 namespace ixform::internal {

@@ -4,9 +4,11 @@
 #include <set>
 
 #include "absl/strings/str_split.h"
-#include "ixform/storage/internal/limits.h"
-#include "ixform/storage/internal/parallel.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/limits.h"
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/store/handles.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/storage/zarr/zarr.h"
 #include "ixform/transform/internal/status.h"
 

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
-#include "ixform/storage/internal/context_state.h"
-#include "ixform/storage/internal/limits.h"
-#include "ixform/storage/internal/numbers.h"
+#include "ixform/storage/base/limits.h"
+#include "ixform/storage/context/context_state.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/zarr/metadata.h"
 
 namespace ixform::internal {

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "ixform/storage/create.h"
-#include "ixform/storage/internal/json_text.h"
-#include "ixform/storage/open.h"
+#include "ixform/storage/base/json_text.h"
+#include "ixform/storage/create_options.h"
+#include "ixform/storage/node.h"
 
 namespace ixform::internal {
 

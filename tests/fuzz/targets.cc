@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "ixform/cli/npy.h"
-#include "ixform/storage/internal/json_text.h"
+#include "ixform/storage/base/json_text.h"
+#include "ixform/storage/npy/npy.h"
 #include "ixform/storage/open.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/store/objects.h"
 #include "ixform/transform/json.h"
 
 namespace ixform::test {
@@ -72,7 +72,7 @@ bool ShardIndex(std::string_view input) {
 }
 
 bool Npy(std::string_view input) {
-  const absl::StatusOr<cli::NpyFile> file = cli::ParseNpy(input);
+  const absl::StatusOr<internal::NpyFile> file = internal::ParseNpy(input);
   const absl::StatusOr<View> view = file.ok() ? FromArray(file->array) : file.status();
   return view.ok() && ReadSome(view->Transpose().value());
 }

@@ -1,6 +1,6 @@
 // Each kernel against a plain loop, on every instruction set that the machine has.
 
-#include "ixform/storage/internal/kernels.h"
+#include "ixform/storage/scatter/kernels.h"
 
 #include <random>
 

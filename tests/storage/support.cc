@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/base/byte_text.h"
 
 namespace ixform::test {
 namespace {

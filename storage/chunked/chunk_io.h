@@ -1,0 +1,74 @@
+// Reads and writes the chunks of any chunked format.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "ixform/storage/chunked/chunk_format.h"
+#include "ixform/storage/chunked/chunk_queue.h"
+#include "ixform/storage/context.h"
+
+namespace ixform::internal {
+
+struct ChunkedArray {
+  ChunkGrid grid;  // Of the stored objects, clipped to the array's shape.
+  DataType dtype;
+  std::string fill;          // One element, or the text of a variable-length one.
+  bool stores_fill = false;  // Whether a chunk of nothing but the fill value is kept.
+  Index chunk_bytes = 0;     // Of a typical unit of decoding.
+  Store::Traits traits;
+  Context context;
+
+  // How many threads `count` objects or chunks are worth, within the budget of bytes in flight.
+  int Width(Index count, Index bytes_each) const;
+
+  // Writes the fill value to each place in memory.
+  void Fill(const Transfer& transfer) const;
+};
+
+struct StoredChunk {
+  std::unique_ptr<Handle> handle;  // Null if the chunk is absent.
+  std::shared_ptr<const ChunkFormat> format;
+};
+
+// Says which bytes of an object of this format will be read first.
+using FirstRead = absl::FunctionRef<ByteRange(const ChunkFormat&)>;
+
+// How a format finds its objects. It is called from several threads at once.
+class ChunkFinder {
+ public:
+  virtual ~ChunkFinder() = default;
+
+  virtual absl::StatusOr<StoredChunk> Open(IndexSpan chunk, FirstRead first_read) const = 0;
+
+  // For messages, and as the key in the cache.
+  virtual std::string Name(IndexSpan chunk) const = 0;
+};
+
+// A source whose reads fetch and decode each touched chunk once.
+class ChunkedSource : public Source {
+ public:
+  const SourceInfo& info() const final { return info_; }
+  int concurrency() const final { return array_.Width(kMaxFiniteIndex, array_.chunk_bytes); }
+  absl::Status Read(absl::Span<const Transfer> transfers) const final;
+
+  // A finder for one read, which touches `count` objects.
+  virtual absl::StatusOr<std::unique_ptr<ChunkFinder>> StartRead(Index count) const = 0;
+
+ protected:
+  SourceInfo info_;
+  ChunkedArray array_;
+};
+
+// The contents of an object after the transfers, or nothing if only fill values are left.
+// `current` is null if it is absent or wholly overwritten. `inside` is the part within the array.
+absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
+                                             IndexSpan inside, const Handle* current,
+                                             absl::Span<const Transfer> transfers);
+
+// What the cache keys of an object's chunks start with.
+inline std::string CachePrefix(const std::string& name) { return name + '\0'; }
+
+}  // namespace ixform::internal

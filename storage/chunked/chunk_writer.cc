@@ -1,0 +1,145 @@
+// Makes the new contents of a chunk or shard from its old ones and the values to write.
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/element/numbers.h"
+#include "ixform/storage/scatter/kernels.h"
+#include "ixform/storage/scatter/pattern.h"
+#include "ixform/storage/store/handles.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+namespace {
+
+// By bits, so that -0.0 is not 0.0 and NaN is NaN.
+bool HoldsOnlyFill(const ChunkedArray& array, Bytes elements) {
+  const size_t size = array.dtype.item_size();
+  if (!array.dtype.is_variable_length()) {
+    return AsText(elements).starts_with(array.fill) &&
+           AsText(elements).starts_with(AsText(elements).substr(size));
+  }
+  for (size_t at = 0; at < elements.size(); at += size) {
+    if (Load<std::string_view>(&elements[at]) != array.fill) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<Store::Contents> RewriteElements(const ChunkedArray& array,
+                                                const ChunkFormat& format, const Handle* current,
+                                                absl::Span<const Transfer> transfers) {
+  DecodedChunk chunk;
+  const Index item_size = format.dtype.item_size();
+  const std::string_view fill = array.fill;
+  if (current != nullptr) {
+    IXFORM_ASSIGN_OR_RETURN(chunk, DecodeChunk(format, *current));
+  } else {
+    chunk.elements = Buffer(format.decoded_bytes);
+    const std::byte* value = format.dtype.is_variable_length()
+                                 ? reinterpret_cast<const std::byte*>(&fill)
+                                 : AsBytes(fill).data();
+    CopyStrided(item_size, format.decoded_bytes / item_size, value, 0, chunk.elements.data(),
+                item_size);
+  }
+  for (const Transfer& transfer : transfers)
+    Pattern(transfer, format.byte_strides, item_size).CopyFromMemory(chunk.elements.data());
+  if (!array.stores_fill && HoldsOnlyFill(array, chunk.elements.span())) return std::nullopt;
+  std::vector<std::string> parts(1);
+  IXFORM_ASSIGN_OR_RETURN(parts[0], EncodeChunk(format, chunk.elements.span()));
+  return parts;
+}
+
+using ChangedChunks = std::map<RankVector<Index>, Store::Contents>;
+
+// Lays the inner chunks out in C order. Those that did not change are carried over as they are.
+absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const OpenShard* old,
+                                              ChangedChunks& changed) {
+  const Buffer index(shard.index.decoded_bytes);
+  std::ranges::fill(index.span(), std::byte{0xff});
+  std::vector<std::string> parts(shard.index_first ? 1 : 0);
+  std::vector<std::pair<size_t, Index>> carried;  // A part, and where it is in the old shard.
+  Index end = shard.index_first ? shard.index_bytes : 0;
+  bool any = false;
+  RankVector<Index> chunk(shard.grid.rank(), 0);
+  do {
+    const size_t first_part = parts.size();
+    if (const auto found = changed.find(chunk); found != changed.end()) {
+      if (Store::Contents& contents = found->second)
+        std::ranges::move(*contents, std::back_inserter(parts));
+    } else if (old != nullptr) {
+      IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, old->Find(chunk));
+      if (range) {
+        carried.emplace_back(parts.size(), range->offset);
+        parts.emplace_back(range->size, '\0');
+      }
+    }
+    if (parts.size() == first_part) continue;
+    const Index start = end;
+    for (size_t i = first_part; i < parts.size(); ++i) end += std::ssize(parts[i]);
+    const Index size = end - start;
+    std::byte* entry = index.data() + Dot(chunk, shard.index.byte_strides);
+    std::memcpy(entry, &start, sizeof start);
+    std::memcpy(entry + shard.index.byte_strides.back(), &size, sizeof size);
+    any = true;
+  } while (Advance(absl::MakeSpan(chunk), shard.index.shape));
+  if (!any) return std::nullopt;
+  std::vector<ReadRequest> requests;
+  requests.reserve(carried.size());
+  for (const auto& [part, offset] : carried)
+    requests.push_back({offset, AsMutableBytes(parts[part])});
+  if (old != nullptr) IXFORM_RETURN_IF_ERROR(old->data().Read(requests));
+  std::string& stored_index = shard.index_first ? parts[0] : parts.emplace_back();
+  IXFORM_ASSIGN_OR_RETURN(stored_index, EncodeChunk(shard.index, index.span()));
+  return parts;
+}
+
+absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const ChunkFormat& format,
+                                             IndexSpan inside, const Handle* current,
+                                             absl::Span<const Transfer> transfers) {
+  const ShardFormat& shard = *format.shard;
+  OpenShard old;
+  if (current != nullptr) IXFORM_RETURN_IF_ERROR(old.Open(format, *current));
+  const ChunkGrid grid = shard.grid.Clip(inside);
+  ChunkQueue queue;
+  IXFORM_RETURN_IF_ERROR(queue.Start(transfers, grid));
+  std::mutex mutex;
+  ChangedChunks changed;
+  const int width = std::min(array.Width(queue.size(), array.chunk_bytes), array.context.threads());
+  IXFORM_RETURN_IF_ERROR(queue.ForEach(width, [&](const ChunkWork& work) -> absl::Status {
+    std::optional<WindowHandle> before;
+    if (current != nullptr && !work.CoversChunk()) {
+      IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, old.Find(work.chunk()));
+      if (range) before.emplace(old.data(), *range);
+    }
+    const Transfers local = work.Localize();
+    absl::StatusOr<Store::Contents> after = RewriteChunk(
+        array, shard.inner, grid.ClippedShape(work.chunk()), before ? &*before : nullptr, local);
+    if (!after.ok()) return At(after.status(), "inner chunk ", Tuple(work.chunk()));
+    const std::scoped_lock lock(mutex);
+    changed.emplace(RankVector<Index>(work.chunk().begin(), work.chunk().end()), *std::move(after));
+    return absl::OkStatus();
+  }));
+  IXFORM_ASSIGN_OR_RETURN(Store::Contents contents,
+                          AssembleShard(shard, current != nullptr ? &old : nullptr, changed));
+  if (contents && !format.codecs.empty()) {
+    IXFORM_ASSIGN_OR_RETURN(std::string encoded,
+                            format.codecs.Encode(AsBytes(absl::StrJoin(*contents, ""))));
+    contents->resize(1);
+    contents->front() = std::move(encoded);
+  }
+  return contents;
+}
+
+}  // namespace
+
+absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
+                                             IndexSpan inside, const Handle* current,
+                                             absl::Span<const Transfer> transfers) {
+  return format.shard ? RewriteShard(array, format, inside, current, transfers)
+                      : RewriteElements(array, format, current, transfers);
+}
+
+}  // namespace ixform::internal

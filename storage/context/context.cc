@@ -1,0 +1,65 @@
+#include "ixform/storage/context.h"
+
+#include <algorithm>
+
+#include "absl/strings/strip.h"
+#include "ixform/storage/base/parallel.h"
+#include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/context/context_state.h"
+
+namespace ixform {
+
+using internal::ContextState;
+
+Context::Context() {
+  static const auto* const defaults = new std::shared_ptr<const ContextState>([] {
+    auto state = std::make_shared<ContextState>();
+    for (const auto add :
+         {internal::AddBlosc, internal::AddZstd, internal::AddStreamCodecs, internal::AddChecksums,
+          internal::AddByteFilters, internal::AddValueFilters}) {
+      add(state->codecs);
+    }
+    state->threads = internal::CountCores();
+    return state;
+  }());
+  state_ = *defaults;
+}
+
+ContextState& Context::Edit() {
+  const auto copy = std::make_shared<ContextState>(*state_);
+  state_ = copy;
+  return *copy;
+}
+
+void Context::AddCodec(const std::string& name, CodecFactory factory) {
+  Edit().codecs[name] = std::move(factory);
+}
+void Context::AddStore(const std::string& url_scheme, StoreOpener opener) {
+  Edit().stores[url_scheme] = std::move(opener);
+}
+void Context::AddFormat(const std::string& name, FileFormat format) {
+  Edit().formats[name] = std::move(format);
+}
+
+int Context::threads() const { return state_->threads; }
+void Context::set_threads(int threads) { Edit().threads = std::clamp(threads, 1, 1024); }
+
+Index Context::bytes_in_flight() const { return state_->bytes_in_flight; }
+void Context::set_bytes_in_flight(Index bytes) { Edit().bytes_in_flight = bytes; }
+
+void Context::set_cache_bytes(Index bytes) {
+  Edit().cache = bytes > 0 ? std::make_shared<internal::ChunkCache>(bytes) : nullptr;
+}
+
+internal::ChunkCache* Context::internal_cache() const { return state_->cache.get(); }
+
+internal::CodecResult internal::MakeCodec(const Context& context, std::string_view name,
+                                          const Json& options, CodecInput& input) {
+  const CodecTable& codecs = context.internal_state().codecs;
+  auto found = codecs.find(name);
+  if (found == codecs.end()) found = codecs.find(absl::StripPrefix(name, "numcodecs."));
+  if (found == codecs.end()) return Unsupported("the codec \"", name, "\" is not supported");
+  return At(NoThrow([&] { return found->second(options, input); }), "codec \"", name, "\"");
+}
+
+}  // namespace ixform

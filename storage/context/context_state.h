@@ -1,0 +1,28 @@
+// The contents of a Context.
+
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "ixform/storage/codec/builtin.h"
+#include "ixform/storage/context.h"
+
+namespace ixform::internal {
+
+struct ContextState {
+  CodecTable codecs;
+  std::map<std::string, StoreOpener> stores;
+  std::map<std::string, FileFormat> formats;
+  int threads = 1;
+  Index bytes_in_flight = Index{1} << 30;
+  std::shared_ptr<ChunkCache> cache;
+};
+
+// Errors name the codec.
+CodecResult MakeCodec(const Context& context, std::string_view name, const Json& options,
+                      CodecInput& input);
+
+}  // namespace ixform::internal

@@ -1,0 +1,38 @@
+// How a new Zarr array is laid out and encoded.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ixform/resolve/chunk_grid.h"
+#include "nlohmann/json.hpp"
+
+namespace ixform {
+
+struct CreateOptions {
+  // By default, chunks of about 1 MiB.
+  std::vector<ChunkSizes> chunks;
+
+  // If given, the chunks must be regular, and divide the shards.
+  std::vector<ChunkSizes> shards;
+
+  int zarr_format = 3;
+
+  // As Zarr spells it, where a NaN or an infinity may also be a number. By default, zero or "".
+  nlohmann::json fill_value;
+
+  // A list in the order of encoding, such as ["shuffle", {"name": "zstd", "configuration":
+  // {"level": 3}}]. numcodecs' {"id": ...} form serves too. By default zstd; [] for none.
+  nlohmann::json codecs;
+
+  nlohmann::json attributes;
+  std::vector<std::string> labels;  // Zarr's dimension names.
+
+  // Whether an existing array may be erased. Nothing else ever is.
+  bool overwrite = false;
+
+  bool sync = true;
+};
+
+}  // namespace ixform

@@ -1,0 +1,61 @@
+#include "ixform/storage/array.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory_resource>
+#include <mutex>
+
+#include "ixform/storage/base/buffer.h"
+#include "ixform/transform/index_domain.h"
+#include "ixform/transform/internal/arithmetic.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+
+RankVector<Index> internal::COrderStrides(IndexSpan shape, Index item_size) {
+  return ContiguousStrides(shape, item_size);
+}
+
+struct StringPool::State {
+  std::mutex mutex;
+  std::pmr::monotonic_buffer_resource memory;
+};
+
+StringPool::StringPool() : state_(std::make_unique<State>()) {}
+StringPool::~StringPool() = default;
+
+std::string_view StringPool::Keep(std::string_view text) {
+  if (text.empty()) return {};
+  const std::scoped_lock lock(state_->mutex);
+  auto* copy = static_cast<char*>(state_->memory.allocate(text.size(), 1));
+  std::ranges::copy(text, copy);
+  return {copy, text.size()};
+}
+
+absl::StatusOr<Array> Array::Allocate(DataType dtype, IndexSpan shape) {
+  IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(shape).status());
+  const Index bytes = internal::SaturatingProduct(shape, dtype.item_size());
+  std::byte* data = internal::AllocateBytes(bytes);
+  if (data == nullptr) {
+    return internal::TooLarge("there is not enough memory for ", dtype.name(), " of shape ",
+                              internal::Tuple(shape));
+  }
+  Array array;
+  array.memory_.reset(data, std::free);
+  if (dtype.is_variable_length()) {
+    array.strings_ = std::make_shared<StringPool>();
+    std::uninitialized_default_construct_n(reinterpret_cast<std::string_view*>(data),
+                                           bytes / dtype.item_size());
+  }
+  RankVector<Index> strides = internal::ContiguousStrides(shape, dtype.item_size());
+  array.ref_ = {std::move(dtype), data, {shape.begin(), shape.end()}, std::move(strides)};
+  return array;
+}
+
+Index Array::num_elements() const { return internal::SaturatingProduct(shape()); }
+
+absl::Status Array::WrongType(std::string_view wanted) const {
+  return internal::InvalidArgument("the elements are ", dtype().name(), ", not ", wanted);
+}
+
+}  // namespace ixform

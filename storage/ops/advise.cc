@@ -1,0 +1,274 @@
+#include "ixform/storage/advise.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <map>
+#include <numbers>
+
+#include "ixform/storage/base/json_text.h"
+#include "ixform/storage/base/limits.h"
+#include "ixform/storage/base/parallel.h"
+#include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+namespace internal {
+namespace {
+
+using Shape = RankVector<Index>;
+
+constexpr Index kSampledChunks = 8;
+constexpr Index kSmallestChunkBytes = Index{32} << 10;  // Smaller ones compress poorly.
+constexpr Index kLargestShardBytes = Index{1} << 30;
+constexpr Index kFewFiles = 10000;
+constexpr size_t kListed = 10;
+
+absl::StatusOr<double> Time(absl::FunctionRef<absl::Status()> action) {
+  const auto start = std::chrono::steady_clock::now();
+  IXFORM_RETURN_IF_ERROR(action());
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+// Times one byte, and then all, of stored chunks that are spread over the reads.
+absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedView>& reads,
+                       Advice& advice) {
+  const ChunkLayout& layout = *source.info().layout;
+  const View whole(reads[0].view.source());
+  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<ChunkFinder> finder, source.StartRead(1));
+  std::vector<double> requests;
+  std::vector<double> bytes;
+  for (size_t i = 0; i < 16 * kSampledChunks && bytes.size() < kSampledChunks; ++i) {
+    const IndexTransform& transform = reads[i % reads.size()].view.transform();
+    if (transform.domain().empty()) continue;
+    Shape point = transform.domain().origin();
+    for (size_t d = 0; d < point.size(); ++d) {
+      const double spread = std::fmod(static_cast<double>(i * (d + 1)) * std::numbers::phi, 1);
+      point[d] += static_cast<Index>(
+          spread * static_cast<double>(transform.domain()[d].interval.size() - 1));
+    }
+    IXFORM_ASSIGN_OR_RETURN(point, transform(point));
+    Shape object;
+    std::vector<Term> chunk;
+    for (int d = 0; d < whole.rank(); ++d) {
+      object.push_back(layout.objects()[d].ChunkOf(point[d]));
+      const IndexInterval bounds = layout.chunks[d].Bounds(layout.chunks[d].ChunkOf(point[d]));
+      chunk.emplace_back(Slice(bounds.inclusive_min(), bounds.exclusive_max()));
+    }
+    bool exists = false;
+    IXFORM_ASSIGN_OR_RETURN(
+        requests.emplace_back(), Time([&]() -> absl::Status {
+          IXFORM_ASSIGN_OR_RETURN(
+              const StoredChunk stored,
+              finder->Open(object, [](const ChunkFormat&) { return ByteRange{0, 1}; }));
+          std::byte first{};
+          exists = stored.handle && stored.handle->size() > 0;
+          return exists ? stored.handle->Read({{0, {&first, 1}}}) : absl::OkStatus();
+        }));
+    if (!exists) continue;
+    IXFORM_ASSIGN_OR_RETURN(const View sample, whole.Select(Selection().Then(
+                                                   Selection::Mode::kNumPy, std::move(chunk))));
+    IXFORM_ASSIGN_OR_RETURN(const Cost cost, sample.Explain());
+    IXFORM_ASSIGN_OR_RETURN(const double seconds, Time([&] { return sample.Read().status(); }));
+    bytes.push_back(std::max(seconds - requests.back(), seconds / 10) /
+                    static_cast<double>(cost.bytes_decoded));
+  }
+  if (bytes.empty())
+    return absl::FailedPreconditionError(
+        "the selections reach no stored chunk, so there is nothing to measure");
+  advice.seconds_per_request = Median(requests);
+  advice.seconds_per_byte = Median(bytes);
+  return absl::OkStatus();
+}
+
+class Advisor {
+ public:
+  Advisor(const std::vector<WeightedView>& reads, const Advice& rates, Index memory)
+      : reads_(reads),
+        rates_(rates),
+        memory_(memory),
+        source_(*reads[0].view.source()),
+        shape_(source_.info().domain.shape()),
+        item_size_(source_.info().dtype.item_size()) {
+    // Raw chunks are read by page, and Blosc's are decoded by block. Others count in full.
+    std::string names;
+    for (const Json& codec : source_.info().codecs) {
+      if (codec["name"] != "bytes" && codec["name"] != "transpose") names += ToText(codec["name"]);
+    }
+    least_read_ = names.empty() ? 4096 : names == "blosc" ? Index{128} << 10 : kMaxChunkBytes;
+  }
+
+  // Each thread holds a chunk encoded and decoded.
+  bool Fits(const Shape& chunks) const {
+    const Index bytes = SaturatingProduct(chunks, item_size_);
+    return bytes <= kMaxChunkBytes && bytes <= memory_ / 2 / CountCores();
+  }
+
+  absl::StatusOr<double> Price(const Shape& chunks) {
+    if (const auto known = prices_.find(chunks); known != prices_.end()) return known->second;
+    IXFORM_ASSIGN_OR_RETURN(const double seconds, Predict(chunks, {}));
+    return prices_[chunks] = seconds;
+  }
+
+  // Walks downhill by halving and doubling sides, from a few different starts.
+  absl::Status Search() {
+    std::vector<Shape> starts = {source_.info().layout->chunks.ChunkShape(Shape(shape_.size(), 0)),
+                                 shape_};
+    for (const WeightedView& read : reads_) {
+      IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, read.view.transform().OutputBox());
+      starts.push_back(box.shape());
+    }
+    for (Shape& here : starts) {
+      for (size_t d = 0; d < here.size(); ++d) here[d] = std::clamp<Index>(here[d], 1, shape_[d]);
+      while (!Fits(here) && Product(here) != 1)
+        Resize(here, std::ranges::max_element(here) - here.begin(), false);
+      for (size_t d = here.size(); d-- > 0;) {
+        while (IsTooSmall(here) && here[d] < shape_[d]) Resize(here, d, true);
+      }
+      if (Fits(here)) IXFORM_RETURN_IF_ERROR(Descend(here));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Advice::Shape>> Rank(size_t most) const {
+    std::vector<Advice::Shape> ranking;
+    ranking.reserve(prices_.size());
+    for (const auto& [chunks, seconds] : prices_) ranking.push_back({chunks, {}, seconds});
+    std::ranges::stable_sort(ranking, {}, &Advice::Shape::seconds);
+    ranking.resize(std::min(ranking.size(), most));
+    for (Advice::Shape& entry : ranking) {
+      IXFORM_ASSIGN_OR_RETURN(entry.shards, ChooseShards(entry.chunks));
+      IXFORM_ASSIGN_OR_RETURN(entry.seconds, Predict(entry.chunks, entry.shards));
+    }
+    std::ranges::stable_sort(ranking, {}, &Advice::Shape::seconds);
+    return ranking;
+  }
+
+ private:
+  bool IsTooSmall(const Shape& chunks) const {
+    return SaturatingProduct(chunks, item_size_) <
+           std::min({kSmallestChunkBytes, SaturatingProduct(shape_, item_size_),
+                     memory_ / 8 / CountCores()});
+  }
+
+  void Resize(Shape& chunks, size_t d, bool grow) const {
+    chunks[d] = grow ? std::min(2 * chunks[d], shape_[d]) : CeilDiv<Index>(chunks[d], 2);
+  }
+
+  absl::Status Descend(Shape here) {
+    IXFORM_ASSIGN_OR_RETURN(double best, Price(here));
+    for (Shape from; std::exchange(from, here) != here;) {
+      // The index `rank` stands for "no dimension".
+      const size_t rank = shape_.size();
+      for (size_t move = 0; move < (rank + 1) * (rank + 1); ++move) {
+        Shape next = from;
+        if (move / (rank + 1) < rank) Resize(next, move / (rank + 1), true);
+        if (move % (rank + 1) < rank) Resize(next, move % (rank + 1), false);
+        if (move / (rank + 1) == move % (rank + 1) || !Fits(next) || IsTooSmall(next)) continue;
+        IXFORM_ASSIGN_OR_RETURN(const double seconds, Price(next));
+        if (seconds < best) std::tie(best, here) = std::tie(seconds, next);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Shards add requests, so they are only as large as it takes to have few files.
+  absl::StatusOr<Shape> ChooseShards(const Shape& chunks) const {
+    Shape shards = chunks;
+    while (2 * SaturatingProduct(shards, item_size_) <= std::min(memory_ / 2, kLargestShardBytes)) {
+      Shape files;
+      for (size_t d = 0; d < shards.size(); ++d) files.push_back(CeilDiv(shape_[d], shards[d]));
+      if (SaturatingProduct(files) <= kFewFiles) break;
+      std::pair<double, Shape> best(INFINITY, shards);
+      for (size_t d = 0; d < shards.size(); ++d) {
+        if (files[d] == 1) continue;
+        Shape larger = shards;
+        larger[d] *= 2;
+        IXFORM_ASSIGN_OR_RETURN(const double seconds, Predict(chunks, larger));
+        best = std::min(best, {seconds, larger});
+      }
+      shards = best.second;
+    }
+    return shards == chunks ? Shape() : shards;
+  }
+
+  absl::StatusOr<double> Predict(const Shape& chunks, const Shape& shards) const {
+    Shape blocks = chunks;
+    Index room = least_read_ / item_size_;
+    for (size_t d = blocks.size(); d-- > 0; room /= blocks[d])
+      blocks[d] = std::clamp<Index>(room, 1, chunks[d]);
+    ChunkLayout stored;
+    ChunkLayout decoded;
+    IXFORM_ASSIGN_OR_RETURN(stored.chunks, ChunkGrid::Regular(chunks));
+    IXFORM_ASSIGN_OR_RETURN(decoded.chunks, ChunkGrid::Regular(blocks));
+    if (!shards.empty()) stored.shards = *ChunkGrid::Regular(shards);
+    double total = 0;
+    for (const auto& [view, weight] : reads_) {
+      IXFORM_ASSIGN_OR_RETURN(const Cost cost, EstimateCost(view.transform(), stored, item_size_));
+      IXFORM_ASSIGN_OR_RETURN(
+          const Cost in_blocks,
+          blocks == chunks ? cost : EstimateCost(view.transform(), decoded, item_size_));
+      const auto at_once = [&](int threads) {
+        return static_cast<double>(std::clamp<Index>(cost.chunks_touched, 1, threads));
+      };
+      const double requests =
+          static_cast<double>(cost.chunks_touched) + static_cast<double>(cost.shards_touched);
+      const auto bytes = static_cast<double>(std::min(cost.bytes_decoded, in_blocks.bytes_decoded));
+      total += weight * (requests * rates_.seconds_per_request / at_once(source_.concurrency()) +
+                         bytes * rates_.seconds_per_byte /
+                             at_once(std::min(source_.concurrency(), CountCores())));
+    }
+    return total;
+  }
+
+  const std::vector<WeightedView>& reads_;
+  const Advice& rates_;
+  const Index memory_;
+  const Source& source_;
+  const Shape shape_;
+  const Index item_size_;
+  Index least_read_;
+  std::map<Shape, double> prices_;
+};
+
+absl::StatusOr<Advice> MakeAdvice(const std::vector<WeightedView>& reads,
+                                  const AdviseOptions& options) {
+  if (reads.empty()) return InvalidArgument("advice needs at least one selection");
+  const auto* source = dynamic_cast<const ChunkedSource*>(reads[0].view.source().get());
+  for (const auto& [view, weight] : reads) {
+    if (source == nullptr || view.info().location != source->info().location)
+      return InvalidArgument("the views must all be of one stored array");
+    if (!std::isfinite(weight) || weight < 0)
+      return InvalidArgument("the weight ", weight, " is not a finite number from 0 up");
+    IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
+  }
+  Advice advice;
+  IXFORM_RETURN_IF_ERROR(Calibrate(*source, reads, advice));
+  Advisor advisor(reads, advice, options.memory);
+  for (const std::vector<Index>& candidate : options.candidates) {
+    const Shape chunks(candidate.begin(), candidate.end());
+    IXFORM_RETURN_IF_ERROR(ChunkGrid::Regular(chunks).status());
+    if (advisor.Fits(chunks)) IXFORM_RETURN_IF_ERROR(advisor.Price(chunks).status());
+  }
+  if (options.candidates.empty()) IXFORM_RETURN_IF_ERROR(advisor.Search());
+  IXFORM_ASSIGN_OR_RETURN(advice.ranking,
+                          advisor.Rank(std::max(kListed, options.candidates.size())));
+  if (advice.ranking.empty())
+    return InvalidArgument("no chunk shape fits in the memory of ", options.memory, " bytes");
+  return advice;
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<Advice> Advise(const std::vector<WeightedView>& reads,
+                              const AdviseOptions& options) {
+  return internal::NoThrow([&] { return internal::MakeAdvice(reads, options); });
+}
+
+}  // namespace ixform

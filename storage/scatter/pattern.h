@@ -1,0 +1,80 @@
+// A transfer reduced to byte offsets: nested loops that move blocks between a stored array and
+// memory.
+
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "ixform/storage/bytes.h"
+#include "ixform/storage/transfer.h"
+#include "ixform/transform/internal/sequence.h"
+
+namespace ixform::internal {
+
+class Pattern {
+ public:
+  // The transfer is not empty. With no `stored_strides`, every element comes from offset 0, as a
+  // fill value does.
+  Pattern(const Transfer& transfer, IndexSpan stored_strides, Index item_size);
+
+  void CopyToMemory(const std::byte* stored) const;
+  void CopyFromMemory(std::byte* stored) const;
+
+  // Adds the stored bytes that the pattern uses to `ranges`, with gaps of up to `gap` bridged.
+  void AddStoredRanges(Index gap, std::vector<ByteRange>& ranges) const;
+
+  // A row is a stretch of bytes that is contiguous on both sides.
+  Index CountRows() const;
+  void ForEachRow(absl::FunctionRef<void(Index stored_offset, MutableBytes memory)> visit) const;
+
+  Index total_bytes() const { return total_bytes_; }
+
+ private:
+  struct Segment {
+    Index stored;
+    Index memory;
+    Index count;
+  };
+
+  // One loop: over segments that share their steps, or else over single points.
+  struct Axis {
+    Index size = 0;
+    Index stored_step = 0;
+    Index memory_step = 0;
+    Index nesting = 0;  // Axes where this is larger are further out.
+    absl::InlinedVector<Segment, 1> segments;
+    IndexBuffer stored_points;
+    IndexBuffer memory_points;
+
+    bool is_affine() const { return segments.size() == 1; }
+  };
+
+  // One output of either transform, and the bytes that one step of it moves.
+  struct Term {
+    const OutputMap* map;
+    Index byte_stride;
+    bool is_stored;
+  };
+
+  static Axis MakeAxis(const IndexDomain& domain, uint32_t inputs, absl::Span<const Term> terms);
+  void Simplify();
+  bool LastAxisHasRows() const;
+  void ForEachOuter(size_t axis, size_t end, Index stored, Index memory, auto&& visit) const;
+  void Copy(std::byte* stored, bool to_memory) const;
+
+  std::byte* memory_;
+  StringPool* strings_;
+  Index stored_base_ = 0;
+  Index memory_base_ = 0;
+  Index block_;  // The bytes that the innermost loop moves at a time.
+  Index total_bytes_;
+  absl::InlinedVector<Axis, 4> axes_;
+};
+
+// Sorts the ranges, and merges those with at most `gap` bytes between them.
+void MergeRanges(Index gap, std::vector<ByteRange>& ranges);
+
+}  // namespace ixform::internal

@@ -1,0 +1,87 @@
+#include "ixform/storage/store/file_handle.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+
+#include "ixform/storage/base/system_error.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+
+namespace {
+
+class FileHandle : public Handle {
+ public:
+  explicit FileHandle(int descriptor) : descriptor_(descriptor) {}
+  FileHandle(const FileHandle&) = delete;
+  ~FileHandle() override { close(descriptor_); }
+
+  absl::Status Measure() {
+    struct stat status;
+    if (fstat(descriptor_, &status) != 0) return SystemError("stat");
+    if (!S_ISREG(status.st_mode))
+      return DataLoss(S_ISDIR(status.st_mode) ? "it is a folder, not a file"
+                                              : "it is not a regular file");
+    size_ = status.st_size;
+    return absl::OkStatus();
+  }
+
+  Index size() const override { return size_; }
+
+  // Requests that follow one another in the file share a system call.
+  absl::Status Read(absl::Span<const ReadRequest> requests) const override {
+    absl::InlinedVector<iovec, 8> parts;
+    for (size_t i = 0; i < requests.size();) {
+      const Index offset = requests[i].offset;
+      parts.clear();
+      for (Index end = offset;
+           i < requests.size() && requests[i].offset == end && parts.size() < IOV_MAX; ++i) {
+        if (!requests[i].into.empty())
+          parts.push_back({requests[i].into.data(), requests[i].into.size()});
+        end += static_cast<Index>(requests[i].into.size());
+      }
+      IXFORM_RETURN_IF_ERROR(ReadParts(offset, absl::MakeSpan(parts)));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status ReadParts(Index offset, absl::Span<iovec> parts) const {
+    while (!parts.empty()) {
+      ssize_t got = preadv(descriptor_, parts.data(), static_cast<int>(parts.size()), offset);
+      if (got < 0 && errno == EINTR) continue;
+      if (got < 0) return SystemError("read");
+      if (got == 0) return DataLoss("the file ends early, at byte ", offset);
+      offset += got;
+      for (; !parts.empty() && static_cast<size_t>(got) >= parts[0].iov_len;
+           parts.remove_prefix(1)) {
+        got -= static_cast<ssize_t>(parts[0].iov_len);
+      }
+      if (got > 0) parts[0] = {static_cast<char*>(parts[0].iov_base) + got, parts[0].iov_len - got};
+    }
+    return absl::OkStatus();
+  }
+
+  int descriptor_;
+  Index size_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Handle>> AdoptFile(int descriptor) {
+  if (descriptor < 0) return SystemError("open");
+  auto handle = std::make_unique<FileHandle>(descriptor);
+  IXFORM_RETURN_IF_ERROR(handle->Measure());
+  return handle;
+}
+
+absl::StatusOr<std::unique_ptr<Handle>> OpenFile(const std::string& path) {
+  return At(AdoptFile(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), path);
+}
+
+}  // namespace ixform::internal

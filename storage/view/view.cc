@@ -1,0 +1,147 @@
+#include "ixform/storage/view.h"
+
+#include <algorithm>
+
+#include "ixform/storage/view/leaves.h"
+#include "ixform/transform/internal/maps.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+namespace {
+
+using internal::InvalidArgument;
+using internal::Leaves;
+using internal::NoThrow;
+using internal::Tuple;
+
+absl::Status CheckRef(const ConstArrayRef& array, const DataType& dtype) {
+  if (array.dtype != dtype)
+    return InvalidArgument("the view's elements are ", dtype.name(), ", but the array's are ",
+                           array.dtype.name());
+  if (array.shape.size() != array.byte_strides.size()) {
+    return InvalidArgument("the array has ", array.shape.size(), " dimensions but ",
+                           array.byte_strides.size(), " strides");
+  }
+  if (array.data == nullptr && internal::Product(array.shape) != 0)
+    return InvalidArgument("the array's data is null");
+  return absl::OkStatus();
+}
+
+// Pairs the view with an array that broadcasts to its shape.
+absl::Status AddTransfer(Leaves& leaves, const View& view, const ConstArrayRef& array,
+                         StringPool* strings) {
+  IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
+  // As in NumPy, extra dimensions of size 1 in front are dropped.
+  IXFORM_ASSIGN_OR_RETURN(const IndexDomain domain, IndexDomain::FromShape(array.shape));
+  IXFORM_ASSIGN_OR_RETURN(IndexTransform placement, Align(domain, view.domain()));
+  return leaves.Add(*view.source(), {view.transform(),
+                                     {const_cast<std::byte*>(array.data), array.byte_strides,
+                                      std::move(placement), strings}});
+}
+
+absl::StatusOr<View> ViewOfMemory(const ArrayRef& array, std::shared_ptr<const void> owner,
+                                  bool writable) {
+  IXFORM_RETURN_IF_ERROR(CheckRef(array, array.dtype));
+  IXFORM_ASSIGN_OR_RETURN(IndexDomain domain, IndexDomain::FromShape(array.shape));
+  // Nothing here could keep the text of strings that were written.
+  SourceInfo info{.domain = std::move(domain),
+                  .dtype = array.dtype,
+                  .writable = writable && !array.dtype.is_variable_length(),
+                  .format = "memory"};
+  return View(std::make_shared<internal::MemorySource>(std::move(info), array, std::move(owner)));
+}
+
+}  // namespace
+
+View::View(std::shared_ptr<const Source> source)
+    : source_(std::move(source)), transform_(IndexTransform::Identity(source_->info().domain)) {}
+
+absl::StatusOr<View> View::With(absl::StatusOr<IndexTransform> transform) const {
+  if (!transform.ok()) return transform.status();
+  return View(source_, *std::move(transform));
+}
+
+absl::StatusOr<View> View::Select(const Selection& selection) const {
+  return With(selection.Apply(transform_));
+}
+absl::StatusOr<View> View::Apply(const Dims& operations) const {
+  return With(operations.Apply(transform_));
+}
+absl::StatusOr<View> View::Apply(const IndexTransform& transform) const {
+  return With(transform.Then(transform_));
+}
+
+absl::StatusOr<Array> View::Read() const {
+  IXFORM_ASSIGN_OR_RETURN(std::vector<Array> arrays, ReadBatch({this, 1}));
+  return std::move(arrays[0]);
+}
+
+absl::Status View::ReadInto(const ArrayRef& target) const {
+  if (dtype().is_variable_length())
+    return InvalidArgument("elements of variable length can only be read into a new array");
+  IXFORM_RETURN_IF_ERROR(CheckRef(target, dtype()));
+  if (target.shape != shape())
+    return InvalidArgument("the view has shape ", Tuple(shape()), ", but the target has ",
+                           Tuple(target.shape));
+  return NoThrow([&]() -> absl::Status {
+    Leaves leaves;
+    IXFORM_RETURN_IF_ERROR(AddTransfer(leaves, *this, target, nullptr));
+    if (!leaves.Overlap(target)) return leaves.Read();
+    IXFORM_ASSIGN_OR_RETURN(const Array staged, Read());
+    return internal::CopyArray(staged.ref(), target);
+  });
+}
+
+absl::Status View::Write(const ConstArrayRef& values) const {
+  IXFORM_RETURN_IF_ERROR(CheckRef(values, dtype()));
+  return NoThrow([&]() -> absl::Status {
+    Leaves leaves;
+    IXFORM_RETURN_IF_ERROR(AddTransfer(leaves, *this, values, nullptr));
+    if (!leaves.Overlap(values)) return leaves.Write();
+    IXFORM_ASSIGN_OR_RETURN(const Array staged, Array::Allocate(dtype(), values.shape));
+    IXFORM_RETURN_IF_ERROR(internal::CopyArray(values, staged.ref()));
+    return Write(staged.ref());
+  });
+}
+
+absl::StatusOr<View> View::Resize(IndexSpan shape) const {
+  const IndexTransform whole = IndexTransform::Identity(info().domain);
+  if (transform_ != whole) return InvalidArgument("only a view of a whole array can be resized");
+  if (std::ssize(shape) != rank())
+    return InvalidArgument("shape ", Tuple(shape), " does not have rank ", rank());
+  IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(shape).status());
+  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> resized,
+                          NoThrow([&] { return source_->Resize(shape); }));
+  return View(std::move(resized));
+}
+
+absl::StatusOr<std::vector<Array>> ReadBatch(absl::Span<const View> views) {
+  return NoThrow([&]() -> absl::StatusOr<std::vector<Array>> {
+    std::vector<Array> arrays;
+    Leaves leaves;
+    for (const View& view : views) {
+      IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
+      IXFORM_ASSIGN_OR_RETURN(Array array, Array::Allocate(view.dtype(), view.shape()));
+      IXFORM_RETURN_IF_ERROR(AddTransfer(leaves, view, array.ref(), array.strings()));
+      arrays.push_back(std::move(array));
+    }
+    IXFORM_RETURN_IF_ERROR(leaves.Read());
+    return arrays;
+  });
+}
+
+absl::StatusOr<View> FromArray(const ArrayRef& array, std::shared_ptr<const void> owner) {
+  return ViewOfMemory(array, std::move(owner), /*writable=*/true);
+}
+
+absl::StatusOr<View> FromArray(const ConstArrayRef& array, std::shared_ptr<const void> owner) {
+  return ViewOfMemory(
+      {array.dtype, const_cast<std::byte*>(array.data), array.shape, array.byte_strides},
+      std::move(owner), /*writable=*/false);
+}
+
+absl::StatusOr<View> FromArray(const Array& array) {
+  return FromArray(array.ref(), std::make_shared<Array>(array));
+}
+
+}  // namespace ixform
