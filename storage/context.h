@@ -11,6 +11,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/codec.h"
@@ -59,6 +60,10 @@ class Context {
   // Starts a new cache of decoded chunks, or with 0, the default, has none. It sees the writes of
   // views that use it, and no others.
   void set_cache_bytes(Index bytes);
+
+  // Further folders and URL prefixes that links and references may lead to. By default, none.
+  const std::vector<std::string>& trusted() const;
+  void set_trusted(std::vector<std::string> places);
 
   const internal::ContextState& internal_state() const { return *state_; }
   internal::ChunkCache* internal_cache() const;

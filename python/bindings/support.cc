@@ -152,4 +152,13 @@ NB_MODULE(_core, module) {
   ixform::python::BindPlan(module);
   ixform::python::BindPickling(module);
   ixform::python::BindView(module);
+  ixform::python::BindContext(module);
+  ixform::python::BindOpening(module);
+  ixform::python::BindWriting(module);
+  ixform::python::BindComputed(module);
+  ixform::python::BindLoading(module);
+  ixform::python::BindSparse(module);
+  ixform::python::BindCodecs(module);
+  ixform::python::BindStores(module);
+  ixform::python::BindDatasets(module);
 }

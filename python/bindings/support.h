@@ -27,6 +27,15 @@ void BindTransform(nb::module_& module);
 void BindPlan(nb::module_& module);
 void BindPickling(nb::module_& module);
 void BindView(nb::module_& module);
+void BindContext(nb::module_& module);
+void BindOpening(nb::module_& module);
+void BindWriting(nb::module_& module);
+void BindComputed(nb::module_& module);
+void BindLoading(nb::module_& module);
+void BindSparse(nb::module_& module);
+void BindCodecs(nb::module_& module);
+void BindStores(nb::module_& module);
+void BindDatasets(nb::module_& module);
 
 // Raises what NumPy would.
 void Check(const absl::Status& status);
@@ -48,6 +57,10 @@ auto Released(Work&& work) {
 }
 
 nb::tuple ToTuple(IndexSpan values);
+
+// A path may hold any bytes.
+inline std::string ToPath(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+inline nb::bytes FromPath(const std::string& path) { return nb::bytes(path.data(), path.size()); }
 
 // JSON crosses the boundary as text.
 nlohmann::json FromJsonText(const std::string& text);

@@ -1,12 +1,9 @@
-// Views, groups, and the functions that make them.
+// Views, and the functions that make them from arrays and from other views.
 
 #include "ixform/storage/view.h"
 
 #include "ixform/storage/advise.h"
 #include "ixform/storage/base/json_text.h"
-#include "ixform/storage/create.h"
-#include "ixform/storage/full_context.h"
-#include "ixform/storage/open.h"
 #include "ixform/transform/internal/status.h"
 #include "python/bindings/support.h"
 
@@ -14,14 +11,6 @@ namespace ixform::python {
 namespace {
 
 using internal::DumpJson;
-
-// A path may hold any bytes.
-std::string ToPath(const nb::bytes& path) { return {path.c_str(), path.size()}; }
-nb::bytes FromPath(const std::string& path) { return nb::bytes(path.data(), path.size()); }
-
-nb::object ToObject(Node node) {
-  return std::visit([](auto& value) { return nb::cast(std::move(value)); }, node.value);
-}
 
 // Elements of variable length as a flat list of bytes, and any others as the array that holds them.
 nb::object ToObject(const Array& array) {
@@ -52,21 +41,6 @@ nb::object SizesOf(const ChunkGrid& grid) {
                                             : ToTuple(sizes));
   }
   return nb::tuple(axes);
-}
-
-CreateOptions ToCreateOptions(const nb::dict& given) {
-  const auto json = [&](const char* name) {
-    return FromJsonText(nb::cast<std::string>(given[name]));
-  };
-  return {.chunks = nb::cast<std::vector<ChunkSizes>>(given["chunks"]),
-          .shards = nb::cast<std::vector<ChunkSizes>>(given["shards"]),
-          .zarr_format = nb::cast<int>(given["zarr_format"]),
-          .fill_value = json("fill_value"),
-          .codecs = json("codecs"),
-          .attributes = json("attributes"),
-          .labels = nb::cast<std::vector<std::string>>(given["labels"]),
-          .overwrite = nb::cast<bool>(given["overwrite"]),
-          .sync = nb::cast<bool>(given["sync"])};
 }
 
 View FromNumpy(nb::handle array, const std::string& dtype, bool writable) {
@@ -147,55 +121,6 @@ void BindViewClass(nb::module_& module) {
       });
 }
 
-void BindOpening(nb::module_& module) {
-  nb::class_<Context>(module, "Context")
-      .def_static("create", [](int threads, Index cache_bytes, Index bytes_in_flight,
-                               int requests_in_flight, int timeout) {
-        Context context = FullContext(
-            {.requests_in_flight = requests_in_flight, .timeout = std::chrono::seconds(timeout)});
-        if (threads > 0) context.set_threads(threads);
-        context.set_cache_bytes(cache_bytes);
-        context.set_bytes_in_flight(bytes_in_flight);
-        return context;
-      });
-  nb::class_<Group>(module, "Group")
-      .def("location", [](const Group& self) { return FromPath(self.location); })
-      .def("metadata",
-           [](const Group& self) {
-             return DumpJson({{"format", self.format}, {"attributes", self.attributes}});
-           })
-      .def("members", [](const Group& self) { return Released(self.list_members); })
-      .def("open", [](const Group& self, const std::string& name) {
-        return ToObject(Released([&] { return self.open_member(name); }));
-      });
-  module.def(
-      "open", [](const nb::bytes& location, const Context& context, bool writable, bool sync) {
-        return ToObject(Released(
-            [&, path = ToPath(location)] { return OpenNode(path, context, {writable, sync}); }));
-      });
-  module.def("create", [](const nb::bytes& location, const std::vector<Index>& shape,
-                          const std::string& dtype, const nb::dict& given, const Context& context) {
-    return Released(
-        [&, path = ToPath(location), type = Unwrap(DataType::Parse(dtype)),
-         options = ToCreateOptions(given)] { return Create(path, shape, type, options, context); });
-  });
-  module.def("copy", [](const View& view, const nb::bytes& location, const nb::dict& given,
-                        Index memory, nb::handle progress, const Context& context) {
-    CopyOptions options{ToCreateOptions(given), memory};
-    options.progress = [progress](Index done, Index total) {
-      const nb::gil_scoped_acquire acquire;
-      try {
-        progress(done, total);
-      } catch (nb::python_error& error) {
-        // It stays set while this stops the copy, and is raised once that has returned.
-        error.restore();
-        throw std::runtime_error("stopped");
-      }
-    };
-    return Released([&, path = ToPath(location)] { return Copy(view, path, options, context); });
-  });
-}
-
 }  // namespace
 
 void BindView(nb::module_& module) {
@@ -203,7 +128,6 @@ void BindView(nb::module_& module) {
     return reinterpret_cast<uintptr_t>(self.data());
   });
   BindViewClass(module);
-  BindOpening(module);
   module.def("from_array", FromNumpy);
   module.def("from_strings", [](const std::string& dtype, const std::vector<Index>& shape,
                                 const nb::list& strings) {

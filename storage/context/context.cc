@@ -51,6 +51,9 @@ void Context::set_cache_bytes(Index bytes) {
   Edit().cache = bytes > 0 ? std::make_shared<internal::ChunkCache>(bytes) : nullptr;
 }
 
+const std::vector<std::string>& Context::trusted() const { return state_->trusted; }
+void Context::set_trusted(std::vector<std::string> places) { Edit().trusted = std::move(places); }
+
 internal::ChunkCache* Context::internal_cache() const { return state_->cache.get(); }
 
 internal::CodecResult internal::MakeCodec(const Context& context, std::string_view name,

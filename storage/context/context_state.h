@@ -19,6 +19,7 @@ struct ContextState {
   int threads = 1;
   Index bytes_in_flight = Index{1} << 30;
   std::shared_ptr<ChunkCache> cache;
+  std::vector<std::string> trusted;
 };
 
 // Errors name the codec.

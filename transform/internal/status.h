@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <cxxabi.h>
+
 #include <exception>
 #include <new>
 #include <stdexcept>
@@ -73,6 +75,11 @@ auto NoThrow(Body&& body) -> decltype(body()) {
     return TooLarge("out of memory");
   } catch (const std::exception& error) {
     return InvalidArgument(error.what());
+  } catch (const abi::__forced_unwind&) {
+    // This is how a thread exits, and it must go on.
+    throw;
+  } catch (...) {
+    return Error(absl::StatusCode::kUnknown, "an exception of an unknown type was thrown");
   }
 }
 

@@ -1,0 +1,9 @@
+// Stores that are written in Python.
+
+#include "python/bindings/support.h"
+
+namespace ixform::python {
+
+void BindStores(nb::module_& /*module*/) {}
+
+}  // namespace ixform::python
