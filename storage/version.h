@@ -1,0 +1,11 @@
+// The library's version.
+
+#pragma once
+
+#include <string_view>
+
+namespace ixform {
+
+inline constexpr std::string_view kVersion = "0.1.0";
+
+}  // namespace ixform
