@@ -10,7 +10,6 @@
 #include "ixform/storage/create.h"
 #include "ixform/storage/element/convert.h"
 #include "ixform/storage/npy/npy.h"
-#include "ixform/storage/view/print.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::cli {
@@ -86,7 +85,7 @@ absl::Status RunRead(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View view, OpenSelection(arguments.source, arguments.selection));
   if (!arguments.output.empty())
     return SaveFile(arguments.output, [&](Appender append) { return SaveNpy(view, append); });
-  IXFORM_ASSIGN_OR_RETURN(const std::string text, internal::FormatValues(view));
+  IXFORM_ASSIGN_OR_RETURN(const std::string text, FormatValues(view));
   std::cout << text << "\n";
   return absl::OkStatus();
 }

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "absl/status/statusor.h"
 #include "ixform/storage/data_type.h"
 #include "ixform/transform/index.h"
@@ -74,9 +75,10 @@ class Array {
   // Null unless the elements have variable length.
   StringPool* strings() const { return strings_.get(); }
 
-  // Fails unless T is the element type, which for variable lengths is std::string_view.
+  // Fails unless T is the element type, which for variable lengths is std::string_view. The span
+  // owns nothing, so keep the array in a variable while it is used.
   template <typename T>
-  absl::StatusOr<absl::Span<T>> Values() const {
+  absl::StatusOr<absl::Span<T>> Values() const ABSL_ATTRIBUTE_LIFETIME_BOUND {
     if constexpr (std::is_same_v<T, std::string_view>) {
       if (!dtype().is_variable_length()) return WrongType("string");
     } else if (dtype() != DataType::Of<T>()) {

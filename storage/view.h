@@ -10,6 +10,10 @@
 
 #include <concepts>
 #include <memory>
+#include <ostream>
+#include <ranges>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -18,6 +22,7 @@
 #include "ixform/resolve/split.h"
 #include "ixform/storage/array.h"
 #include "ixform/storage/source.h"
+#include "ixform/storage/typed_array.h"
 #include "ixform/transform/dims.h"
 #include "ixform/transform/selection.h"
 
@@ -57,6 +62,9 @@ class View {
   }
   absl::StatusOr<View> Select(const Selection& selection) const;
 
+  // A chain as typed in Python, such as "[2:8, ::4].T".
+  absl::StatusOr<View> Select(std::string_view text) const;
+
   // Reverses the dimensions, or puts them in the order named.
   absl::StatusOr<View> Transpose() const { return Select(Selection().Transpose()); }
   absl::StatusOr<View> Transpose(std::vector<DimensionId> order) const {
@@ -76,6 +84,39 @@ class View {
   // the last in C order wins. Each chunk or shard is replaced atomically; the whole write is not.
   absl::Status Write(const ConstArrayRef& values) const;
 
+  // Reads numbers as T. A stored value that T cannot hold exactly is an error.
+  template <typename T>
+  absl::StatusOr<TypedArray<T>> Read() const {
+    absl::StatusOr<Array> array = Array::Allocate(DataType::Of<T>(), shape());
+    absl::Status status = array.ok() ? ReadExactly(array->ref()) : array.status();
+    if (!status.ok()) return status;
+    return TypedArray<T>(internal::Unchecked(), *std::move(array));
+  }
+
+  // The same, into a span that has as many elements as the view. They come in C order.
+  template <typename T>
+  absl::Status ReadInto(absl::Span<T> target) const {
+    if (absl::Status status = CheckCount(target.size()); !status.ok()) return status;
+    return ReadExactly(MakeArrayRef(target.data(), shape()));
+  }
+
+  // Writes a span or vector of all the view's elements in C order, or one number to each element.
+  // Numbers may round to a floating-point type. Any other loss is an error, and nothing is written.
+  template <std::ranges::contiguous_range Range>
+    requires internal::Number<std::ranges::range_value_t<Range>>
+  absl::Status Write(const Range& values) const {
+    if (absl::Status status = CheckCount(std::ranges::size(values)); !status.ok()) return status;
+    return WriteConverted(MakeArrayRef(std::ranges::data(values), shape()));
+  }
+  template <internal::Number T>
+  absl::Status Write(T value) const {
+    return WriteConverted(MakeArrayRef(&value, {}));
+  }
+  template <typename T>
+  absl::Status Write(const TypedArray<T>& values) const {
+    return WriteConverted(values.array().ref());
+  }
+
   // Changes the shape of the stored array, which this view must show whole, and returns a view of
   // the result. Elements that fall outside are erased.
   absl::StatusOr<View> Resize(IndexSpan shape) const;
@@ -87,6 +128,10 @@ class View {
   absl::StatusOr<BlockSizes> Split(Index count, SplitUnit unit = SplitUnit::kChunks) const;
 
  private:
+  absl::Status CheckCount(size_t count) const;
+  absl::Status ReadExactly(const ArrayRef& target) const;
+  absl::Status WriteConverted(const ConstArrayRef& values) const;
+
   absl::StatusOr<View> With(absl::StatusOr<IndexTransform> transform) const;
 
   View(std::shared_ptr<const Source> source, IndexTransform transform)
@@ -95,6 +140,19 @@ class View {
   std::shared_ptr<const Source> source_;
   IndexTransform transform_;
 };
+
+// A view prints where it looks, its shape and its type, with no I/O. An array prints its values as
+// NumPy does.
+std::ostream& operator<<(std::ostream& out, const View& view);
+std::ostream& operator<<(std::ostream& out, const Array& array);
+template <typename T>
+std::ostream& operator<<(std::ostream& out, const TypedArray<T>& array) {
+  return out << array.array();
+}
+
+// A view's values as NumPy prints them. Past 1,000 elements it shows, and reads, only the first and
+// last three along each dimension.
+absl::StatusOr<std::string> FormatValues(const View& view);
 
 // Reads several views at once, decoding only once a chunk that views of one source share.
 absl::StatusOr<std::vector<Array>> ReadBatch(absl::Span<const View> views);

@@ -1,4 +1,4 @@
-#include "ixform/storage/view/print.h"
+// Prints views, and prints values as NumPy does.
 
 #include <algorithm>
 #include <charconv>
@@ -10,9 +10,11 @@
 #include "absl/time/time.h"
 #include "ixform/storage/element/convert.h"
 #include "ixform/storage/element/numbers.h"
+#include "ixform/storage/view.h"
 #include "ixform/transform/internal/status.h"
 
-namespace ixform::internal {
+namespace ixform {
+namespace internal {
 namespace {
 
 using Texts = std::vector<std::string>;
@@ -155,15 +157,16 @@ void AppendNested(IndexSpan shape, uint32_t abbreviated, size_t depth, const std
       out += "...";
     }
     if (i > 0) separate(next->size());
-    if (below == 0) out += *next++;
-    if (below > 0) AppendNested(shape, abbreviated, depth + 1, next, out);
+    if (below == 0) {
+      out += *next++;
+    } else {
+      AppendNested(shape, abbreviated, depth + 1, next, out);
+    }
   }
   out += ']';
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> FormatValues(const View& view) {
+absl::StatusOr<std::string> FormatEdges(const View& view) {
   IXFORM_ASSIGN_OR_RETURN(const Index count, view.domain().CountElements());
   if (count == 0) return "[]";
   std::vector<Term> edges;
@@ -184,4 +187,23 @@ absl::StatusOr<std::string> FormatValues(const View& view) {
   return out;
 }
 
-}  // namespace ixform::internal
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<std::string> FormatValues(const View& view) {
+  return internal::NoThrow([&] { return internal::FormatEdges(view); });
+}
+
+std::ostream& operator<<(std::ostream& out, const Array& array) {
+  const absl::StatusOr<View> view = FromArray(array);
+  const absl::StatusOr<std::string> text = view.ok() ? FormatValues(*view) : view.status();
+  return out << (text.ok() ? *text : text.status().ToString());
+}
+
+std::ostream& operator<<(std::ostream& out, const View& view) {
+  const SourceInfo& info = view.info();
+  return out << "<View of " << (info.location.empty() ? info.format : info.location)
+             << " shape=" << internal::Tuple(view.shape()) << " dtype=" << view.dtype() << ">";
+}
+
+}  // namespace ixform
