@@ -1,6 +1,7 @@
 """Installs what Bazel has built, with the libraries that it needs: install.py PREFIX"""
 
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,24 +14,28 @@ BUILT = ROOT / "bazel-bin"
 
 @dataclass(frozen=True)
 class Component:
-    archive: str | None
+    archives: tuple[str, ...]  # Bazel's, which are joined into one.
     requires: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()  # Patterns for the names of shared libraries.
 
 
+def floors(names: str) -> tuple[str, ...]:
+    return tuple(f"storage/{name}/lib{name}" for name in names.split())
+
+
 COMPONENTS = {
-    "transform": Component("transform/libinternal", (), ("absl_*", "stdc++")),
-    "resolve": Component("resolve/libinternal", ("transform",)),
+    "transform": Component(("transform/libinternal",), (), ("absl_*", "stdc++")),
+    "resolve": Component(("resolve/libinternal",), ("transform",)),
     "storage": Component(
-        "storage/libinternal",
+        floors("base element scatter store codec context view chunked zarr npy ops"),
         ("resolve",),
         ("blosc", "bz2", "deflate", "hwy", "lz4", "lzma", "zstd"),
     ),
-    "eigen": Component("transform/libeigen", ("transform",)),
-    "hdf5": Component("storage/libhdf5", ("storage",), ("hdf5", "lzf")),
-    "remote": Component("storage/libremote", ("storage",), ("curl", "pugixml")),
-    "zip": Component("storage/libzip", ("storage",), ("zip",)),
-    "full_context": Component(None, ("hdf5", "remote", "zip")),
+    "eigen": Component(("transform/libeigen",), ("transform",)),
+    "hdf5": Component(floors("hdf5"), ("storage",), ("hdf5", "lzf")),
+    "remote": Component(floors("remote"), ("storage",), ("curl", "pugixml")),
+    "zip": Component(floors("zip"), ("storage",), ("zip",)),
+    "full_context": Component((), ("hdf5", "remote", "zip")),
 }
 
 
@@ -44,6 +49,13 @@ def install_headers(include: Path) -> None:
         shutil.copytree(PREFIX / "include" / folder, target, dirs_exist_ok=True)
 
 
+def join_archives(archives: tuple[str, ...], target: Path) -> None:
+    # ar's scripts cannot quote a path, so the result is made beside the parts.
+    script = ["create joined.a", *(f"addlib {archive}.a" for archive in archives), "save", "end"]
+    subprocess.run(["ar", "-M"], input="\n".join(script), text=True, cwd=BUILT, check=True)
+    shutil.move(BUILT / "joined.a", target)
+
+
 def link_line(name: str, lib: Path) -> list[str]:
     """Paths below lib/, in the order that a linker needs."""
     component = COMPONENTS[name]
@@ -52,7 +64,7 @@ def link_line(name: str, lib: Path) -> list[str]:
         for pattern in component.libraries
         for path in sorted(lib.glob(f"ixform/lib{pattern}.so*"))
     ]
-    return [f"libixform_{name}.a"] * bool(component.archive) + [
+    return [f"libixform_{name}.a"] * bool(component.archives) + [
         f"ixform/{path.name}" for path in shared
     ]
 
@@ -111,8 +123,8 @@ def main(target: Path) -> None:
         lib / "ixform",
     )
     for name, component in COMPONENTS.items():
-        if component.archive:
-            shutil.copyfile(BUILT / f"{component.archive}.a", lib / f"libixform_{name}.a")
+        if component.archives:
+            join_archives(component.archives, lib / f"libixform_{name}.a")
     install_headers(target / "include")
     write_pkg_config(lib)
     write_cmake(lib)

@@ -1,10 +1,17 @@
-"""Runs the formatters and linters. With --fix it formats, and leaves out the slow clang-tidy."""
+"""Runs the formatters and linters."""
 
+import argparse
+import hashlib
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from checkout import CORES, ROOT, clang_flags, sources
+from checkout import CORES, PREFIX, ROOT, clang_flags, sources
+
+# clang-tidy is slow, so each source that it finds clean leaves its fingerprint here.
+CLEAN = PREFIX / "tidied"
 
 
 def passes(command: list[str]) -> bool:
@@ -14,8 +21,7 @@ def passes(command: list[str]) -> bool:
     return not done.returncode
 
 
-def main() -> int:
-    fix = sys.argv[1:] == ["--fix"]
+def run_quick_checks(fix: bool) -> list[bool]:
     starlark = sources("*.bazel", "*.bzl", "WORKSPACE")
     commands = [
         ["clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"]), *sources("*.cc", "*.h")],
@@ -24,12 +30,46 @@ def main() -> int:
         ["ruff", "check", *(["--fix"] if fix else [])],
         ["mypy"],
     ]
-    results = [passes(command) for command in commands]
+    return [passes(command) for command in commands]
+
+
+def fingerprint(path: str) -> str:
+    """Changes with the checks, the source, and every header of ours that the source reaches."""
+    reached = {ROOT / ".clang-tidy", ROOT / path}
+    reached.update(ROOT / folder / ".clang-tidy" for folder in Path(path).parents)
+    pending = [ROOT / path]
+    while pending:
+        source = pending.pop()
+        for name in re.findall(r'^#include "(.+)"', source.read_text(), re.M):
+            for header in (ROOT / name.removeprefix("ixform/"), source.parent / name):
+                if header.exists() and header not in reached:
+                    reached.add(header)
+                    pending.append(header)
+    texts = [each.read_bytes() for each in sorted(reached) if each.exists()]
+    return hashlib.sha256(b"\0".join([path.encode(), *texts])).hexdigest()
+
+
+def run_clang_tidy(paths: list[str]) -> list[bool]:
+    CLEAN.mkdir(exist_ok=True)
+
+    def is_clean(path: str) -> bool:
+        mark = CLEAN / fingerprint(path)
+        if not mark.exists() and passes(["clang-tidy", "--quiet", path, "--", *flags]):
+            mark.touch()
+        return mark.exists()
+
     with clang_flags() as flags, ThreadPoolExecutor(CORES) as pool:
-        tidied = [] if fix else sources("*.cc")
-        results += pool.map(
-            passes, (["clang-tidy", "--quiet", path, "--", *flags] for path in tidied)
-        )
+        return list(pool.map(is_clean, paths))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
+    parser.add_argument("--fix", action="store_true", help="format, and leave out clang-tidy")
+    parser.add_argument("--only", nargs="+", metavar="SOURCE", help="run only clang-tidy, on these")
+    options = parser.parse_args()
+    results = [] if options.only else run_quick_checks(options.fix)
+    if not options.fix:
+        results += run_clang_tidy(options.only or sources("*.cc"))
     print(f"lint: {sum(results)} of {len(results)} checks are clean")
     return 0 if all(results) else 1
 
