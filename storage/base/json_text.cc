@@ -44,9 +44,9 @@ void ForEachLeaf(Json& value, auto&& visit) {
 
 }  // namespace
 
-absl::StatusOr<Json> ParseJson(std::string_view text) {
-  if (static_cast<Index>(text.size()) > kMaxMetadataBytes) {
-    return InvalidArgument(text.size(), " bytes of JSON are past the limit of ", kMaxMetadataBytes);
+absl::StatusOr<Json> ParseJson(std::string_view text, Index most_bytes) {
+  if (static_cast<Index>(text.size()) > most_bytes) {
+    return InvalidArgument(text.size(), " bytes of JSON are past the limit of ", most_bytes);
   }
   std::string quoted;
   size_t copied = 0;

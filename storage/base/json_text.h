@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "ixform/storage/base/limits.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "nlohmann/json.hpp"
 
@@ -15,7 +16,7 @@ namespace ixform::internal {
 using Json = nlohmann::json;
 
 // Enforces the limits on size and nesting.
-absl::StatusOr<Json> ParseJson(std::string_view text);
+absl::StatusOr<Json> ParseJson(std::string_view text, Index most_bytes = kMaxMetadataBytes);
 
 // Writes numbers that are not finite as Python does, so that ParseJson gets them back.
 std::string DumpJson(const Json& value, int indent = -1);
