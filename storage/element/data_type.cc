@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/limits.h"
 #include "ixform/storage/element/numbers.h"
+#include "ixform/storage/element/records.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -73,7 +75,45 @@ Index ParseSize(const Spelling& spelling, std::string_view text) {
 
 }  // namespace
 
+absl::StatusOr<DataType> DataType::Record(std::vector<Field> fields, Index item_size) {
+  using internal::InvalidArgument;
+  if (item_size < 1 || item_size > internal::kMaxItemBytes)
+    return InvalidArgument("a record must have from 1 to ", internal::kMaxItemBytes, " bytes");
+  absl::flat_hash_set<std::string_view> names;
+  std::vector<std::pair<Index, Index>> extents;
+  for (Field& field : fields) {
+    if (field.name.empty() || !names.insert(field.name).second)
+      return InvalidArgument("a record's field name \"", field.name, "\" is empty or repeated");
+    if (field.dtype.is_variable_length())
+      return internal::Unsupported("a record with a field of variable length is not supported");
+    if (field.shape.size() > kMaxRank ||
+        std::ranges::any_of(field.shape, [](Index size) { return size < 0; })) {
+      return InvalidArgument("the field \"", field.name, "\" has the shape ",
+                             internal::Tuple(field.shape));
+    }
+    const Index size = internal::SizeOf(field);
+    if (field.offset < 0 || size > item_size - field.offset) {
+      return InvalidArgument("the field \"", field.name, "\" lies outside its record of ",
+                             item_size, " bytes");
+    }
+    if (size > 0) extents.emplace_back(field.offset, field.offset + size);
+    if (internal::SwapUnit(field.dtype) == 1) field.big_endian = false;
+  }
+  std::ranges::sort(extents);
+  const auto overlap = [](const auto& a, const auto& b) { return a.second > b.first; };
+  if (std::ranges::adjacent_find(extents, overlap) != extents.end())
+    return internal::Unsupported("a record whose fields overlap is not supported");
+  DataType record({}, Kind::kRecord, item_size);
+  if (!fields.empty())
+    record.fields_ = std::make_shared<const std::vector<Field>>(std::move(fields));
+  return record;
+}
+
 absl::StatusOr<DataType> DataType::Parse(std::string_view text) {
+  if (text.starts_with('{')) {
+    IXFORM_ASSIGN_OR_RETURN(const internal::Json record, internal::ParseJson(text));
+    return internal::RecordFromJson(record);
+  }
   std::string_view rest = text;
   if (rest.find_first_of("<>|=") == 0) rest.remove_prefix(1);
   std::string_view unit;
@@ -98,6 +138,18 @@ std::string DataType::name() const {
   const Spelling& spelling = SpellingOf(kind_);
   if (HasOneSize(spelling)) return absl::StrCat(spelling.name, UnitSuffix(*this));
   return absl::StrCat(spelling.name, spelling.sizes == 0 ? Length(*this) : 8 * item_size_);
+}
+
+std::string DataType::full_name() const {
+  return fields_ ? internal::DumpJson(internal::RecordToJson(*this)) : name();
+}
+
+absl::Span<const DataType::Field> DataType::fields() const {
+  return fields_ ? absl::MakeConstSpan(*fields_) : absl::Span<const Field>();
+}
+
+bool DataType::HasFieldsOf(const DataType& other) const {
+  return fields_ == other.fields_ || *fields_ == *other.fields_;
 }
 
 int internal::SwapUnit(const DataType& type) {
