@@ -54,9 +54,11 @@ absl::Status TooLarge(const auto&... parts) {
   return Error(absl::StatusCode::kResourceExhausted, parts...);
 }
 
+absl::Status WithPlace(const absl::Status& error, std::string_view place);
+
 // Puts "<where>: " before the message of an error.
 absl::Status At(const absl::Status& status, const auto&... where) {
-  return status.ok() ? status : Error(status.code(), where..., ": ", status.message());
+  return status.ok() ? status : WithPlace(status, absl::StrCat(where...));
 }
 template <typename T>
 absl::StatusOr<T> At(absl::StatusOr<T>&& result, const auto&... where) {
