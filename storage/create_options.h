@@ -33,6 +33,15 @@ struct CreateOptions {
   bool overwrite = false;
 
   bool sync = true;
+
+  // Zarr v2 only: stores no fill value. xarray takes the elements that equal one as missing.
+  bool null_fill_value = false;
+};
+
+struct GroupOptions {
+  nlohmann::json attributes;
+  int zarr_format = 3;
+  bool sync = true;
 };
 
 }  // namespace ixform

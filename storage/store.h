@@ -1,5 +1,15 @@
 // Where bytes are kept, under keys such as "temperature/c/3/0". Implement Store to read Zarr from
 // a new kind of place; only `location` and `Open` are required.
+//
+// Ownership: views, groups and running operations share a store, and the last of them destroys it,
+// on any thread. A handle belongs to its caller and may outlive the store, so it must keep alive
+// whatever it needs. No argument outlives the call that it is passed to.
+//
+// Threads: every method of a store or a handle is called from several threads at once, and may
+// block. One that waits for long should ask InterruptScope::Check(). An exception becomes an error.
+//
+// Calling back in: a method may use other stores and views. An `Updater` may call `Open` and `List`
+// on the store that runs it, and may `Update` other keys, so hold no lock on the whole store then.
 
 #pragma once
 
@@ -37,9 +47,12 @@ class Handle {
 
   // The whole object, if the handle happens to hold it in memory.
   virtual const std::byte* data() const { return nullptr; }
+
+  // Differs whenever the contents under one key may differ, as an ETag does. Empty if unknown, and
+  // then nothing that was learnt about the object is kept.
+  virtual std::string version() const { return ""; }
 };
 
-// All methods are called from several threads at once.
 class Store {
  public:
   struct Traits {
@@ -48,6 +61,17 @@ class Store {
 
     // Ranges with at most this many bytes between them are cheaper to read as one.
     Index merge_gap = 4096;
+
+    // False if `Update` can never succeed, so that a write is refused before any of it is done.
+    bool writable = true;
+
+    // As observed so far, in seconds and in bytes a second. 0 if unknown.
+    double latency = 0;
+    double bandwidth = 0;
+
+    // Whether others see no write until the user commits it, as in Icechunk. Such a store is given
+    // only Zarr's own keys, and an array's metadata before its chunks.
+    bool is_transactional = false;
   };
 
   // The new contents of an object, in parts to be joined. No value deletes it.
@@ -76,13 +100,27 @@ class Store {
   // Replaces or deletes an object atomically, with no other writer's change lost in between. It
   // may call `update` more than once. Unless `needs_current`, it may pass null to it.
   virtual absl::Status Update(std::string_view key, bool needs_current, Updater update);
+
+  // Equal for two stores only if they hold the same objects. It may include what `location` leaves
+  // out, such as a query or an endpoint, and so it never appears in a message.
+  virtual std::string identity() const { return location(); }
+
+  // Puts an object under another key, replacing what is there. After a failure it is whole under
+  // one key or both. By default it is read, stored and deleted.
+  virtual absl::Status Move(std::string_view from, std::string_view to);
+
+  // Removes what is left of `folder` once its objects are deleted, such as empty directories. It
+  // never removes an object. By default it does nothing.
+  virtual absl::Status Prune(std::string_view folder);
 };
 
 // An empty store in memory.
 std::shared_ptr<Store> MakeMemoryStore();
 
 // The files below a directory, which need not exist yet. With `sync`, a write is on the disk when
-// it returns. Links that lead out of the directory are refused.
+// it returns. Links that lead out of the directory are refused, unless into a `trusted` folder.
 absl::StatusOr<std::shared_ptr<Store>> OpenFileStore(std::string_view directory, bool sync = true);
+absl::StatusOr<std::shared_ptr<Store>> OpenFileStore(std::string_view directory, bool sync,
+                                                     const std::vector<std::string>& trusted);
 
 }  // namespace ixform

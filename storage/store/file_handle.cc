@@ -22,16 +22,19 @@ class FileHandle : public Handle {
   ~FileHandle() override { close(descriptor_); }
 
   absl::Status Measure() {
-    struct stat status;
-    if (fstat(descriptor_, &status) != 0) return SystemError("stat");
-    if (!S_ISREG(status.st_mode))
-      return DataLoss(S_ISDIR(status.st_mode) ? "it is a folder, not a file"
-                                              : "it is not a regular file");
-    size_ = status.st_size;
+    if (fstat(descriptor_, &status_) != 0) return SystemError("stat");
+    if (S_ISDIR(status_.st_mode)) return DataLoss("it is a folder, not a file");
+    if (!S_ISREG(status_.st_mode)) return DataLoss("it is not a regular file");
     return absl::OkStatus();
   }
 
-  Index size() const override { return size_; }
+  Index size() const override { return status_.st_size; }
+
+  std::string version() const override {
+    return absl::StrCat(status_.st_dev, ":", status_.st_ino, ":", status_.st_size, ":",
+                        status_.st_mtim.tv_sec, ".", status_.st_mtim.tv_nsec, ":",
+                        status_.st_ctim.tv_sec, ".", status_.st_ctim.tv_nsec);
+  }
 
   // Requests that follow one another in the file share a system call.
   absl::Status Read(absl::Span<const ReadRequest> requests) const override {
@@ -68,7 +71,7 @@ class FileHandle : public Handle {
   }
 
   int descriptor_;
-  Index size_ = 0;
+  struct stat status_ = {};
 };
 
 }  // namespace

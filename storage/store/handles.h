@@ -42,6 +42,7 @@ class WindowHandle : public Handle {
   const std::byte* data() const override {
     return whole_.data() == nullptr ? nullptr : whole_.data() + range_.offset;
   }
+  std::string version() const override { return whole_.version(); }
 
  private:
   const Handle& whole_;

@@ -1,5 +1,6 @@
 #include "ixform/storage/store.h"
 
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -11,5 +12,20 @@ absl::StatusOr<std::vector<std::string>> Store::List(std::string_view /*folder*/
 absl::Status Store::Update(std::string_view /*key*/, bool /*needs_current*/, Updater /*update*/) {
   return absl::FailedPreconditionError("this store is read-only");
 }
+
+absl::Status Store::Move(std::string_view from, std::string_view to) {
+  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> object, Open(from, kWholeObject));
+  if (!object) return absl::NotFoundError("the object to be moved is gone");
+  IXFORM_RETURN_IF_ERROR(
+      Update(to, /*needs_current=*/false, [&](const Handle*) -> absl::StatusOr<Contents> {
+        std::vector<std::string> parts;
+        std::string& bytes = parts.emplace_back(object->size(), '\0');
+        IXFORM_RETURN_IF_ERROR(object->Read({{0, internal::AsMutableBytes(bytes)}}));
+        return parts;
+      }));
+  return Update(from, /*needs_current=*/false, [](const Handle*) { return Contents(); });
+}
+
+absl::Status Store::Prune(std::string_view /*folder*/) { return absl::OkStatus(); }
 
 }  // namespace ixform

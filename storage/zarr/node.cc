@@ -170,4 +170,9 @@ absl::StatusOr<Node> OpenZarr(const ZarrPlace& place, const Context& context, bo
   return OpenBelow(place, place, context, writable);
 }
 
+absl::StatusOr<Node> OpenZarr(const ZarrPlace& place, const Context& context,
+                              const OpenOptions& options) {
+  return OpenZarr(place, context, options.writable);
+}
+
 }  // namespace ixform::internal

@@ -43,6 +43,8 @@ struct ZarrDocuments {
 };
 
 absl::StatusOr<Node> OpenZarr(const ZarrPlace& place, const Context& context, bool writable);
+absl::StatusOr<Node> OpenZarr(const ZarrPlace& place, const Context& context,
+                              const OpenOptions& options);
 
 enum class ZarrAccess : std::uint8_t {
   kRead,

@@ -1,0 +1,26 @@
+// Replaces, moves and deletes local files atomically. With `sync`, each is on the disk on return.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ixform/storage/store.h"
+#include "ixform/storage/store/file_lock.h"
+
+namespace ixform::internal {
+
+// Waits for the lock of `path`, making its folders if need be.
+absl::Status LockFile(FileLock& lock, const std::string& path, bool sync);
+
+// The caller holds the lock of `path`.
+absl::Status CommitFile(const std::string& path, const Store::Contents& contents, bool sync);
+absl::Status RenameFile(const std::string& from, const std::string& path, bool sync);
+
+// Takes the lock itself, in the cheapest way that the file system allows.
+absl::Status ReplaceFile(const std::string& path, const Store::Contents& contents, bool sync);
+
+// Removes a tree of folders that hold nothing, or only what killed writers of chunks left.
+void PruneFolder(const std::string& folder);
+
+}  // namespace ixform::internal
