@@ -4,7 +4,14 @@
 //   context.AddCodec("jpegxl", MakeJpegXl);
 //   absl::StatusOr<View> image = Open("image.zarr", context);
 //
-// A view keeps the context as it was when the view was opened. Copies share the cache.
+// A view keeps the context as it was when the view was opened. Copies share the cache and the
+// budgets of threads and bytes, until one is given its own. So do all default contexts.
+//
+// A context owns the functions that it is given, and keeps them until its last copy and the last
+// view opened with it are gone, which may happen on any thread. It calls them from several threads
+// at once, with no lock held, so they may open and read other arrays. What they throw becomes a
+// status. References passed to them last only for the call. One Context object may be read by
+// several threads, but not while it is being changed.
 
 #pragma once
 
@@ -31,12 +38,21 @@ struct ContextState;
 // Opens the store whose root is at `url`.
 using StoreOpener = std::function<absl::StatusOr<std::shared_ptr<Store>>(const std::string& url)>;
 
-// A kind of local file that holds arrays, which users name as "file/inner/path".
+// A kind of file that holds arrays, which users name as "file/inner/path".
 struct FileFormat {
   std::function<bool(const Handle& file)> recognizes;
+
+  // Opens a local file.
   std::function<absl::StatusOr<Node>(const std::string& file, const std::string& inner_path,
                                      const Context&, const OpenOptions&)>
       open;
+
+  // Opens the object `key` of a store, such as a file on a web server. `file` is the version of it
+  // that was recognized. The result may keep both pointers. Without this, only local files open.
+  std::function<absl::StatusOr<Node>(
+      std::shared_ptr<Store> store, const std::string& key, std::shared_ptr<const Handle> file,
+      const std::string& inner_path, const Context&, const OpenOptions&)>
+      open_in_store = nullptr;
 };
 
 class Context {
@@ -48,12 +64,20 @@ class Context {
   void AddStore(const std::string& url_scheme, StoreOpener opener);
   void AddFormat(const std::string& name, FileFormat format);
 
-  // The threads that one operation uses, its caller's included. By default, one for each core.
+  // Adds a codec with all that is known about it. The other form replaces only the factory.
+  void AddCodec(const std::string& name, CodecDefinition definition);
+
+  // It is asked for the codecs that the context lacks. By default there is none.
+  void set_codec_finder(CodecFinder finder);
+
+  // How many threads decode or encode at once, in all operations together, callers included.
+  // Threads that wait for I/O do not count. By default, one for each core that the process's
+  // affinity and its cgroup's quota allow.
   int threads() const;
   void set_threads(int threads);
 
-  // Bounds the memory of the chunks that one operation works on at once, though it always takes
-  // one. By default 1 GiB.
+  // Bounds the memory of the chunks that all operations work on at once, though one chunk is
+  // always allowed. By default 1 GiB.
   Index bytes_in_flight() const;
   void set_bytes_in_flight(Index bytes);
 

@@ -1,7 +1,9 @@
 // Stops long reads and writes.
 //
-//   InterruptScope scope([&] { return stop ? absl::CancelledError("stopped") : absl::OkStatus();
-//   }); absl::StatusOr<Array> values = view.Read();
+//   InterruptScope scope([&] {
+//     return stop ? absl::CancelledError("stopped") : absl::OkStatus();
+//   });
+//   absl::StatusOr<Array> values = view.Read();
 
 #pragma once
 

@@ -1,171 +1,217 @@
 #include "ixform/storage/base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <vector>
 
+#include "ixform/storage/base/budget.h"
+#include "ixform/storage/base/cores.h"
 #include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/job.h"
+#include "ixform/storage/base/thread_pool.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/status.h"
 
-namespace ixform {
-namespace internal {
-namespace {
+namespace ixform::internal {
 
-constexpr std::chrono::milliseconds kPollInterval(20);
+// One call of RunSteps. With those that its steps make, it forms a tree.
+struct Loop {
+  Loop(absl::FunctionRef<absl::StatusOr<bool>()> step, Parallelism width, const ThreadState& thread)
+      : step(step),
+        width(width),
+        parent(thread.loop),
+        root(parent != nullptr ? parent->root : this),
+        inherited(thread.inherited),
+        job(thread.job) {}
 
-struct Job {
-  Job(absl::FunctionRef<absl::StatusOr<bool>()> step, int width, Job* parent)
-      : step(step), width(width), parent(parent), root(parent != nullptr ? parent->root : this) {}
-
-  bool IsBelow(const Job& other) const {
+  bool IsBelow(const Loop& other) const {
     return parent != nullptr && (parent == &other || parent->IsBelow(other));
   }
-  bool ShouldStop() const { return failed || (parent != nullptr && parent->ShouldStop()); }
   void Fail(const absl::Status& error) {
-    if (!failed.exchange(true)) status = error;
+    if (job.Stop()) status = error;
+  }
+  int Vacancies() const {
+    return std::min(width.busy - (root->threads - root->waiting), width.total - root->threads);
   }
 
   const absl::FunctionRef<absl::StatusOr<bool>()> step;
-  const int width;
-  Job* const parent;
-  Job* const root;
-  std::atomic<bool> failed = false;
+  const Parallelism width;
+  Loop* const parent;
+  Loop* const root;
+  const Inherited inherited;
+  Job job;
   absl::Status status;
+  std::atomic<bool> was_opened = false;  // To helpers.
+  std::atomic<bool> has_waited = false;  // At the root.
 
-  // Guarded by the pool's mutex.
+  // Guarded by the scheduler's mutex. The threads of the whole tree are counted at the root.
   int helpers = 0;
-  int threads_in_tree = 1;  // Counted at the root.
+  int threads = 1;
+  int waiting = 0;
+  std::condition_variable* progress = nullptr;  // Wakes the caller while it waits for its helpers.
 };
 
-thread_local Job* current_job = nullptr;
-thread_local InterruptScope* current_scope = nullptr;
+namespace {
 
-void Work(Job& job) {
-  Job* const outer = std::exchange(current_job, &job);
+void Work(Loop& loop) {
+  ThreadState& thread = ThisThread();
+  Loop* const outer_loop = std::exchange(thread.loop, &loop);
+  const Job* const outer_job = std::exchange(thread.job, &loop.job);
   while (true) {
     absl::Status status = InterruptScope::Check();
     if (status.ok()) {
-      const absl::StatusOr<bool> more = NoThrow(job.step);
+      const absl::StatusOr<bool> more = NoThrow(loop.step);
       if (more.ok() && *more) continue;
       status = more.status();
     }
-    if (!status.ok()) job.Fail(status);
+    if (!status.ok()) loop.Fail(status);
     break;
   }
-  current_job = outer;
+  thread.loop = outer_loop;
+  thread.job = outer_job;
 }
 
-class Pool {
+// Brings threads of the pool to the loops that have room for them.
+class Scheduler {
  public:
-  // A forked child leaves the inherited pool alone: its threads are gone, and its mutex may be
-  // held.
-  static Pool& Get() {
-    static std::atomic<Pool*> current = nullptr;
-    Pool* pool = current;
-    if (pool != nullptr && pool->generation_ == ForkGeneration()) return *pool;
-    auto fresh = std::make_unique<Pool>();
-    return current.compare_exchange_strong(pool, fresh.get()) ? *fresh.release() : *pool;
+  void Open(Loop& loop) {
+    Lock lock(mutex_);
+    List(loop);
+    Recruit(loop.Vacancies(), lock);
   }
 
-  void Run(Job& job) {
-    std::unique_lock lock(mutex_);
-    open_.push_back(&job);
-    while (threads_ < job.width - 1 && StartThread()) ++threads_;
-    const int wanted = job.width - job.root->threads_in_tree;
-    lock.unlock();
-    for (int i = 0; i < wanted; ++i) work_arrived_.notify_one();
-    if (job.parent != nullptr) progress_.notify_all();
-    Work(job);
-    lock.lock();
-    std::erase(open_, &job);
-    // Only jobs below this one are safe to help: another might wait for a lock that the caller
-    // holds.
-    while (job.helpers > 0) {
+  // Returns when the loop's helpers have left it.
+  void Close(Loop& loop) {
+    Lock lock(mutex_);
+    std::erase(open_, &loop);
+    if (loop.helpers == 0) return;
+    std::condition_variable progress;
+    loop.progress = &progress;
+    const int idle = ThisThread().is_waiting ? 0 : 1;
+    while (loop.helpers > 0) {
+      // Only loops below this one are safe to help: another might wait for a lock that the caller
+      // holds.
       const auto below =
-          std::ranges::find_if(open_, [&](const Job* other) { return other->IsBelow(job); });
+          std::ranges::find_if(open_, [&](const Loop* other) { return other->IsBelow(loop); });
       if (below != open_.end()) {
         Help(**below, lock);
-      } else if (progress_.wait_for(lock, kPollInterval) == std::cv_status::timeout) {
+        continue;
+      }
+      loop.root->waiting += idle;
+      const bool timed_out = progress.wait_for(lock, kPollInterval) == std::cv_status::timeout;
+      loop.root->waiting -= idle;
+      if (timed_out) {
         lock.unlock();
-        if (const absl::Status status = InterruptScope::Check(); !status.ok()) job.Fail(status);
+        if (const absl::Status status = InterruptScope::Check(); !status.ok()) loop.Fail(status);
         lock.lock();
       }
     }
+    loop.progress = nullptr;
+  }
+
+  void BeginWait(Loop& innermost) {
+    innermost.root->has_waited = true;
+    Lock lock(mutex_);
+    ++innermost.root->waiting;
+    // A loop that was too small to share is worth sharing now.
+    for (Loop* loop = &innermost; loop != nullptr; loop = loop->parent) {
+      if (loop->width.total > 1 && !loop->was_opened) List(*loop);
+    }
+    if (FindVacancy() != nullptr) Recruit(1, lock);
+  }
+
+  void EndWait(Loop& innermost) {
+    const std::scoped_lock lock(mutex_);
+    --innermost.root->waiting;
   }
 
  private:
-  // Without more threads the caller does all the work, so a failure here is no error.
-  bool StartThread() {
-    // Signals belong to the program's own threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    const auto serve = [](void* pool) -> void* { static_cast<Pool*>(pool)->Serve(); };
-    const bool started = pthread_create(&thread, nullptr, serve, this) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (started) pthread_detach(thread);
-    return started;
-  }
+  using Lock = std::unique_lock<std::mutex>;
 
-  [[noreturn]] void Serve() {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      const auto found = std::ranges::find_if(
-          open_, [](const Job* job) { return job->root->threads_in_tree < job->width; });
-      if (found == open_.end()) {
-        work_arrived_.wait(lock);
-        continue;
-      }
-      Job* const root = (*found)->root;
-      ++root->threads_in_tree;
-      Help(**found, lock);
-      --root->threads_in_tree;
+  void List(Loop& loop) {
+    open_.push_back(&loop);
+    loop.was_opened = true;
+    for (const Loop* above = loop.parent; above != nullptr; above = above->parent) {
+      if (above->progress != nullptr) above->progress->notify_one();
     }
   }
 
-  void Help(Job& job, std::unique_lock<std::mutex>& lock) {
-    ++job.helpers;
-    lock.unlock();
-    Work(job);
-    lock.lock();
-    std::erase(open_, &job);
-    if (--job.helpers == 0) progress_.notify_all();
+  Loop* FindVacancy() const {
+    const auto found =
+        std::ranges::find_if(open_, [](Loop* loop) { return loop->Vacancies() > 0; });
+    return found != open_.end() ? *found : nullptr;
   }
 
-  const int generation_ = ForkGeneration();
+  // Releases the lock. Without more threads the caller does all the work, so a refusal is no error.
+  void Recruit(int wanted, Lock& lock) {
+    const int count = std::max(wanted - recruits_, 0);
+    recruits_ += count;
+    lock.unlock();
+    for (int i = 0; i < count; ++i) {
+      if (RunOnPool([this] { Serve(); })) continue;
+      const std::scoped_lock again(mutex_);
+      --recruits_;
+    }
+  }
+
+  void Serve() {
+    Lock lock(mutex_);
+    --recruits_;
+    while (Loop* loop = FindVacancy()) {
+      Loop* const root = loop->root;
+      ++root->threads;
+      Help(*loop, lock);
+      --root->threads;
+    }
+  }
+
+  void Help(Loop& loop, Lock& lock) {
+    ++loop.helpers;
+    // Several loops may have counted on this one recruit.
+    if (FindVacancy() != nullptr) {
+      Recruit(1, lock);
+    } else {
+      lock.unlock();
+    }
+    Inherited own = std::exchange(ThisThread().inherited, loop.inherited);
+    Work(loop);
+    ThisThread().inherited = std::move(own);
+    lock.lock();
+    std::erase(open_, &loop);
+    if (--loop.helpers == 0 && loop.progress != nullptr) loop.progress->notify_one();
+  }
+
   std::mutex mutex_;
-  std::condition_variable work_arrived_;  // Wakes idle threads of the pool.
-  std::condition_variable progress_;      // Wakes callers that wait for their helpers.
-  std::vector<Job*> open_;                // Outer jobs first, since their steps are the largest.
-  int threads_ = 0;
+  std::vector<Loop*> open_;  // Outer loops first, since their steps are the largest.
+  int recruits_ = 0;         // Threads that have been called, and have not arrived yet.
 };
 
 }  // namespace
 
 int CountCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0
-             ? CPU_COUNT(&cores)
-             : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  cpu_set_t set;
+  const int cores = sched_getaffinity(0, sizeof set, &set) == 0
+                        ? CPU_COUNT(&set)
+                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  static const std::optional<int> quota = CoreQuota();
+  return std::min(cores, quota.value_or(cores));
 }
 
-absl::Status RunSteps(int width, absl::FunctionRef<absl::StatusOr<bool>()> step) {
-  Job job(step, width, current_job);
-  width > 1 ? Pool::Get().Run(job) : Work(job);
-  return job.status;
+absl::Status RunSteps(Parallelism width, absl::FunctionRef<absl::StatusOr<bool>()> step) {
+  Loop loop(step, width, ThisThread());
+  if (width.busy > 1) ProcessWide<Scheduler>().Open(loop);
+  Work(loop);
+  if (loop.was_opened) ProcessWide<Scheduler>().Close(loop);
+  return loop.status;
 }
 
-absl::Status ParallelFor(Index count, int width, absl::FunctionRef<absl::Status(Index)> body) {
+absl::Status ParallelFor(Index count, Parallelism width,
+                         absl::FunctionRef<absl::Status(Index)> body) {
   std::atomic<Index> next = 0;
   return RunSteps(count > 1 ? width : 1, [&]() -> absl::StatusOr<bool> {
     const Index i = next++;
@@ -174,26 +220,24 @@ absl::Status ParallelFor(Index count, int width, absl::FunctionRef<absl::Status(
   });
 }
 
-}  // namespace internal
-
-InterruptScope::InterruptScope(std::function<absl::Status()> poll)
-    : poll_(std::move(poll)),
-      next_poll_(std::chrono::steady_clock::now() + internal::kPollInterval),
-      outer_(std::exchange(internal::current_scope, this)) {}
-
-InterruptScope::~InterruptScope() { internal::current_scope = outer_; }
-
-absl::Status InterruptScope::Check() {
-  if (InterruptScope* scope = internal::current_scope) {
-    if (const auto now = std::chrono::steady_clock::now();
-        scope->status_.ok() && now >= scope->next_poll_) {
-      scope->next_poll_ = now + internal::kPollInterval;
-      scope->status_ = internal::NoThrow(scope->poll_);
-    }
-    IXFORM_RETURN_IF_ERROR(scope->status_);
-  }
-  const bool stop = internal::current_job != nullptr && internal::current_job->ShouldStop();
-  return stop ? absl::CancelledError("another part of the operation failed") : absl::OkStatus();
+IoWait::IoWait() : is_outermost_(!std::exchange(ThisThread().is_waiting, true)) {
+  if (!is_outermost_) return;
+  const ThreadState& thread = ThisThread();
+  if (thread.core != nullptr) thread.core->Give(1);
+  if (thread.loop != nullptr) ProcessWide<Scheduler>().BeginWait(*thread.loop);
 }
 
-}  // namespace ixform
+IoWait::~IoWait() {
+  if (!is_outermost_) return;
+  ThreadState& thread = ThisThread();
+  thread.is_waiting = false;
+  if (thread.loop != nullptr) ProcessWide<Scheduler>().EndWait(*thread.loop);
+  if (thread.core != nullptr) thread.core->TakeBack(1);
+}
+
+bool HasWaitedForIo() {
+  const Loop* loop = ThisThread().loop;
+  return loop != nullptr && loop->root->has_waited;
+}
+
+}  // namespace ixform::internal

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -12,6 +14,13 @@
 
 namespace ixform::internal {
 
+// Which decoded chunks are kept between reads.
+enum class Caching : std::uint8_t {
+  kOnRequest,   // All, if the context has a cache.
+  kPartlyUsed,  // Without one too, those that a read does not use up. CacheKey names the version.
+  kNever,       // For uncompressed data, of which a read can pick any part.
+};
+
 struct ChunkedArray {
   ChunkGrid grid;  // Of the stored objects, clipped to the array's shape.
   DataType dtype;
@@ -20,6 +29,12 @@ struct ChunkedArray {
   Index chunk_bytes = 0;     // Of a typical unit of decoding.
   Store::Traits traits;
   Context context;
+  bool absent_is_error = false;  // Whether reading an absent chunk is NotFound, not the fill value.
+  Caching caching = Caching::kOnRequest;
+
+  // Runs `rewrite` on each object of the queue, within the context's budgets of bytes and requests.
+  absl::Status ForEachToWrite(ChunkQueue& queue, Index bytes_each,
+                              absl::FunctionRef<absl::Status(const ChunkWork&)> rewrite) const;
 
   // How many threads `count` objects or chunks are worth, within the budget of bytes in flight.
   int Width(Index count, Index bytes_each) const;
@@ -43,8 +58,11 @@ class ChunkFinder {
 
   virtual absl::StatusOr<StoredChunk> Open(IndexSpan chunk, FirstRead first_read) const = 0;
 
-  // For messages, and as the key in the cache.
+  // For messages.
   virtual std::string Name(IndexSpan chunk) const = 0;
+
+  // Tells the object from all others, even where their names are alike. It is never shown.
+  virtual std::string CacheKey(IndexSpan chunk) const { return Name(chunk); }
 };
 
 // A source whose reads fetch and decode each touched chunk once.
@@ -53,6 +71,13 @@ class ChunkedSource : public Source {
   const SourceInfo& info() const final { return info_; }
   int concurrency() const final { return array_.Width(kMaxFiniteIndex, array_.chunk_bytes); }
   absl::Status Read(absl::Span<const Transfer> transfers) const final;
+
+  // Told how many elements of a transfer, named by its position, are in place for good. It is
+  // called from several threads at once.
+  using Progress = std::function<void(size_t transfer, Index elements)>;
+  absl::Status Read(absl::Span<const Transfer> transfers, const Progress& progress) const;
+
+  const ChunkedArray& chunked_array() const { return array_; }
 
   // A finder for one read, which touches `count` objects.
   virtual absl::StatusOr<std::unique_ptr<ChunkFinder>> StartRead(Index count) const = 0;
@@ -69,6 +94,6 @@ absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const Ch
                                              absl::Span<const Transfer> transfers);
 
 // What the cache keys of an object's chunks start with.
-inline std::string CachePrefix(const std::string& name) { return name + '\0'; }
+inline std::string CachePrefix(const std::string& cache_key) { return cache_key + '\0'; }
 
 }  // namespace ixform::internal

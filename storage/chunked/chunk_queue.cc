@@ -57,7 +57,7 @@ std::vector<ChunkWork> ChunkQueue::Take(Index most) {
   return batch;
 }
 
-absl::Status ChunkQueue::ForEach(int width,
+absl::Status ChunkQueue::ForEach(Parallelism width,
                                  absl::FunctionRef<absl::Status(const ChunkWork&)> visit) {
   // Neighbouring chunks fill the same pages and cache lines, so a thread takes several together
   // while there are plenty.
@@ -65,8 +65,11 @@ absl::Status ChunkQueue::ForEach(int width,
   std::mutex mutex;
   return RunSteps(size_ > 1 ? width : 1, [&]() -> absl::StatusOr<bool> {
     std::unique_lock lock(mutex);
+    // The first chunk shows whether the threads will wait, and so how many will share the rest.
+    const Index threads = HasWaitedForIo() ? width.total : width.busy;
+    const Index most = taken_ == 0 ? 1 : kLargestBatch;
     const std::vector<ChunkWork> batch =
-        Take(std::clamp<Index>((size_ - taken_) / (Index{2} * width), 1, kLargestBatch));
+        Take(std::clamp<Index>((size_ - taken_) / (2 * threads), 1, most));
     const bool more = taken_ < size_;
     lock.unlock();
     for (const ChunkWork& work : batch) {

@@ -10,6 +10,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "ixform/resolve/plan.h"
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/source.h"
 
 namespace ixform::internal {
@@ -35,8 +36,8 @@ class ChunkQueue {
   // Removes up to `most` chunks. Not thread-safe.
   std::vector<ChunkWork> Take(Index most);
 
-  // Runs `visit` on every chunk, on up to `width` threads.
-  absl::Status ForEach(int width, absl::FunctionRef<absl::Status(const ChunkWork&)> visit);
+  // Runs `visit` on every chunk.
+  absl::Status ForEach(Parallelism width, absl::FunctionRef<absl::Status(const ChunkWork&)> visit);
 
  private:
   const Transfer* only_ = nullptr;

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/memory_limit.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/chunked/chunk_io.h"
 #include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/context/executor.h"
 #include "ixform/storage/scatter/kernels.h"
 #include "ixform/storage/scatter/pattern.h"
 #include "ixform/storage/store/handles.h"
@@ -51,7 +53,7 @@ class Reader {
 
   absl::Status ReadObject(const ChunkWork& work) const {
     const Transfers transfers = work.Localize();
-    const std::string key = cache_ != nullptr ? CachePrefix(finder_.Name(work.chunk())) : "";
+    const std::string key = cache_ != nullptr ? CachePrefix(finder_.CacheKey(work.chunk())) : "";
     absl::Status status;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       status = TryObject(work.chunk(), transfers, key);
@@ -81,6 +83,7 @@ class Reader {
     };
     IXFORM_ASSIGN_OR_RETURN(const StoredChunk stored, finder_.Open(chunk, first_read));
     if (stored.handle) return Read(*stored.format, *stored.handle, transfers, key);
+    if (array_.absent_is_error) return absl::NotFoundError("the chunk is missing");
     for (const Transfer& transfer : transfers) array_.Fill(transfer);
     return absl::OkStatus();
   }
@@ -247,9 +250,23 @@ int ChunkedArray::Width(Index count, Index bytes_each) const {
       SaturatingProduct({count, bytes_each}) < kFewBytes)
     return 1;
   // A chunk in flight is held both encoded and decoded.
-  const Index affordable = context.bytes_in_flight() / 2 / std::max<Index>(bytes_each, 1);
+  const Index affordable =
+      MemoryLimit::Apply(context.bytes_in_flight()) / 2 / std::max<Index>(bytes_each, 1);
   return static_cast<int>(
       std::clamp<Index>(affordable, 1, std::max(traits.requests_in_flight, context.threads())));
+}
+
+absl::Status ChunkedArray::ForEachToWrite(
+    ChunkQueue& queue, Index bytes_each,
+    absl::FunctionRef<absl::Status(const ChunkWork&)> rewrite) const {
+  Executor& executor = ExecutorOf(context);
+  return queue.ForEach(Width(queue.size(), bytes_each), [&](const ChunkWork& work) -> absl::Status {
+    IXFORM_ASSIGN_OR_RETURN(const Lease bytes,
+                            executor.LeaseBytes(SaturatingProduct({2, bytes_each})));
+    IXFORM_ASSIGN_OR_RETURN(const Lease request,
+                            executor.LeaseRequests(1, traits.requests_in_flight));
+    return rewrite(work);
+  });
 }
 
 void ChunkedArray::Fill(const Transfer& transfer) const {

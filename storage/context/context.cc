@@ -6,10 +6,22 @@
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/context/context_state.h"
+#include "ixform/storage/context/executor.h"
 
 namespace ixform {
 
 using internal::ContextState;
+
+namespace {
+
+constexpr Index kPartlyUsedBytes = Index{32} << 20;
+constexpr Index kIndexBytes = Index{32} << 20;
+
+std::shared_ptr<internal::Executor> MakeExecutor(const ContextState& state) {
+  return std::make_shared<internal::Executor>(state.threads, state.bytes_in_flight);
+}
+
+}  // namespace
 
 Context::Context() {
   static const auto* const defaults = new std::shared_ptr<const ContextState>([] {
@@ -20,6 +32,9 @@ Context::Context() {
       add(state->codecs);
     }
     state->threads = internal::CountCores();
+    state->executor = MakeExecutor(*state);
+    state->partly_used_chunks = std::make_shared<internal::ChunkCache>(kPartlyUsedBytes);
+    state->indices = std::make_shared<internal::ChunkCache>(kIndexBytes);
     return state;
   }());
   state_ = *defaults;
@@ -42,10 +57,18 @@ void Context::AddFormat(const std::string& name, FileFormat format) {
 }
 
 int Context::threads() const { return state_->threads; }
-void Context::set_threads(int threads) { Edit().threads = std::clamp(threads, 1, 1024); }
+void Context::set_threads(int threads) {
+  ContextState& state = Edit();
+  state.threads = std::clamp(threads, 1, 1024);
+  state.executor = MakeExecutor(state);
+}
 
 Index Context::bytes_in_flight() const { return state_->bytes_in_flight; }
-void Context::set_bytes_in_flight(Index bytes) { Edit().bytes_in_flight = bytes; }
+void Context::set_bytes_in_flight(Index bytes) {
+  ContextState& state = Edit();
+  state.bytes_in_flight = bytes;
+  state.executor = MakeExecutor(state);
+}
 
 void Context::set_cache_bytes(Index bytes) {
   Edit().cache = bytes > 0 ? std::make_shared<internal::ChunkCache>(bytes) : nullptr;
