@@ -9,12 +9,17 @@
 #include "absl/strings/ascii.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/store/handles.h"
 
 namespace ixform::internal {
 namespace {
 
 constexpr Index kHeaderBytes = BLOSC_MIN_HEADER_LENGTH;
+
+// Of the blocks that the library chooses, decoded.
+constexpr Index kSmallBlockBytes = Index{16} << 10;
+constexpr Index kUsualBlockBytes = Index{128} << 10;
 
 absl::Status Undecodable(Bytes frame) {
   const char* library = blosc_cbuffer_complib(frame.data());
@@ -33,75 +38,122 @@ struct Header {
 };
 static_assert(sizeof(Header) == kHeaderBytes);
 
-// Where each block is stored.
-absl::StatusOr<std::vector<ByteRange>> ReadTable(const Handle& stored, const Header& header) {
-  const auto count = CeilDiv<Index>(header.decoded_size, header.block_size);
-  const Index table_end = kHeaderBytes + 4 * count;
-  if (table_end > stored.size()) return DataLoss("the table of blocks is cut short");
-  std::vector<int32_t> starts(count);
-  IXFORM_RETURN_IF_ERROR(stored.Read(
-      {{kHeaderBytes, MutableBytes(reinterpret_cast<std::byte*>(starts.data()), 4 * count)}}));
-  // A threaded encoder stores blocks in the order that they finish.
-  std::vector<int32_t> sorted = starts;
-  sorted.push_back(header.stored_size);
-  std::ranges::sort(sorted);
-  if (sorted[0] < table_end || sorted.back() > stored.size() ||
-      std::ranges::adjacent_find(sorted) != sorted.end()) {
-    return DataLoss("the table of blocks is damaged");
-  }
-  std::vector<ByteRange> blocks;
-  blocks.reserve(count);
-  for (const Index start : starts)
-    blocks.push_back({start, *std::ranges::upper_bound(sorted, start) - start});
-  return blocks;
-}
+// The header and the table of blocks, as far as they have been read.
+class FrameStart {
+ public:
+  explicit FrameStart(const Handle& stored) : stored_(stored) {}
 
-// Decodes neighbouring blocks, of `size` bytes in all, by giving them a frame of their own.
-absl::Status DecodeBlocks(const Handle& stored, Header header, absl::Span<const ByteRange> blocks,
-                          Index size, MutableBytes room) {
-  Index at = kHeaderBytes + 4 * std::ssize(blocks);
-  header.decoded_size = static_cast<int32_t>(size);
-  header.stored_size = static_cast<int32_t>(at);
-  for (const ByteRange& block : blocks) header.stored_size += static_cast<int32_t>(block.size);
-  const Buffer frame(header.stored_size);
-  std::memcpy(frame.data(), &header, kHeaderBytes);
-  absl::InlinedVector<ReadRequest, 8> requests;
-  for (const ByteRange& block : blocks) {
-    std::memcpy(frame.data() + kHeaderBytes + 4 * requests.size(), &at, 4);
-    requests.push_back({block.offset, frame.span().subspan(at, block.size)});
-    at += block.size;
+  // Reads on until it holds `size` bytes, which the frame must have.
+  absl::Status Reach(Index size) {
+    const Index held = std::ssize(bytes_);
+    if (size <= held) return absl::OkStatus();
+    bytes_.resize(size);
+    return stored_.Read({{held, absl::MakeSpan(bytes_).subspan(held)}});
   }
-  IXFORM_RETURN_IF_ERROR(stored.Read(requests));
-  return blosc_decompress_ctx(frame.data(), room.data(), room.size(), 1) == size
-             ? absl::OkStatus()
-             : Undecodable(frame.span());
-}
+
+  Header header() const { return Load<Header>(bytes_.data()); }
+
+  // Where each block is stored.
+  absl::StatusOr<std::vector<ByteRange>> ReadTable() {
+    const Header header = this->header();
+    const auto count = CeilDiv<Index>(header.decoded_size, header.block_size);
+    const Index table_end = kHeaderBytes + 4 * count;
+    if (table_end > header.stored_size) return DataLoss("the table of blocks is cut short");
+    IXFORM_RETURN_IF_ERROR(Reach(table_end));
+    std::vector<int32_t> starts(count);
+    std::memcpy(starts.data(), &bytes_[kHeaderBytes], 4 * count);
+    // A threaded encoder stores blocks in the order that they finish.
+    std::vector<int32_t> sorted = starts;
+    sorted.push_back(header.stored_size);
+    std::ranges::sort(sorted);
+    if (sorted[0] < table_end || sorted.back() > header.stored_size ||
+        std::ranges::adjacent_find(sorted) != sorted.end()) {
+      return DataLoss("the table of blocks is damaged");
+    }
+    std::vector<ByteRange> blocks;
+    blocks.reserve(count);
+    for (const Index start : starts)
+      blocks.push_back({start, *std::ranges::upper_bound(sorted, start) - start});
+    return blocks;
+  }
+
+ private:
+  const Handle& stored_;
+  absl::InlinedVector<std::byte, 256> bytes_;
+};
+
+// Some blocks of a frame, side by side, behind room for a header and a table of their own.
+class FetchedBlocks {
+ public:
+  // Takes those that hold `parts`, in one call of Read.
+  absl::Status Fetch(const Handle& stored, const Header& header, absl::Span<const ByteRange> table,
+                     absl::Span<const ReadRequest> parts) {
+    header_ = header;
+    std::vector<Index> needed;
+    for (const auto& [offset, into] : parts) {
+      const Index first =
+          std::max(offset / header.block_size, needed.empty() ? 0 : needed.back() + 1);
+      const auto end = CeilDiv<Index>(offset + std::ssize(into), header.block_size);
+      for (Index block = first; block < end; ++block) needed.push_back(block);
+    }
+    std::ranges::sort(needed, {}, [&](Index block) { return table[block].offset; });
+    const Index room = kHeaderBytes + 4 * std::ssize(needed);
+    Index size = room;
+    places_.assign(table.size(), kAbsent);
+    for (const Index block : needed) {
+      places_[block] = static_cast<int32_t>(size);
+      size += table[block].size;
+    }
+    frame_ = Buffer(size);
+    header_.stored_size = static_cast<int32_t>(size);
+    absl::InlinedVector<ReadRequest, 8> requests;
+    for (const Index block : needed) {
+      const auto [offset, length] = table[block];
+      if (!requests.empty() &&
+          requests.back().offset + std::ssize(requests.back().into) == offset) {
+        MutableBytes& into = requests.back().into;
+        into = {into.data(), into.size() + length};
+      } else {
+        requests.push_back({offset, frame_.span().subspan(places_[block], length)});
+      }
+    }
+    return stored.Read(requests);
+  }
+
+  // Decodes block `first` and the fetched ones that follow it, as far as `room` goes, and returns
+  // which decoded bytes those are.
+  absl::StatusOr<ByteRange> Decode(Index first, MutableBytes room) {
+    const Index most = std::min(std::ssize(room) / header_.block_size, std::ssize(places_) - first);
+    Index count = 1;
+    while (count < most && places_[first + count] != kAbsent) ++count;
+    const Index start = first * header_.block_size;
+    const Index size = std::min(count * header_.block_size, header_.decoded_size - start);
+    Header header = header_;
+    header.decoded_size = static_cast<int32_t>(size);
+    std::memcpy(frame_.data(), &header, kHeaderBytes);
+    std::memcpy(frame_.data() + kHeaderBytes, &places_[first], 4 * count);
+    if (blosc_decompress_ctx(frame_.data(), room.data(), room.size(), 1) != size)
+      return Undecodable(frame_.span());
+    return ByteRange{start, size};
+  }
+
+ private:
+  static constexpr int32_t kAbsent = -1;
+
+  Header header_ = {};
+  std::vector<int32_t> places_;  // Of each block in `frame_`.
+  Buffer frame_;
+};
 
 // Goes through a window that stays in the cache, so only the parts themselves reach memory.
-absl::Status DecodeThroughWindow(const Handle& stored, const Header& header,
+absl::Status DecodeThroughWindow(FetchedBlocks& blocks, Index block_size,
                                  absl::Span<const ReadRequest> parts) {
-  constexpr Index kWindowBytes = Index{128} << 10;
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<ByteRange> blocks, ReadTable(stored, header));
-  const Index block_size = header.block_size;
-  const Index most = CeilDiv(kWindowBytes, block_size);
-  const Buffer window(most * block_size);
+  const Buffer window(CeilDiv(kUsualBlockBytes, block_size) * block_size);
   ByteRange held;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    for (auto [offset, into] = parts[i]; !into.empty();) {
+  for (auto [offset, into] : parts) {
+    while (!into.empty()) {
       if (offset >= held.end()) {
-        const Index first = offset / block_size;
-        Index count = 0;
-        for (size_t j = i;
-             j < parts.size() && count < most && parts[j].offset / block_size <= first + count;
-             ++j) {
-          count = std::min(
-              most, CeilDiv(parts[j].offset + std::ssize(parts[j].into), block_size) - first);
-        }
-        held = {first * block_size,
-                std::min(count * block_size, header.decoded_size - first * block_size)};
-        IXFORM_RETURN_IF_ERROR(DecodeBlocks(stored, header,
-                                            {&blocks[first], static_cast<size_t>(count)}, held.size,
-                                            window.span()));
+        IXFORM_ASSIGN_OR_RETURN(held, blocks.Decode(offset / block_size, window.span()));
       }
       const Index size = std::min(std::ssize(into), held.end() - offset);
       std::memcpy(into.data(), window.data() + (offset - held.offset), size);
@@ -110,6 +162,17 @@ absl::Status DecodeThroughWindow(const Handle& stored, const Header& header,
     }
   }
   return absl::OkStatus();
+}
+
+// 0 for none, 1 for bytes and 2 for bits, from any of the spellings in use.
+int ShuffleOption(const Json& options, Index item_size) {
+  const std::string word = absl::AsciiStrToLower(ToText(Member(options, "shuffle")));
+  if (word.starts_with("no")) return BLOSC_NOSHUFFLE;
+  if (word.starts_with("bit")) return BLOSC_BITSHUFFLE;
+  const int number = IntegerOption(options, "shuffle", BLOSC_SHUFFLE);
+  if (number >= BLOSC_NOSHUFFLE && number <= BLOSC_BITSHUFFLE) return number;
+  // numcodecs writes -1 for "choose".
+  return item_size == 1 ? BLOSC_BITSHUFFLE : BLOSC_SHUFFLE;
 }
 
 class Blosc : public Codec {
@@ -121,10 +184,13 @@ class Blosc : public Codec {
                                              input.dtype.is_variable_length()
                                                  ? 1
                                                  : static_cast<int>(input.dtype.item_size())))),
-        shuffle_(BloscShuffle(options, item_size_)),
+        shuffle_(ShuffleOption(options, item_size_)),
         block_size_(std::max(0, IntegerOption(options, "blocksize", 0))) {}
 
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
+    // z5 once left spare bytes after the frame.
+    if (std::ssize(encoded) >= kHeaderBytes)
+      encoded = encoded.subspan(0, static_cast<uint32_t>(Load<Header>(encoded.data()).stored_size));
     size_t declared = 0;
     if (blosc_cbuffer_validate(encoded.data(), encoded.size(), &declared) != 0) {
       return DataLoss("the header is damaged, or does not match the stored length of ",
@@ -140,21 +206,28 @@ class Blosc : public Codec {
   absl::StatusOr<bool> DecodeParts(const Handle& stored, Index decoded_size,
                                    absl::Span<const ReadRequest> parts) const override {
     if (stored.size() < kHeaderBytes) return false;
-    Header header;
-    IXFORM_RETURN_IF_ERROR(
-        stored.Read({{0, MutableBytes(reinterpret_cast<std::byte*>(&header), kHeaderBytes)}}));
+    FrameStart start(stored);
+    IXFORM_RETURN_IF_ERROR(start.Reach(std::min(TableSize(decoded_size), stored.size())));
+    const Header header = start.header();
     // Decode names what is wrong with a header that does not fit.
     if (header.version != BLOSC_VERSION_FORMAT || header.decoded_size != decoded_size ||
-        header.stored_size != stored.size())
+        header.stored_size > stored.size())
       return false;
     if ((header.flags & BLOSC_MEMCPYED) != 0) {
-      if (stored.size() != kHeaderBytes + decoded_size) return false;
+      if (header.stored_size != kHeaderBytes + decoded_size) return false;
       IXFORM_RETURN_IF_ERROR(WindowHandle(stored, {kHeaderBytes, decoded_size}).Read(parts));
       return true;
     }
     if (header.block_size <= 0 || header.block_size >= decoded_size) return false;
-    IXFORM_RETURN_IF_ERROR(DecodeThroughWindow(stored, header, parts));
+    IXFORM_ASSIGN_OR_RETURN(const std::vector<ByteRange> table, start.ReadTable());
+    FetchedBlocks blocks;
+    IXFORM_RETURN_IF_ERROR(blocks.Fetch(stored, header, table, parts));
+    IXFORM_RETURN_IF_ERROR(DecodeThroughWindow(blocks, header.block_size, parts));
     return true;
+  }
+
+  std::optional<CodecBlocks> EncodedBlocks(Index decoded_size) const override {
+    return CodecBlocks{TableSize(decoded_size), std::max<Index>(block_size_, kUsualBlockBytes)};
   }
 
   absl::StatusOr<std::string> Encode(Bytes decoded) const override {
@@ -174,6 +247,16 @@ class Blosc : public Codec {
   }
 
  private:
+  // Errs on the large side, so that one read gets it all.
+  Index TableSize(Index decoded_size) const {
+    constexpr Index kSmallestBlockBytes = 128;
+    const Index block_size =
+        block_size_ == 0
+            ? kSmallBlockBytes
+            : std::clamp<Index>(block_size_ / 2, kSmallestBlockBytes, kSmallBlockBytes);
+    return kHeaderBytes + 4 * CeilDiv(decoded_size, block_size);
+  }
+
   std::string compressor_;
   int level_;
   int item_size_;
@@ -181,18 +264,38 @@ class Blosc : public Codec {
   int block_size_;
 };
 
-}  // namespace
-
-int BloscShuffle(const Json& options, Index item_size) {
-  const std::string word = absl::AsciiStrToLower(ToText(Member(options, "shuffle")));
-  if (word.starts_with("no")) return BLOSC_NOSHUFFLE;
-  if (word.starts_with("bit")) return BLOSC_BITSHUFFLE;
-  const int number = IntegerOption(options, "shuffle", BLOSC_SHUFFLE);
-  if (number >= BLOSC_NOSHUFFLE && number <= BLOSC_BITSHUFFLE) return number;
-  // numcodecs writes -1 for "choose".
-  return item_size == 1 ? BLOSC_BITSHUFFLE : BLOSC_SHUFFLE;
+absl::Status CompleteOptions(Json& options, const CodecInput& input) {
+  constexpr std::string_view kShuffles[] = {"noshuffle", "shuffle", "bitshuffle"};
+  // Not snappy, which numcodecs is built without.
+  constexpr std::string_view kCompressors[] = {"blosclz", "lz4", "lz4hc", "zlib", "zstd"};
+  IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"cname", "zstd"},
+                                        {"clevel", 5},
+                                        {"shuffle", "shuffle"},
+                                        {"typesize", input.dtype.item_size()},
+                                        {"blocksize", 0}},
+                                       options));
+  const std::string compressor = absl::AsciiStrToLower(ToText(options["cname"]));
+  if (std::ranges::count(kCompressors, compressor) == 0) {
+    return InvalidArgument("\"cname\" is ", Brief(options["cname"]), ", not one of ",
+                           absl::StrJoin(kCompressors, ", "));
+  }
+  IXFORM_RETURN_IF_ERROR(CheckRange(options, "clevel", 0, 9));
+  const int shuffle = ShuffleOption(options, input.dtype.item_size());
+  options["shuffle"] = input.zarr_format == 3 ? Json(kShuffles[shuffle]) : Json(shuffle);
+  options["cname"] = compressor;
+  options["typesize"] = std::max(options["typesize"].get<int>(), 1);
+  options["blocksize"] = std::max(options["blocksize"].get<int>(), 0);
+  if (input.zarr_format == 2) options.erase("typesize");
+  return CheckChunkSize(input, BLOSC_MAX_BUFFERSIZE);
 }
 
-void AddBlosc(CodecTable& table) { table["blosc"] = Construct<Blosc>; }
+}  // namespace
+
+void AddBlosc(CodecTable& table) {
+  table["blosc"] = {.factory = Construct<Blosc>,
+                    .kind = CodecKind::kBytesToBytes,
+                    .complete_options = CompleteOptions,
+                    .hdf5_filter = 32001};
+}
 
 }  // namespace ixform::internal

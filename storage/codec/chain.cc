@@ -17,9 +17,36 @@ absl::Status AsDamage(const absl::Status& status) {
 
 }  // namespace
 
+std::optional<Index> CodecChain::Stage::EncodedSize(Index decoded_size) const {
+  const std::optional<Index> size = NoThrow([&]() -> absl::StatusOr<std::optional<Index>> {
+                                      return codec->EncodedSize(decoded_size);
+                                    }).value_or(std::nullopt);
+  return size >= 0 ? size : std::nullopt;
+}
+
+absl::StatusOr<Index> CodecChain::Stage::Decode(Bytes encoded, MutableBytes decoded) const {
+  absl::StatusOr<Index> size = At(NoThrow([&] { return codec->Decode(encoded, decoded); }), name);
+  if (size.ok() && (*size < 0 || *size > std::ssize(decoded)))
+    return DataLoss(name, ": it says that it wrote ", *size, " bytes into ", decoded.size());
+  return size;
+}
+
+void CodecChain::Append(std::string name, std::shared_ptr<const Codec> codec) {
+  stages_.push_back({std::move(name), std::move(codec)});
+}
+
+std::optional<CodecBlocks> CodecChain::EncodedBlocks(Index decoded_size) const {
+  if (stages_.size() != 1) return std::nullopt;
+  const std::optional<CodecBlocks> blocks =
+      NoThrow([&]() -> absl::StatusOr<std::optional<CodecBlocks>> {
+        return stages_[0].codec->EncodedBlocks(decoded_size);
+      }).value_or(std::nullopt);
+  return blocks && blocks->table_size > 0 && blocks->block_size > 0 ? blocks : std::nullopt;
+}
+
 std::optional<Index> CodecChain::EncodedSize(Index decoded_size) const {
   std::optional<Index> size = decoded_size;
-  for (size_t i = 0; i < stages_.size() && size; ++i) size = stages_[i].codec->EncodedSize(*size);
+  for (size_t i = 0; i < stages_.size() && size; ++i) size = stages_[i].EncodedSize(*size);
   return size;
 }
 
@@ -28,7 +55,7 @@ absl::StatusOr<Bytes> CodecChain::Undo(size_t first, Index capacity, const Handl
   absl::InlinedVector<Index, 8> capacities = {capacity};
   for (const Stage& stage : stages_) {
     const Index next =
-        stage.codec->EncodedSize(capacities.back()).value_or(MaxEncodedBytes(capacities.back()));
+        stage.EncodedSize(capacities.back()).value_or(MaxEncodedBytes(capacities.back()));
     capacities.push_back(std::min(next, MaxEncodedBytes(kMaxChunkBytes)));
   }
   if (stored.size() > MaxEncodedBytes(capacities.back())) {
@@ -37,8 +64,7 @@ absl::StatusOr<Bytes> CodecChain::Undo(size_t first, Index capacity, const Handl
   IXFORM_ASSIGN_OR_RETURN(Bytes bytes, ReadAll(stored, scratch));
   for (size_t i = stages_.size(); i-- > first;) {
     Buffer out(capacities[i]);
-    IXFORM_ASSIGN_OR_RETURN(const Index size,
-                            At(stages_[i].codec->Decode(bytes, out.span()), stages_[i].name));
+    IXFORM_ASSIGN_OR_RETURN(const Index size, stages_[i].Decode(bytes, out.span()));
     bytes = out.span().first(size);
     scratch = std::move(out);
   }
@@ -53,7 +79,7 @@ absl::Status CodecChain::Decode(const Handle& stored, Index size, std::byte* who
   }
   if (stages_.empty())
     return parts.empty() ? stored.Read({{0, MutableBytes(whole, size)}}) : stored.Read(parts);
-  const auto& [name, codec] = stages_[0];
+  const Stage& first = stages_[0];
   Buffer scratch;
   std::optional<MemoryHandle> undone;
   if (stages_.size() > 1 || stored.size() > MaxEncodedBytes(size)) {
@@ -63,16 +89,18 @@ absl::Status CodecChain::Decode(const Handle& stored, Index size, std::byte* who
   }
   const Handle& input = undone ? *undone : stored;
   if (!parts.empty() && std::ssize(parts[0].into) != size) {
-    const absl::StatusOr<bool> done = At(codec->DecodeParts(input, size, parts), name);
+    const absl::StatusOr<bool> done =
+        At(NoThrow([&] { return first.codec->DecodeParts(input, size, parts); }), first.name);
     if (!done.ok() || *done) return AsDamage(done.status());
   }
   IXFORM_ASSIGN_OR_RETURN(const Bytes encoded, ReadAll(input, scratch));
   const Buffer room = whole == nullptr ? Buffer(size) : Buffer();
   const MutableBytes decoded(whole == nullptr ? room.data() : whole, size);
-  const absl::StatusOr<Index> made = At(codec->Decode(encoded, decoded), name);
+  const absl::StatusOr<Index> made = first.Decode(encoded, decoded);
   if (!made.ok()) return AsDamage(made.status());
   if (*made != size)
-    return DataLoss(name, ": the chunk decodes to ", *made, " bytes, but its shape needs ", size);
+    return DataLoss(first.name, ": the chunk decodes to ", *made, " bytes, but its shape needs ",
+                    size);
   for (const auto& [offset, into] : parts) {
     if (into.data() != &decoded[offset]) std::copy_n(&decoded[offset], into.size(), into.data());
   }
@@ -91,8 +119,9 @@ absl::StatusOr<Bytes> CodecChain::DecodeUnsized(const Handle& stored, Buffer& sc
 absl::StatusOr<std::string> CodecChain::Encode(Bytes decoded) const {
   if (stages_.empty()) return std::string(AsText(decoded));
   std::string encoded;
-  for (const auto& [name, codec] : stages_) {
-    IXFORM_ASSIGN_OR_RETURN(encoded, At(codec->Encode(decoded), name));
+  for (const Stage& stage : stages_) {
+    IXFORM_ASSIGN_OR_RETURN(encoded,
+                            At(NoThrow([&] { return stage.codec->Encode(decoded); }), stage.name));
     decoded = AsBytes(encoded);
   }
   return encoded;

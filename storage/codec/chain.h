@@ -12,17 +12,18 @@
 
 namespace ixform::internal {
 
-// Its errors are DataLoss, and name the codec.
+// Its errors name the codec. Nothing that a codec throws gets past it.
 class CodecChain {
  public:
   // In the order of encoding.
-  void Append(std::string name, std::shared_ptr<const Codec> codec) {
-    stages_.push_back({std::move(name), std::move(codec)});
-  }
+  void Append(std::string name, std::shared_ptr<const Codec> codec);
 
   bool empty() const { return stages_.empty(); }
 
   std::optional<Index> EncodedSize(Index decoded_size) const;
+
+  // Has a value if Decode needs only a part of the stored bytes for `parts`. See Codec.
+  std::optional<CodecBlocks> EncodedBlocks(Index decoded_size) const;
 
   // The data must decode to exactly `size` bytes. They go to `whole`, unless there are `parts`,
   // which are sorted and apart. Then only those are sure to be filled, and `whole` is null or room
@@ -36,7 +37,11 @@ class CodecChain {
   absl::StatusOr<std::string> Encode(Bytes decoded) const;
 
  private:
+  // Calls a codec, which may be a user's, and checks what comes back.
   struct Stage {
+    std::optional<Index> EncodedSize(Index decoded_size) const;
+    absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const;
+
     std::string name;
     std::shared_ptr<const Codec> codec;
   };

@@ -64,13 +64,36 @@ class Checksum : public Codec {
   bool first_;
 };
 
+absl::Status HasNoOptions(Json& options, const CodecInput& /*input*/) {
+  return ApplyDefaults(Json::object(), options);
+}
+
+absl::Status CompleteLocation(Json& options, const CodecInput& /*input*/) {
+  IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"location", "start"}}, options));
+  if (options["location"] == "start" || options["location"] == "end") return absl::OkStatus();
+  return InvalidArgument("\"location\" is ", Brief(options["location"]),
+                         R"(, not "start" or "end")");
+}
+
 }  // namespace
 
 void AddChecksums(CodecTable& table) {
-  table["crc32c"] = Construct<Checksum<Crc32c, false>>;
-  table["crc32"] = Construct<Checksum<Crc32, true>>;
-  table["adler32"] = Construct<Checksum<Adler32, true>>;
-  table["fletcher32"] = Construct<Checksum<Fletcher32, false>>;
+  table["crc32c"] = {.factory = Construct<Checksum<Crc32c, false>>,
+                     .kind = CodecKind::kBytesToBytes,
+                     .complete_options = HasNoOptions};
+  table["crc32"] = {.factory = Construct<Checksum<Crc32, true>>,
+                    .kind = CodecKind::kBytesToBytes,
+                    .complete_options = CompleteLocation,
+                    .zarr3_name = "numcodecs.crc32"};
+  table["adler32"] = {.factory = Construct<Checksum<Adler32, true>>,
+                      .kind = CodecKind::kBytesToBytes,
+                      .complete_options = CompleteLocation,
+                      .zarr3_name = "numcodecs.adler32"};
+  table["fletcher32"] = {.factory = Construct<Checksum<Fletcher32, false>>,
+                         .kind = CodecKind::kBytesToBytes,
+                         .complete_options = HasNoOptions,
+                         .zarr3_name = "numcodecs.fletcher32",
+                         .hdf5_filter = 3};
 }
 
 }  // namespace ixform::internal

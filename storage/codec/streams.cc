@@ -3,7 +3,6 @@
 #include <bzlib.h>
 #include <libdeflate.h>
 #include <lz4.h>
-#include <lzma.h>
 
 #include <algorithm>
 #include <climits>
@@ -28,7 +27,7 @@ absl::StatusOr<std::string> Compress(Bytes decoded, auto&& compress) {
   return std::string(AsText(out.span().first(size)));
 }
 
-absl::Status Damaged() { return DataLoss("the data is damaged or cut short"); }
+constexpr int kZlibDefault = 6;
 
 template <bool kGzip>
 class Deflate : public Codec {
@@ -60,7 +59,6 @@ class Deflate : public Codec {
   }
 
   absl::StatusOr<std::string> Encode(Bytes decoded) const override {
-    constexpr int kZlibDefault = 6;
     libdeflate_compressor* encoder =
         libdeflate_alloc_compressor(level_ == -1 ? kZlibDefault : level_);
     if (encoder == nullptr) return InvalidArgument("the level ", level_, " is not supported");
@@ -141,65 +139,46 @@ class Lz4 : public Codec {
   int acceleration_;
 };
 
-// The .xz and .lzma containers, which describe their own filters.
-class Lzma : public Codec {
- public:
-  static constexpr int kAlone = 2;
-  static constexpr int kRaw = 3;
+absl::Status CompleteDeflate(Json& options, const CodecInput& /*input*/) {
+  IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"level", 5}}, options));
+  IXFORM_RETURN_IF_ERROR(CheckRange(options, "level", -1, 12));
+  // Other readers know only zlib's levels, from 0 to 9.
+  const int level = options["level"];
+  options["level"] = level == -1 ? kZlibDefault : std::min(level, 9);
+  return absl::OkStatus();
+}
 
-  Lzma(const Json& options, const CodecInput& /*input*/)
-      : format_(IntegerOption(options, "format", 1)),
-        preset_(IntegerOption(options, "preset", LZMA_PRESET_DEFAULT)) {}
+absl::Status CompleteBzip2(Json& options, const CodecInput& input) {
+  IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"level", 5}}, options));
+  IXFORM_RETURN_IF_ERROR(CheckRange(options, "level", 1, 9));
+  return CheckChunkSize(input, UINT_MAX);
+}
 
-  absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
-    lzma_stream stream = LZMA_STREAM_INIT;
-    lzma_ret result = lzma_auto_decoder(&stream, kMaxChunkBytes, LZMA_CONCATENATED);
-    const Index size = Run(stream, result, encoded, decoded.data(), decoded.size());
-    if (result == LZMA_STREAM_END) return size;
-    return result == LZMA_BUF_ERROR && stream.avail_in > 0 ? DoesNotFit(decoded) : Damaged();
-  }
-
-  absl::StatusOr<std::string> Encode(Bytes decoded) const override {
-    return Compress(decoded, [&](char* out, size_t capacity) -> size_t {
-      lzma_options_lzma options;
-      if (lzma_lzma_preset(&options, preset_) != 0) return 0;
-      lzma_stream stream = LZMA_STREAM_INIT;
-      lzma_ret result = format_ == kAlone ? lzma_alone_encoder(&stream, &options)
-                                          : lzma_easy_encoder(&stream, preset_, LZMA_CHECK_CRC64);
-      const Index size = Run(stream, result, decoded, out, capacity);
-      return result == LZMA_STREAM_END ? size : 0;
-    });
-  }
-
- private:
-  static Index Run(lzma_stream& stream, lzma_ret& result, Bytes in, void* out, size_t capacity) {
-    stream.next_in = reinterpret_cast<const uint8_t*>(in.data());
-    stream.avail_in = in.size();
-    stream.next_out = static_cast<uint8_t*>(out);
-    stream.avail_out = capacity;
-    while (result == LZMA_OK) result = lzma_code(&stream, LZMA_FINISH);
-    lzma_end(&stream);
-    return static_cast<Index>(capacity - stream.avail_out);
-  }
-
-  int format_;
-  int preset_;
-};
-
-CodecResult MakeLzma(const Json& options, CodecInput& input) {
-  if (IntegerOption(options, "format", 1) == Lzma::kRaw)
-    return Unsupported("the raw format is not supported");
-  return Construct<Lzma>(options, input);
+absl::Status CompleteLz4(Json& options, const CodecInput& input) {
+  IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"acceleration", 1}}, options));
+  return CheckChunkSize(input, LZ4_MAX_INPUT_SIZE);
 }
 
 }  // namespace
 
 void AddStreamCodecs(CodecTable& table) {
-  table["gzip"] = Construct<Deflate<true>>;
-  table["zlib"] = Construct<Deflate<false>>;
-  table["bz2"] = Construct<Bzip2>;
-  table["lz4"] = Construct<Lz4>;
-  table["lzma"] = MakeLzma;
+  table["gzip"] = {.factory = Construct<Deflate<true>>,
+                   .kind = CodecKind::kBytesToBytes,
+                   .complete_options = CompleteDeflate};
+  table["zlib"] = {.factory = Construct<Deflate<false>>,
+                   .kind = CodecKind::kBytesToBytes,
+                   .complete_options = CompleteDeflate,
+                   .zarr3_name = "numcodecs.zlib",
+                   .hdf5_filter = 1};
+  table["bz2"] = {.factory = Construct<Bzip2>,
+                  .kind = CodecKind::kBytesToBytes,
+                  .complete_options = CompleteBzip2,
+                  .zarr3_name = "numcodecs.bz2",
+                  .hdf5_filter = 307};
+  table["lz4"] = {.factory = Construct<Lz4>,
+                  .kind = CodecKind::kBytesToBytes,
+                  .complete_options = CompleteLz4,
+                  .zarr3_name = "numcodecs.lz4"};
 }
 
 }  // namespace ixform::internal

@@ -3,6 +3,8 @@
 #include <zstd_errors.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
@@ -11,19 +13,43 @@
 namespace ixform::internal {
 namespace {
 
-template <auto Create, auto Free>
-auto* ThreadContext() {
-  thread_local const std::unique_ptr<std::remove_pointer_t<decltype(Create())>, decltype(Free)>
-      context(Create(), Free);
-  if (!context) throw std::bad_alloc();
-  return context.get();
+ZSTD_DCtx* FreshDecoder() {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> decoder(ZSTD_createDCtx(),
+                                                                                  ZSTD_freeDCtx);
+  if (!decoder) throw std::bad_alloc();
+  ZSTD_DCtx_reset(decoder.get(), ZSTD_reset_session_and_parameters);
+  return decoder.get();
 }
 
-ZSTD_DCtx* FreshDecoder() {
-  ZSTD_DCtx* decoder = ThreadContext<ZSTD_createDCtx, ZSTD_freeDCtx>();
-  ZSTD_DCtx_reset(decoder, ZSTD_reset_session_and_parameters);
-  return decoder;
-}
+// An encoder has megabytes of tables, so threads share them, and there are only as many as were in
+// use at once. It takes no lock, which a fork could leave held.
+class BorrowedEncoder {
+ public:
+  BorrowedEncoder() {
+    for (std::atomic<ZSTD_CCtx*>& slot : idle_) {
+      encoder_ = slot.exchange(nullptr);
+      if (encoder_ != nullptr) return;
+    }
+    encoder_ = ZSTD_createCCtx();
+    if (encoder_ == nullptr) throw std::bad_alloc();
+  }
+  BorrowedEncoder(const BorrowedEncoder&) = delete;
+  BorrowedEncoder& operator=(const BorrowedEncoder&) = delete;
+
+  ~BorrowedEncoder() {
+    for (std::atomic<ZSTD_CCtx*>& slot : idle_) {
+      if (ZSTD_CCtx* none = nullptr; slot.compare_exchange_strong(none, encoder_)) return;
+    }
+    ZSTD_freeCCtx(encoder_);
+  }
+
+  ZSTD_CCtx* get() const { return encoder_; }
+
+ private:
+  static inline std::array<std::atomic<ZSTD_CCtx*>, 256> idle_ = {};
+
+  ZSTD_CCtx* encoder_ = nullptr;
+};
 
 class Zstd : public Codec {
  public:
@@ -55,7 +81,8 @@ class Zstd : public Codec {
   }
 
   absl::StatusOr<std::string> Encode(Bytes decoded) const override {
-    ZSTD_CCtx* encoder = ThreadContext<ZSTD_createCCtx, ZSTD_freeCCtx>();
+    const BorrowedEncoder borrowed;
+    ZSTD_CCtx* encoder = borrowed.get();
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_);
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, checksum_);
     const Buffer out(static_cast<Index>(ZSTD_compressBound(decoded.size())));
@@ -95,8 +122,22 @@ class Zstd : public Codec {
   int checksum_;
 };
 
+absl::Status CompleteOptions(Json& options, const CodecInput& input) {
+  IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"level", 0}, {"checksum", false}}, options));
+  // The library takes any level as the nearest that it has, but other readers refuse those.
+  options["level"] = std::clamp(options["level"].get<int>(), ZSTD_minCLevel(), ZSTD_maxCLevel());
+  // Readers of v2 from before zstd had this option refuse it.
+  if (input.zarr_format == 2 && options["checksum"] == false) options.erase("checksum");
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-void AddZstd(CodecTable& table) { table["zstd"] = Construct<Zstd>; }
+void AddZstd(CodecTable& table) {
+  table["zstd"] = {.factory = Construct<Zstd>,
+                   .kind = CodecKind::kBytesToBytes,
+                   .complete_options = CompleteOptions,
+                   .hdf5_filter = 32015};
+}
 
 }  // namespace ixform::internal

@@ -1,12 +1,13 @@
-// Writes the metadata of a new array.
+#include "ixform/storage/zarr/compose.h"
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
-#include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/element/numbers.h"
+#include "ixform/storage/element/records.h"
+#include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/storage/zarr/metadata.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
@@ -30,189 +31,79 @@ absl::StatusOr<ChunkGrid> ToGrid(const std::vector<ChunkSizes>& sizes, size_t ra
   return At(ChunkGrid::Create(sizes), what);
 }
 
-// Every option that the codec's specification requires, with its default.
-std::optional<Json> DefaultOptions(std::string_view name, const DataType& input, bool big_endian) {
-  const Index item_size = input.is_variable_length() ? 1 : input.item_size();
-  const std::string type = TypeString(input, big_endian);
-  if (name == "zstd") return Json{{"level", 0}, {"checksum", false}};
-  if (name == "gzip" || name == "zlib" || name == "bz2") return Json{{"level", 5}};
-  if (name == "lz4") return Json{{"acceleration", 1}};
-  if (name == "lzma")
-    return Json{{"format", 1}, {"check", -1}, {"preset", nullptr}, {"filters", nullptr}};
-  if (name == "blosc")
-    return Json{{"cname", "zstd"},
-                {"clevel", 5},
-                {"shuffle", 1},
-                {"typesize", item_size},
-                {"blocksize", 0}};
-  if (name == "shuffle") return Json{{"elementsize", item_size}};
-  if (name == "delta") return Json{{"dtype", type}, {"astype", nullptr}};
-  if (name == "fixedscaleoffset")
-    return Json{{"dtype", type}, {"astype", nullptr}, {"scale", 1}, {"offset", 0}};
-  if (name == "bitround") return Json{{"keepbits", nullptr}};
-  if (name == "crc32" || name == "adler32") return Json{{"location", "start"}};
-  if (name == "crc32c" || name == "fletcher32") return Json::object();
-  return std::nullopt;
+RankVector<Index> LargestCell(const ChunkGrid& grid) {
+  RankVector<Index> sizes;
+  for (int d = 0; d < grid.rank(); ++d) {
+    Index& largest = sizes.emplace_back(std::max<Index>(grid[d].regular_size(), 1));
+    for (const GridAxis::Run& run : grid[d].runs()) largest = std::max(largest, run.size);
+  }
+  return sizes;
 }
 
-// A codec that is not built in passes as it is.
-absl::StatusOr<Extension> Complete(const Extension& codec, const DataType& input, int version,
-                                   bool big_endian) {
-  const std::string name(codec.plain_name());
-  std::optional<Json> options = DefaultOptions(name, input, version == 2 && big_endian);
-  if (!options) return codec;
-  for (const auto& [key, value] : codec.options.items()) {
-    if (!options->contains(key))
-      return InvalidArgument("the codec \"", name, "\" has no option \"", key, "\"");
-    Json& option = (*options)[key];
-    const bool is_whole =
-        option.is_number() && key != "scale" && key != "offset" && key != "shuffle";
-    if ((is_whole || option.is_boolean()) && !ToInteger(value)) {
-      return InvalidArgument("\"", key, "\" of the codec \"", name, "\" is ", Brief(value),
-                             ", not an integer");
-    }
-    const int number = IntegerOption(codec.options, key, 0);
-    option = option.is_boolean() ? Json(number != 0) : is_whole ? Json(number) : value;
-  }
-  if (options->contains("astype") && (*options)["astype"].is_null())
-    (*options)["astype"] = (*options)["dtype"];
-  if (name == "shuffle" && (*options)["elementsize"] == 0)
-    (*options)["elementsize"] = input.item_size();
-  // Readers of v2 from before zstd had this option refuse it.
-  if (name == "zstd" && version == 2 && (*options)["checksum"] == false) options->erase("checksum");
-  if (name == "blosc") {
-    constexpr const char* kShuffles[] = {"noshuffle", "shuffle", "bitshuffle"};
-    const int shuffle = BloscShuffle(*options, input.item_size());
-    (*options)["shuffle"] = version == 3 ? Json(kShuffles[shuffle]) : Json(shuffle);
-    (*options)["cname"] = absl::AsciiStrToLower(ToText((*options)["cname"]));
-    if (version == 2) options->erase("typesize");
-  }
-  const bool is_standard = name == "zstd" || name == "gzip" || name == "blosc" || name == "crc32c";
-  return Extension{version == 2 || is_standard ? name : "numcodecs." + name, *std::move(options)};
-}
-
-struct Pipeline {
-  std::vector<Extension> filters;  // On elements.
-  bool big_endian = false;
-  std::vector<Extension> compressors;  // On bytes.
-};
-
-absl::StatusOr<Pipeline> ReadPipeline(const Json& listed, const DataType& dtype, size_t rank,
-                                      int version) {
-  const Json codecs = listed.is_null()    ? Json::array({"zstd"})
-                      : listed.is_array() ? listed
-                                          : Json::array({listed});
-  Pipeline pipeline;
-  for (const Json& entry : codecs) {
-    if (const Extension codec = Extension::From(entry); codec.is_serializer())
-      pipeline.big_endian = Member(codec.options, "endian") == "big";
-  }
-  DataType input = dtype;
-  for (const Json& entry : codecs) {
-    IXFORM_ASSIGN_OR_RETURN(Extension codec,
-                            Complete(Extension::From(entry), input, version, pipeline.big_endian));
-    if (codec.is_serializer()) continue;
-    if (codec.name == "sharding_indexed")
-      return InvalidArgument("give shards as a shape, not as a codec");
-    if (codec.is_array_filter() && !pipeline.compressors.empty()) {
-      return InvalidArgument("the codec \"", codec.name, "\" must come before \"",
-                             pipeline.compressors[0].name, "\"");
-    }
-    if (codec.name == "transpose") {
-      IXFORM_ASSIGN_OR_RETURN(const RankVector<int> order,
-                              ParseOrder(Member(codec.options, "order"), rank));
-      codec.options = {{"order", absl::MakeConstSpan(order)}};
-    }
-    input = DataType::Parse(ToText(Member(codec.options, "astype"))).value_or(input);
-    (codec.is_array_filter() ? pipeline.filters : pipeline.compressors).push_back(std::move(codec));
-  }
-  return pipeline;
+bool HasLabels(const CreateOptions& options) {
+  return std::ranges::count(options.labels, "") < std::ssize(options.labels);
 }
 
 const char* StringCodec(const DataType& dtype) {
   return dtype.kind() == Kind::kString ? "vlen-utf8" : "vlen-bytes";
 }
 
-absl::Status AddV2(const Pipeline& pipeline, const DataType& dtype, const Json& grid, Json& array) {
+absl::Status AddV2(const CodecList& list, const DataType& dtype, const ChunkGrid& chunks,
+                   const CreateOptions& options, ZarrDocuments& documents) {
+  const Json grid = GridToJson(chunks);
   if (grid["name"] != "regular") return InvalidArgument("a rectilinear grid needs Zarr v3");
+  Json& array = documents.array;
   array.update({{"chunks", grid["configuration"]["chunk_shape"]},
-                {"dtype", ZarrTypeToJson(dtype, 2, pipeline.big_endian)},
+                {"dtype", ZarrTypeToJson(dtype, 2, list.big_endian)},
                 {"order", "C"},
                 {"dimension_separator", "."},
                 {"compressor", nullptr},
                 {"filters", nullptr}});
   if (dtype.is_variable_length()) array["filters"].push_back({{"id", StringCodec(dtype)}});
-  for (const auto* stages : {&pipeline.filters, &pipeline.compressors}) {
-    for (const Extension& codec : *stages) {
-      if (codec.name == "transpose") {
-        const auto order = codec.options["order"].get<std::vector<int>>();
-        if (&codec != pipeline.filters.data() || !std::ranges::is_sorted(order, std::greater())) {
-          return InvalidArgument(
-              "Zarr v2 has only one transpose: the reversal, before any other codec");
-        }
-        array["order"] = "F";
-        continue;
+  std::vector<Extension> codecs = list.filters;
+  if (list.serializer) codecs.push_back(*list.serializer);
+  codecs.insert(codecs.end(), list.compressors.begin(), list.compressors.end());
+  for (size_t i = 0; i < codecs.size(); ++i) {
+    if (codecs[i].name == "transpose") {
+      const auto order = codecs[i].options["order"].get<std::vector<int>>();
+      if (i > 0 || !std::ranges::is_sorted(order, std::greater())) {
+        return InvalidArgument(
+            "Zarr v2 has only one transpose: the reversal, before any other codec");
       }
-      Json entry = codec.options;
-      entry["id"] = codec.name;
-      const bool is_last = !pipeline.compressors.empty() && &codec == &pipeline.compressors.back();
-      (is_last ? array["compressor"] : array["filters"].emplace_back()) = std::move(entry);
+      array["order"] = "F";
+      continue;
     }
+    Json entry = codecs[i].options;
+    entry["id"] = codecs[i].name;
+    const bool is_compressor = i + 1 == codecs.size() && i >= list.filters.size();
+    (is_compressor ? array["compressor"] : array["filters"].emplace_back()) = std::move(entry);
   }
+  documents.attributes = options.attributes.is_null() ? Json::object() : options.attributes;
+  if (HasLabels(options)) documents.attributes["_ARRAY_DIMENSIONS"] = options.labels;
   return absl::OkStatus();
 }
 
-Json V3Codecs(const Pipeline& pipeline, const DataType& dtype) {
+Json V3Codecs(const CodecList& list, const DataType& dtype) {
   Json codecs = Json::array();
-  for (const Extension& codec : pipeline.filters) codecs.push_back(codec.ToJson());
-  codecs.push_back(
+  for (const Extension& codec : list.filters) codecs.push_back(codec.ToJson());
+  const Extension usual =
       dtype.is_variable_length()
-          ? Extension{StringCodec(dtype), Json::object()}.ToJson()
-          : Extension{"bytes", {{"endian", pipeline.big_endian ? "big" : "little"}}}.ToJson());
-  for (const Extension& codec : pipeline.compressors)
-    codecs.push_back(codec.name == "crc32c" ? Json{{"name", "crc32c"}} : codec.ToJson());
+          ? Extension{StringCodec(dtype), Json::object()}
+          : Extension{"bytes", {{"endian", list.big_endian ? "big" : "little"}}};
+  codecs.push_back(list.serializer.value_or(usual).ToJson());
+  for (const Extension& codec : list.compressors) {
+    // A standard codec with no options has no configuration. zarr-python needs one for numcodecs'.
+    const bool is_bare = codec.options.empty() && codec.name == codec.plain_name();
+    codecs.push_back(is_bare ? Json{{"name", codec.name}} : codec.ToJson());
+  }
   return codecs;
 }
 
-}  // namespace
-
-absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataType& dtype,
-                                                   const CreateOptions& options) {
-  const int version = options.zarr_format;
-  if (version != 2 && version != 3)
-    return InvalidArgument("the Zarr format is ", version, ", not 2 or 3");
-  if (!options.attributes.is_null() && !options.attributes.is_object())
-    return InvalidArgument("the attributes are not an object");
-  if (shape.size() > kMaxRank)
-    return InvalidArgument("rank ", shape.size(), " is past the limit of ", kMaxRank);
-  IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(shape, options.labels).status());
-  IXFORM_ASSIGN_OR_RETURN(const Pipeline pipeline,
-                          ReadPipeline(options.codecs, dtype, shape.size(), version));
-  IXFORM_ASSIGN_OR_RETURN(const std::string fill, ParseFillValue(options.fill_value, dtype));
-  const bool sharded = !options.shards.empty();
-  if (sharded && (version == 2 || options.chunks.empty()))
-    return InvalidArgument("shards need Zarr v3, and a chunk shape");
-  IXFORM_ASSIGN_OR_RETURN(
-      const ChunkGrid chunks,
-      ToGrid(options.chunks.empty() ? DefaultChunks(shape, dtype.item_size()) : options.chunks,
-             shape.size(), "chunks"));
+absl::Status AddV3(const CodecList& list, const DataType& dtype, const ChunkGrid& chunks,
+                   const CreateOptions& options, Json& array) {
   Json grid = GridToJson(chunks);
-
-  ZarrDocuments documents{version,
-                          {{"zarr_format", version},
-                           {"shape", shape},
-                           {"fill_value", FillValueToJson(fill, dtype, version)}}};
-  const Json attributes = options.attributes.is_null() ? Json::object() : options.attributes;
-  const auto unlabelled = static_cast<size_t>(std::ranges::count(options.labels, ""));
-  if (version == 2) {
-    IXFORM_RETURN_IF_ERROR(AddV2(pipeline, dtype, grid, documents.array));
-    documents.attributes = attributes;
-    if (unlabelled < options.labels.size())
-      documents.attributes["_ARRAY_DIMENSIONS"] = options.labels;
-    return documents;
-  }
-  Json codecs = V3Codecs(pipeline, dtype);
-  if (sharded) {
+  Json codecs = V3Codecs(list, dtype);
+  if (!options.shards.empty()) {
     if (grid["name"] != "regular")
       return InvalidArgument("the chunks inside shards must be regular");
     const Json index_codecs = V3Codecs({.compressors = {{"crc32c"}}}, DataType::Of<uint64_t>());
@@ -222,19 +113,69 @@ absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataTy
                                      {"index_codecs", index_codecs},
                                      {"index_location", "end"}}}
                               .ToJson()});
-    IXFORM_ASSIGN_OR_RETURN(const ChunkGrid shards, ToGrid(options.shards, shape.size(), "shards"));
+    IXFORM_ASSIGN_OR_RETURN(const ChunkGrid shards,
+                            ToGrid(options.shards, chunks.rank(), "shards"));
     grid = GridToJson(shards);
   }
-  documents.array.update(
+  array.update(
       {{"node_type", "array"},
        {"data_type", ZarrTypeToJson(dtype, 3, false)},
        {"chunk_grid", grid},
        {"chunk_key_encoding", Extension{"default", {{"separator", "/"}}}.ToJson()},
        {"codecs", codecs},
-       {"attributes", attributes}});
-  for (size_t d = 0; d < shape.size() && unlabelled < options.labels.size(); ++d) {
-    documents.array["dimension_names"].push_back(
-        options.labels[d].empty() ? Json() : Json(options.labels[d]));
+       {"attributes", options.attributes.is_null() ? Json::object() : options.attributes}});
+  if (HasLabels(options)) {
+    for (const std::string& label : options.labels)
+      array["dimension_names"].push_back(label.empty() ? Json() : Json(label));
+  }
+  return absl::OkStatus();
+}
+
+// Reads the documents as they will be stored, with every limit that opening applies.
+absl::StatusOr<ZarrMetadata> ReadBack(const ZarrDocuments& documents) {
+  ZarrDocuments stored{documents.version};
+  IXFORM_ASSIGN_OR_RETURN(stored.array, ParseJson(DumpJson(documents.array, 2)));
+  IXFORM_ASSIGN_OR_RETURN(stored.attributes, ParseJson(DumpJson(documents.attributes, 2)));
+  return ParseZarrMetadata(stored);
+}
+
+}  // namespace
+
+absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataType& dtype,
+                                                   const CreateOptions& options,
+                                                   const Context& context) {
+  const int version = options.zarr_format;
+  if (version != 2 && version != 3)
+    return InvalidArgument("the Zarr format is ", version, ", not 2 or 3");
+  if (!options.attributes.is_null() && !options.attributes.is_object())
+    return InvalidArgument("the attributes are not an object");
+  if (shape.size() > kMaxRank)
+    return InvalidArgument("rank ", shape.size(), " is past the limit of ", kMaxRank);
+  IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(shape, options.labels).status());
+  IXFORM_ASSIGN_OR_RETURN(const std::string fill, ParseFillValue(options.fill_value, dtype));
+  if (!options.shards.empty() && (version == 2 || options.chunks.empty()))
+    return InvalidArgument("shards need Zarr v3, and a chunk shape");
+  IXFORM_ASSIGN_OR_RETURN(
+      const ChunkGrid chunks,
+      ToGrid(options.chunks.empty() ? DefaultChunks(shape, dtype.item_size()) : options.chunks,
+             shape.size(), "chunks"));
+  const CodecInput input{.dtype = dtype, .shape = LargestCell(chunks), .zarr_format = version};
+  IXFORM_RETURN_IF_ERROR(ChunkFormat::Plain(dtype, input.shape).status());
+  IXFORM_ASSIGN_OR_RETURN(const CodecList list, CompleteCodecs(options.codecs, input, context));
+
+  ZarrDocuments documents{version,
+                          {{"zarr_format", version},
+                           {"shape", shape},
+                           {"fill_value", StoredFillValue(fill, dtype, version)}}};
+  if (version == 2 && options.null_fill_value) documents.array["fill_value"] = nullptr;
+  IXFORM_RETURN_IF_ERROR(version == 2 ? AddV2(list, dtype, chunks, options, documents)
+                                      : AddV3(list, dtype, chunks, options, documents.array));
+  IXFORM_ASSIGN_OR_RETURN(const ZarrMetadata metadata, At(ReadBack(documents), "the metadata"));
+  IXFORM_RETURN_IF_ERROR(BuildChunkFormat(metadata, LargestCell(metadata.grid), context).status());
+  if (metadata.dtype.full_name() != dtype.full_name()) {
+    Json& layout = documents.array[kRecordLayoutKey] = RecordToJson(dtype);
+    layout["must_understand"] = false;
+    IXFORM_RETURN_IF_ERROR(At(ReadBack(documents).status(), "the metadata"));
   }
   return documents;
 }

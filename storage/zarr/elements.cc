@@ -2,40 +2,72 @@
 
 #include <cmath>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/limits.h"
+#include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/element/numbers.h"
+#include "ixform/storage/element/records.h"
+#include "ixform/storage/scatter/kernels.h"
 #include "ixform/storage/zarr/metadata.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
 
+using Field = DataType::Field;
+
 // A field is {"name", "data_type"}, or [name, type] with a shape perhaps after them.
-const Json& TypeOfField(const Json& field) {
-  return field.is_array() && field.size() > 1 ? field[1] : Member(field, "data_type");
+absl::StatusOr<Field> ParseField(const Json& entry) {
+  const bool is_list = entry.is_array() && entry.size() > 1;
+  const Json& type = is_list ? entry[1] : Member(entry, "data_type");
+  Field field{.name = ToText(is_list ? entry[0] : Member(entry, "name")),
+              .big_endian = ToText(type).starts_with('>')};
+  IXFORM_ASSIGN_OR_RETURN(field.dtype, ParseZarrType(type));
+  if (is_list && entry.size() > 2) {
+    IXFORM_ASSIGN_OR_RETURN(field.shape, ParseSizes(entry[2], "dtype"));
+  }
+  return field;
 }
 
-absl::StatusOr<DataType> ParseRecord(const Json& fields) {
-  if (!fields.is_array())
-    return InvalidArgument("the fields of a record are ", Brief(fields), ", not a list");
-  Wide size = 0;
-  for (const Json& field : fields) {
-    IXFORM_ASSIGN_OR_RETURN(const DataType type, ParseZarrType(TypeOfField(field)));
-    IXFORM_ASSIGN_OR_RETURN(
-        const RankVector<Index> shape,
-        ParseSizes(field.is_array() && field.size() > 2 ? field[2] : Json::array(), "dtype"));
-    if (type.is_variable_length())
-      return Unsupported("a record with a field of variable length is not supported");
-    size += SaturatingProduct(shape, type.item_size());
+absl::StatusOr<DataType> ParseRecord(const Json& entries) {
+  if (!entries.is_array())
+    return InvalidArgument("the fields of a record are ", Brief(entries), ", not a list");
+  std::vector<Field> fields;
+  absl::flat_hash_set<std::string> names;
+  Index size = 0;
+  for (const Json& entry : entries) {
+    IXFORM_ASSIGN_OR_RETURN(Field field, ParseField(entry));
+    if (SizeOf(field) > kMaxItemBytes - size)
+      return InvalidArgument("a record must have from 1 to ", kMaxItemBytes, " bytes");
+    // As NumPy names it.
+    if (field.name.empty()) field.name = absl::StrCat("f", fields.size());
+    names.insert(field.name);
+    field.offset = size;
+    size += SizeOf(field);
+    fields.push_back(std::move(field));
   }
-  if (size == 0 || size > kMaxItemBytes)
-    return InvalidArgument("a record must have from 1 to ", kMaxItemBytes, " bytes");
-  return DataType({}, Kind::kRecord, static_cast<Index>(size));
+  // Repeated names leave the bytes certain, but not the fields.
+  if (names.size() < fields.size()) fields.clear();
+  return DataType::Record(std::move(fields), size);
+}
+
+DataType StoredType(const Field& field) {
+  return field.shape.empty() ? field.dtype : DataType({}, Kind::kRecord, SizeOf(field));
+}
+
+Json RecordTypeToJson(const DataType& record, int version) {
+  Json fields = Json::array();
+  for (const Field& field : record.fields()) {
+    const Json type = ZarrTypeToJson(StoredType(field), version, field.big_endian);
+    fields.push_back(version == 2 ? Json::array({field.name, type})
+                                  : Json{{"name", field.name}, {"data_type", type}});
+  }
+  return version == 2 ? fields : Extension{"struct", {{"fields", fields}}}.ToJson();
 }
 
 bool ParseReal(const Json& value, const DataType& type, std::byte* out) {
@@ -62,18 +94,17 @@ std::optional<std::string> ParseBytes(const Json& value) {
   return bytes;
 }
 
-std::optional<std::string> ParseFields(const Json& value, const Json& type) {
-  std::string bytes;
-  const Extension record = Extension::From(type);
-  for (const Json& field : Member(record.options, "fields")) {
-    const Json& name = field.is_array() ? field[0] : Member(field, "name");
-    const absl::StatusOr<std::string> part =
-        ParseFillValue(Member(value, ToText(name)),
-                       ParseZarrType(TypeOfField(field)).value_or(DataType()), TypeOfField(field));
+std::optional<std::string> ParseFields(const Json& value, const DataType& record) {
+  if (record.fields().empty()) return std::nullopt;
+  std::string bytes(record.item_size(), '\0');
+  for (const Field& field : record.fields()) {
+    const DataType type = StoredType(field);
+    absl::StatusOr<std::string> part = ParseFillValue(Member(value, field.name), type);
     if (!part.ok()) return std::nullopt;
-    bytes += *part;
+    if (field.big_endian) SwapBytes(SwapUnit(type), AsMutableBytes(*part).data(), type.item_size());
+    bytes.replace(field.offset, part->size(), *part);
   }
-  return bytes.empty() ? std::nullopt : std::optional(bytes);
+  return bytes;
 }
 
 std::optional<std::string> ParseNumber(const Json& value, const DataType& dtype) {
@@ -96,13 +127,12 @@ std::optional<std::string> ParseNumber(const Json& value, const DataType& dtype)
 }
 
 // zarr-python 2 writes 0, its default, for any type.
-std::optional<std::string> ParseElement(const Json& value, const DataType& dtype,
-                                        const Json& type) {
+std::optional<std::string> ParseElement(const Json& value, const DataType& dtype) {
   if (value.is_null()) return "";
   switch (dtype.kind()) {
     case Kind::kString:
       // zarr-python 3 reads a number here as its digits.
-      return value.is_string() ? ToText(value) : DumpJson(value);
+      return Unboxed(value).is_string() ? ToText(Unboxed(value)) : DumpJson(value);
     case Kind::kFixedUnicode: {
       if (!value.is_string()) return value == 0 ? std::optional<std::string>("") : std::nullopt;
       const std::u32string text = DecodeUtf8(ToText(value));
@@ -114,7 +144,7 @@ std::optional<std::string> ParseElement(const Json& value, const DataType& dtype
       if (value.is_string()) return ParseBytes(value).value_or(ToText(value));
       return value == 0 ? "" : ParseBytes(value);
     case Kind::kRecord:
-      return value == 0 ? "" : value.is_object() ? ParseFields(value, type) : ParseBytes(value);
+      return value == 0 ? "" : value.is_object() ? ParseFields(value, dtype) : ParseBytes(value);
     default:
       return ParseNumber(value, dtype);
   }
@@ -160,6 +190,7 @@ absl::StatusOr<DataType> ParseZarrType(const Json& type) {
 }
 
 Json ZarrTypeToJson(const DataType& dtype, int version, bool big_endian) {
+  if (!dtype.fields().empty()) return RecordTypeToJson(dtype, version);
   if (version == 2) return TypeString(dtype, big_endian);
   const auto sized = [&](const char* name) {
     return Extension{name, {{"length_bytes", dtype.item_size()}}}.ToJson();
@@ -176,9 +207,9 @@ Json ZarrTypeToJson(const DataType& dtype, int version, bool big_endian) {
       .ToJson();
 }
 
-absl::StatusOr<std::string> ParseFillValue(const Json& value, const DataType& dtype,
-                                           const Json& type) {
-  std::optional<std::string> element = ParseElement(value, dtype, type);
+absl::StatusOr<std::string> ParseFillValue(const Json& value, const DataType& dtype) {
+  std::optional<std::string> element = ParseElement(value, dtype);
+  if (!element) element = ParseElement(Unboxed(value), dtype);
   if (!element || (!dtype.is_variable_length() && std::ssize(*element) > dtype.item_size())) {
     return InvalidArgument("the fill value ", Brief(value), " is not a value of ", dtype.name());
   }
@@ -213,6 +244,19 @@ Json FillValueToJson(const std::string& fill, const DataType& dtype, int version
     default:
       return static_cast<Index>(LoadInteger(dtype, element));
   }
+}
+
+Json StoredFillValue(const std::string& fill, const DataType& dtype, int version) {
+  if (dtype.fields().empty()) return FillValueToJson(fill, dtype, version);
+  const DataType stored = version == 3 ? Packed(dtype, false) : Packed(dtype);
+  const std::string bytes = RecordMover(dtype, stored).Move(fill);
+  if (version == 2) return absl::Base64Escape(bytes);
+  Json values = Json::object();
+  for (const Field& field : stored.fields()) {
+    values[field.name] =
+        StoredFillValue(bytes.substr(field.offset, SizeOf(field)), StoredType(field), version);
+  }
+  return values;
 }
 
 }  // namespace ixform::internal

@@ -8,10 +8,13 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/element/numbers.h"
+#include "ixform/storage/element/records.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/transform/internal/status.h"
 
@@ -92,7 +95,7 @@ absl::Status ParseSeparator(const Json& value, char fallback, ZarrMetadata& out)
 void TakeLabels(const Json& names, ZarrMetadata& out) {
   if (names.is_null() || !out.labels.empty()) return;
   for (const Json& name : names) out.labels.push_back(ToText(name));
-  if (names.is_array() && IndexDomain::FromShape(out.shape, out.labels).ok()) return;
+  if (!names.is_object() && IndexDomain::FromShape(out.shape, out.labels).ok()) return;
   out.labels.clear();
   out.notes.push_back(
       absl::StrCat("the dimension names ", Brief(names),
@@ -105,7 +108,7 @@ absl::Status ParseV3(const Json& array, ZarrMetadata& out) {
       "chunk_key_encoding",  "fill_value", "codecs", "attributes", "dimension_names",
       "storage_transformers"};
   for (const auto& [key, value] : array.items()) {
-    if (absl::c_linear_search(kKnown, key)) continue;
+    if (absl::c_linear_search(kKnown, key) || key == kRecordLayoutKey) continue;
     if (!value.empty() && !key.starts_with("_nczarr") &&
         ToInteger(Member(value, "must_understand")) != 0) {
       return Unsupported("the field \"", key, "\" must be understood, but is not supported");
@@ -122,9 +125,9 @@ absl::Status ParseV3(const Json& array, ZarrMetadata& out) {
   if (keys.name != "default" && keys.name != "v2")
     return Unsupported("the chunk key encoding ", Brief(encoding), " is not supported");
   out.keys_start_with_c = keys.name == "default";
-  IXFORM_RETURN_IF_ERROR(
-      ParseSeparator(Member(keys.options, "separator"), out.keys_start_with_c ? '/' : '.', out));
-  out.codecs = Member(array, "codecs");
+  IXFORM_RETURN_IF_ERROR(ParseSeparator(Unboxed(Member(keys.options, "separator")),
+                                        out.keys_start_with_c ? '/' : '.', out));
+  out.codecs = Listed(Member(array, "codecs"));
   out.attributes = Member(array, "attributes");
   TakeLabels(Member(array, "dimension_names"), out);
   return absl::OkStatus();
@@ -186,6 +189,54 @@ void NoteQuotedNumbers(const Json& codecs, ZarrMetadata& out) {
   }
 }
 
+// Some writers put a list of one for a single value, and others a single value for a list of one.
+Json WithUsualBoxing(Json array, ZarrMetadata& out) {
+  for (const char* key : {"zarr_format", "dtype", "data_type", "order", "compressor",
+                          "dimension_separator", "chunk_grid", "chunk_key_encoding"}) {
+    if (const Json& value = Member(array, key); &Unboxed(value) != &value) {
+      array[key] = Json(Unboxed(value));
+      out.notes.push_back(absl::StrCat("\"", key, "\" is a list of one, taken as its value"));
+    }
+  }
+  for (const char* key : {"shape", "chunks"}) {
+    if (Member(array, key).is_number())
+      out.notes.push_back(absl::StrCat("\"", key, "\" is one value, taken as a list of one"));
+  }
+  return array;
+}
+
+// The byte order of the innermost elements, if a codec gives one.
+std::optional<bool> IsBigEndian(const Json& codecs) {
+  for (const Json& entry : codecs) {
+    const Extension codec = Extension::From(entry);
+    if (codec.name == "sharding_indexed")
+      return IsBigEndian(Listed(Member(codec.options, "codecs")));
+    if (codec.is_serializer())
+      return absl::EqualsIgnoreCase(ToText(Unboxed(Member(codec.options, "endian"))), "big");
+  }
+  return std::nullopt;
+}
+
+// Records are given as they are stored, or as they were created if that was otherwise.
+void ChooseRecordLayout(const Json& array, ZarrMetadata& out) {
+  const DataType declared = out.dtype;
+  const std::optional<bool> big_endian = IsBigEndian(out.codecs);
+  if (declared.fields().empty() || !big_endian) return;
+  if (out.version == 3) out.dtype = Packed(declared, big_endian);
+  if (const Json& layout = Member(array, kRecordLayoutKey); !layout.is_null()) {
+    const DataType created = RecordFromJson(layout).value_or(DataType());
+    if (ZarrTypeToJson(created, out.version, false) ==
+        ZarrTypeToJson(declared, out.version, false)) {
+      out.dtype = created;
+    } else {
+      out.notes.push_back(
+          absl::StrCat("\"", kRecordLayoutKey, "\" has other fields, and is ignored"));
+    }
+  }
+  const DataType fill_layout = out.version == 3 ? Packed(out.dtype, false) : Packed(out.dtype);
+  out.fill = RecordMover(fill_layout, out.dtype).Move(out.fill);
+}
+
 }  // namespace
 
 Extension Extension::From(const Json& entry) {
@@ -193,20 +244,21 @@ Extension Extension::From(const Json& entry) {
   if (entry.contains("id")) {
     Json options = entry;
     options.erase("id");
-    return {entry["id"].is_string() ? ToText(entry["id"]) : Brief(entry["id"]), std::move(options)};
+    const Json& id = Unboxed(entry["id"]);
+    return {id.is_string() ? ToText(id) : Brief(id), std::move(options)};
   }
   const Json& options = Member(entry, "configuration");
-  return {ToText(Member(entry, "name")), options.is_object() ? options : Json::object()};
+  return {ToText(Unboxed(Member(entry, "name"))), options.is_object() ? options : Json::object()};
 }
 
 std::string_view Extension::plain_name() const { return absl::StripPrefix(name, "numcodecs."); }
 
-bool Extension::is_array_filter() const {
-  constexpr std::string_view kFilters[] = {"transpose", "delta", "fixedscaleoffset", "bitround"};
-  return absl::c_linear_search(kFilters, plain_name());
+Json Listed(const Json& value) {
+  return value.is_array() || value.is_null() ? value : Json::array({value});
 }
 
 absl::StatusOr<RankVector<Index>> ParseSizes(const Json& list, std::string_view field) {
+  if (list.is_number()) return ParseSizes(Listed(list), field);
   if (!list.is_array())
     return InvalidArgument("\"", field, "\" is ",
                            list.is_null() ? "missing" : Brief(list) + ", not a list");
@@ -229,29 +281,31 @@ absl::StatusOr<RankVector<int>> ParseOrder(const Json& order, size_t rank) {
   for (const Json& entry : order)
     parsed.push_back(
         static_cast<int>(std::clamp<Wide>(ToInteger(entry).value_or(-1), -1, kMaxRank + 1)));
-  if (order.is_array() && absl::c_is_permutation(parsed, identity)) return parsed;
+  if ((order.is_array() || order.is_number()) && absl::c_is_permutation(parsed, identity))
+    return parsed;
   return InvalidArgument("the transpose order ", Brief(order), " is not a permutation of ", rank,
                          " dimensions");
 }
 
 absl::StatusOr<ZarrMetadata> ParseZarrMetadata(const ZarrDocuments& documents) {
-  const Json& array = documents.array;
+  ZarrMetadata out{.version = documents.version};
+  const Json array = WithUsualBoxing(documents.array, out);
   if (const Json& version = Member(array, "zarr_format"); ToInteger(version) != documents.version) {
     return InvalidArgument("\"zarr_format\" is ", version.is_null() ? "missing" : Brief(version),
                            ", but must be ", documents.version);
   }
-  ZarrMetadata out;
   out.attributes = documents.attributes;
   IXFORM_ASSIGN_OR_RETURN(out.shape, ParseSizes(Member(array, "shape"), "shape"));
   IXFORM_RETURN_IF_ERROR(documents.version == 3 ? ParseV3(array, out) : ParseV2(array, out));
   NoteQuotedNumbers(out.codecs, out);
   if (!out.attributes.is_object()) out.attributes = Json::object();
   const Json& fill = Member(array, "fill_value");
-  IXFORM_ASSIGN_OR_RETURN(out.fill, ParseFillValue(fill, out.dtype, Member(array, "data_type")));
+  IXFORM_ASSIGN_OR_RETURN(out.fill, ParseFillValue(fill, out.dtype));
+  ChooseRecordLayout(array, out);
   if (fill.is_null()) {
     out.notes.emplace_back("there is no fill value, so absent chunks read as zeros");
   } else if (out.fill_value = FillValueToJson(out.fill, out.dtype, 3);
-             fill.type() != out.fill_value.type() && fill != out.fill_value) {
+             !fill.is_object() && fill.type() != out.fill_value.type() && fill != out.fill_value) {
     out.notes.push_back(
         absl::StrCat("the fill value ", Brief(fill), " is taken as ", Brief(out.fill_value)));
   }

@@ -12,7 +12,12 @@
 
 namespace ixform::internal {
 
+// The key of the metadata that keeps the offsets and byte orders of a record's fields, where Zarr's
+// own type cannot. Other readers may ignore it.
+inline constexpr std::string_view kRecordLayoutKey = "ixform_record_layout";
+
 struct ZarrMetadata {
+  int version = 3;
   RankVector<Index> shape;
   DataType dtype;
   ChunkGrid grid;  // Of the stored objects.
@@ -39,9 +44,9 @@ absl::StatusOr<ZarrMetadata> ParseZarrMetadata(const ZarrDocuments& documents);
 // v3's "chunk_grid".
 Json GridToJson(const ChunkGrid& grid);
 
-// The format of an object of `shape` under a list of codecs.
-absl::StatusOr<ChunkFormat> BuildChunkFormat(const Json& codecs, const DataType& dtype,
-                                             IndexSpan shape, const Context& context);
+// The format of an object of `shape`. A codec that is missing fails only when it is used.
+absl::StatusOr<ChunkFormat> BuildChunkFormat(const ZarrMetadata& metadata, IndexSpan shape,
+                                             const Context& context);
 
 // A codec or another extension, from "name", {"name", "configuration"} or {"id", ...}.
 struct Extension {
@@ -54,14 +59,17 @@ struct Extension {
   // The name without "numcodecs." in front.
   std::string_view plain_name() const;
 
-  // Whether it turns elements into elements, which puts it before "bytes".
-  bool is_array_filter() const;
-
-  // Whether it turns elements into bytes.
+  // Whether it is one of Zarr's own ways to turn elements into bytes.
   bool is_serializer() const {
     return name == "bytes" || name == "endian" || plain_name().starts_with("vlen-");
   }
+
+  // Whether it only says how elements are laid out, which ChunkFormat does without a Codec.
+  bool is_layout() const { return name == "transpose" || is_serializer(); }
 };
+
+// A list of one in place of a single value, which some writers put for it. Otherwise `value`.
+Json Listed(const Json& value);
 
 absl::StatusOr<RankVector<Index>> ParseSizes(const Json& list, std::string_view field);
 

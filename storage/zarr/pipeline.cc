@@ -6,8 +6,9 @@
 
 #include "absl/strings/ascii.h"
 #include "ixform/storage/base/limits.h"
-#include "ixform/storage/context/context_state.h"
+#include "ixform/storage/context/codecs.h"
 #include "ixform/storage/element/numbers.h"
+#include "ixform/storage/element/records.h"
 #include "ixform/storage/zarr/metadata.h"
 
 namespace ixform::internal {
@@ -23,15 +24,16 @@ RankVector<T> Permuted(const RankVector<T>& values, absl::Span<const int> order)
 class FormatBuilder {
  public:
   // order[i] is the dimension of `shape` that the codecs see as dimension i.
-  FormatBuilder(const DataType& dtype, IndexSpan shape, RankVector<int> order,
+  FormatBuilder(const DataType& dtype, IndexSpan shape, RankVector<int> order, int version,
                 const Context& context)
       : dtype_(dtype),
         shape_(shape.begin(), shape.end()),
         order_(std::move(order)),
         context_(context),
-        input_{dtype, Permuted(shape_, order_)} {}
+        input_{.dtype = dtype, .shape = Permuted(shape_, order_), .zarr_format = version} {}
 
-  absl::StatusOr<ChunkFormat> Build(const Json& codecs) && {
+  // Only once.
+  absl::StatusOr<ChunkFormat> Build(const Json& codecs) {
     if (!codecs.is_array())
       return InvalidArgument("the codecs are ", Brief(codecs), ", not a list");
     if (codecs.size() > kMaxCodecs)
@@ -58,30 +60,37 @@ class FormatBuilder {
  private:
   absl::Status Add(const Extension& codec) {
     const bool is_shard = codec.name == "sharding_indexed";
-    if (is_bytes_ && (codec.name == "transpose" || codec.is_serializer() || is_shard)) {
+    if (is_bytes_ && (codec.is_layout() || is_shard)) {
       return InvalidArgument("the codec \"", codec.name,
                              "\" comes after the elements have become bytes");
     }
     if (codec.name == "transpose") return AddTranspose(codec.options);
     if (codec.is_serializer()) return AddSerializer(codec);
     if (is_shard) return At(AddShard(codec.options), codec.name);
-    IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Codec> made,
-                            MakeCodec(context_, codec.name, codec.options, input_));
     if (!is_bytes_ && dtype_.is_variable_length())
       return Unsupported("the codec \"", codec.name, "\" does not support ", dtype_.name());
-    chain_.Append(codec.name, std::move(made));
-    filters_.push_back(codec);
+    absl::StatusOr<MadeCodec> made = MakeZarrCodec(context_, codec.name, codec.options, input_);
+    // After a missing codec the input is not known, so a refusal of it means nothing.
+    if (absl::IsUnimplemented(made.status()) || (!made.ok() && !missing_.ok())) {
+      missing_.Update(made.status());
+      made = MadeCodec{.codec = MakeMissingCodec(missing_), .is_elementwise = true};
+    }
+    if (!made.ok()) return made.status();
+    if (made->kind == CodecKind::kArrayToBytes) is_bytes_ = true;
+    if (!made->is_elementwise && not_elementwise_.empty()) not_elementwise_ = codec.name;
+    chain_.Append(codec.name, std::move(made->codec));
+    filters_.push_back(codec.ToJson());
     return absl::OkStatus();
   }
 
   absl::Status AddTranspose(const Json& options) {
     IXFORM_ASSIGN_OR_RETURN(const RankVector<int> order,
-                            ParseOrder(Member(options, "order"), shape_.size()));
+                            ParseOrder(Member(options, "order"), input_.shape.size()));
     if (chain_.empty()) {
       order_ = Permuted(order_, order);
     } else {
       chain_.Append("transpose", MakeTranspose(input_, order));
-      filters_.push_back({"transpose"});
+      not_elementwise_ = "transpose";
     }
     input_.shape = Permuted(input_.shape, order);
     return absl::OkStatus();
@@ -94,25 +103,33 @@ class FormatBuilder {
     if (dtype_.is_variable_length() ? !is_for_strings : codec.plain_name().starts_with("vlen-")) {
       return Unsupported("the codec \"", codec.name, "\" does not support ", dtype_.name());
     }
-    const Json& endian = Member(codec.options, "endian");
+    const Json& endian = Unboxed(Member(codec.options, "endian"));
     const std::string word = absl::AsciiStrToLower(ToText(endian));
-    if (endian.is_null() || word == "little") return absl::OkStatus();
-    if (word != "big")
+    if (!endian.is_null() && word != "little" && word != "big")
       return InvalidArgument("\"endian\" is ", Brief(endian), R"(, not "little" or "big")");
-    if (chain_.empty()) swap_unit_ = SwapUnit(dtype_);
-    if (!chain_.empty()) chain_.Append("bytes", MakeByteSwap(SwapUnit(input_.dtype)));
+    input_.big_endian = word == "big";
+    // In v2 each field of a record has a byte order of its own.
+    const DataType stored =
+        input_.zarr_format == 2 ? Packed(input_.dtype) : Packed(input_.dtype, input_.big_endian);
+    if (stored != input_.dtype) {
+      chain_.Append(codec.name, MakeRecordPacking(input_.dtype, stored));
+      input_.dtype = stored;
+    } else if (input_.big_endian && chain_.empty()) {
+      swap_unit_ = SwapUnit(dtype_);
+    } else if (input_.big_endian) {
+      chain_.Append(codec.name, MakeByteSwap(SwapUnit(input_.dtype)));
+    }
     return absl::OkStatus();
   }
 
   absl::Status AddShard(const Json& options) {
     is_bytes_ = true;
-    // Rounding is the same before and after the cut into inner chunks. Other filters may not be.
-    Json inner_codecs = Member(options, "codecs");
-    for (const Extension& filter : filters_) {
-      if (filter.plain_name() != "bitround")
-        return Unsupported("the codec \"", filter.name, "\" is not supported before it");
-      if (inner_codecs.is_array()) inner_codecs.insert(inner_codecs.begin(), filter.ToJson());
-    }
+    // A filter of single elements is the same before and after the cut into inner chunks.
+    if (!not_elementwise_.empty())
+      return Unsupported("the codec \"", not_elementwise_, "\" is not supported before it");
+    Json inner_codecs = Listed(Member(options, "codecs"));
+    if (inner_codecs.is_array())
+      inner_codecs.insert(inner_codecs.begin(), filters_.begin(), filters_.end());
     chain_ = {};
     IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> seen,
                             ParseSizes(Member(options, "chunk_shape"), "chunk_shape"));
@@ -133,20 +150,22 @@ class FormatBuilder {
     }
     auto shard = std::make_shared<ShardFormat>();
     IXFORM_ASSIGN_OR_RETURN(shard->grid, ChunkGrid::Regular(inner));
-    IXFORM_ASSIGN_OR_RETURN(shard->inner,
-                            FormatBuilder(dtype_, inner, order_, context_).Build(inner_codecs));
+    IXFORM_ASSIGN_OR_RETURN(
+        shard->inner,
+        FormatBuilder(dtype_, inner, order_, input_.zarr_format, context_).Build(inner_codecs));
     RankVector<int> index_order = order_;
     index_order.push_back(static_cast<int>(order_.size()));
+    FormatBuilder index(DataType::Of<uint64_t>(), counts, index_order, input_.zarr_format,
+                        context_);
     IXFORM_ASSIGN_OR_RETURN(
-        shard->index, At(FormatBuilder(DataType::Of<uint64_t>(), counts, index_order, context_)
-                             .Build(Member(options, "index_codecs")),
-                         "index_codecs"));
+        shard->index, At(index.Build(Listed(Member(options, "index_codecs"))), "index_codecs"));
+    IXFORM_RETURN_IF_ERROR(At(index.missing_, "index_codecs"));
     const std::optional<Index> index_bytes =
         shard->index.codecs.EncodedSize(shard->index.decoded_bytes);
     if (!index_bytes || shard->index.shard)
       return InvalidArgument("\"index_codecs\" must give an index of a fixed size");
     shard->index_bytes = *index_bytes;
-    const Json& location = Member(options, "index_location");
+    const Json& location = Unboxed(Member(options, "index_location"));
     shard->index_first = location == "start";
     if (!location.is_null() && location != "end" && !shard->index_first) {
       return InvalidArgument("\"index_location\" is ", Brief(location),
@@ -162,7 +181,9 @@ class FormatBuilder {
   const Context& context_;
   CodecInput input_;
   CodecChain chain_;
-  std::vector<Extension> filters_;  // What is in the chain.
+  Json filters_ = Json::array();  // The codecs in the chain.
+  std::string not_elementwise_;   // The name of one of them that cannot stand before a shard.
+  absl::Status missing_;          // Why the first of them that could not be made was not.
   bool is_bytes_ = false;
   int swap_unit_ = 1;
   std::shared_ptr<const ShardFormat> shard_;
@@ -170,11 +191,12 @@ class FormatBuilder {
 
 }  // namespace
 
-absl::StatusOr<ChunkFormat> BuildChunkFormat(const Json& codecs, const DataType& dtype,
-                                             IndexSpan shape, const Context& context) {
+absl::StatusOr<ChunkFormat> BuildChunkFormat(const ZarrMetadata& metadata, IndexSpan shape,
+                                             const Context& context) {
   RankVector<int> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
-  return FormatBuilder(dtype, shape, std::move(order), context).Build(codecs);
+  return FormatBuilder(metadata.dtype, shape, std::move(order), metadata.version, context)
+      .Build(metadata.codecs);
 }
 
 }  // namespace ixform::internal

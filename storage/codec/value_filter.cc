@@ -1,0 +1,100 @@
+#include "ixform/storage/codec/value_filter.h"
+
+#include <algorithm>
+
+#include "ixform/storage/base/buffer.h"
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/scatter/kernels.h"
+
+namespace ixform::internal {
+namespace {
+
+// In Zarr v3 a filter passes on numbers, and only the codec "bytes" gives them a byte order.
+bool IsBigEndian(const Json& type, const CodecInput& input) {
+  return input.zarr_format != 3 && ToText(type).starts_with('>');
+}
+
+}  // namespace
+
+double ValueFilter::Stored::Round(double value) const {
+  std::byte bytes[sizeof(double)];
+  return IsReal(type) && StoreReal(type, value, bytes) ? LoadReal(type, bytes) : value;
+}
+
+absl::Status ValueFilter::Configure(const Json& options, CodecInput& input) {
+  return ReadTypes(Member(options, "dtype"), Member(options, "astype"), input);
+}
+
+absl::Status ValueFilter::ReadTypes(const Json& plain, const Json& coded, CodecInput& input) {
+  const auto read = [&](const Json& option, Stored stored) -> absl::StatusOr<Stored> {
+    if (!option.is_null()) {
+      IXFORM_ASSIGN_OR_RETURN(stored.type, DataType::Parse(ToText(option)));
+      stored.big_endian = IsBigEndian(option, input);
+    }
+    if (!IsReal(stored.type) && !IsInteger(stored.type) && !IsTime(stored.type))
+      return Unsupported("it does not support ", stored.type.name());
+    return stored;
+  };
+  IXFORM_ASSIGN_OR_RETURN(plain_, read(plain, {input.dtype, input.big_endian}));
+  IXFORM_ASSIGN_OR_RETURN(coded_, read(coded, plain_));
+  input.dtype = coded_.type;
+  input.big_endian = coded_.big_endian;
+  return absl::OkStatus();
+}
+
+std::optional<Index> ValueFilter::EncodedSize(Index decoded_size) const {
+  return decoded_size / plain_.size() * coded_.size();
+}
+
+absl::StatusOr<Index> ValueFilter::Decode(Bytes encoded, MutableBytes decoded) const {
+  const Index size = std::ssize(encoded) / coded_.size() * plain_.size();
+  if (size > std::ssize(decoded)) return DoesNotFit(decoded);
+  if (!Convert(encoded, decoded.data(), true))
+    return DataLoss("the data does not decode to ", plain_.type.name());
+  return size;
+}
+
+absl::StatusOr<std::string> ValueFilter::Encode(Bytes decoded) const {
+  std::string encoded(decoded.size() / plain_.size() * coded_.size(), '\0');
+  if (!Convert(decoded, AsMutableBytes(encoded).data(), false)) {
+    return InvalidArgument("a value cannot be stored, since it does not encode to ",
+                           coded_.type.name(), " (unwritten elements hold the fill value)");
+  }
+  return encoded;
+}
+
+bool ValueFilter::Convert(Bytes in, std::byte* out, bool decode) const {
+  const Stored& from = decode ? coded_ : plain_;
+  const Stored& to = decode ? plain_ : coded_;
+  const Index count = std::ssize(in) / from.size();
+  if (std::ssize(in) % from.size() != 0) return false;
+  Buffer native;
+  if (from.big_endian) {
+    native = Buffer(std::ssize(in));
+    std::ranges::copy(in, native.data());
+    SwapBytes(SwapUnit(from.type), native.data(), std::ssize(in));
+    in = native.span();
+  }
+  const bool fits =
+      decode ? DecodeValues(count, in.data(), out) : EncodeValues(count, in.data(), out);
+  if (to.big_endian) SwapBytes(SwapUnit(to.type), out, count * to.size());
+  return fits;
+}
+
+absl::Status CompleteTypes(const char* plain_key, const char* coded_key, const CodecInput& input,
+                           Json& options) {
+  if (const Json& given = Member(options, plain_key); !given.is_null()) {
+    IXFORM_ASSIGN_OR_RETURN(const DataType plain, DataType::Parse(ToText(given)));
+    if (plain != input.dtype) {
+      return InvalidArgument("\"", plain_key, "\" is ", Brief(given), ", but it is given ",
+                             input.dtype.name());
+    }
+  }
+  options[plain_key] = TypeString(input.dtype, input.big_endian);
+  const Json coded = options[options[coded_key].is_null() ? plain_key : coded_key];
+  IXFORM_ASSIGN_OR_RETURN(const DataType type, DataType::Parse(ToText(coded)));
+  options[coded_key] = TypeString(type, IsBigEndian(coded, input));
+  return absl::OkStatus();
+}
+
+}  // namespace ixform::internal

@@ -1,0 +1,217 @@
+#include "ixform/storage/zarr/codec_list.h"
+
+#include <algorithm>
+#include <random>
+
+#include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/limits.h"
+#include "ixform/storage/context/codecs.h"
+#include "ixform/storage/element/records.h"
+#include "ixform/storage/store/handles.h"
+
+namespace ixform::internal {
+namespace {
+
+class ListCompleter {
+ public:
+  ListCompleter(CodecInput input, const Context& context)
+      : input_(std::move(input)), context_(context) {}
+
+  absl::StatusOr<CodecList> Complete(const std::vector<Extension>& codecs) && {
+    for (size_t i = 0; i < codecs.size(); ++i) {
+      if (codecs[i].is_serializer())
+        list_.big_endian = Member(codecs[i].options, "endian") == "big";
+      const CodecDefinition* added = AddedCodec(context_, codecs[i].name);
+      if (codecs[i].is_layout() || (added != nullptr && added->kind == CodecKind::kArrayToArray))
+        last_array_codec_ = i;
+    }
+    input_.big_endian = input_.zarr_format == 2 && list_.big_endian;
+    for (size_t i = 0; i < codecs.size(); ++i) IXFORM_RETURN_IF_ERROR(Add(codecs[i], i));
+    return std::move(list_);
+  }
+
+ private:
+  absl::Status Add(Extension codec, size_t position) {
+    if (codec.is_serializer()) return absl::OkStatus();
+    if (codec.name == "sharding_indexed")
+      return InvalidArgument("give shards as a shape, not as a codec");
+    if (codec.name == "transpose") {
+      IXFORM_ASSIGN_OR_RETURN(const RankVector<int> order,
+                              ParseOrder(Member(codec.options, "order"), input_.shape.size()));
+      const RankVector<Index> shape = input_.shape;
+      for (size_t d = 0; d < order.size(); ++d) input_.shape[d] = shape[order[d]];
+      return Place({codec.name, {{"order", absl::MakeConstSpan(order)}}}, CodecKind::kArrayToArray);
+    }
+    IXFORM_ASSIGN_OR_RETURN(const CodecDefinition definition,
+                            FindCodec(context_, codec.name, input_.zarr_format));
+    if (input_.dtype.is_variable_length()) {
+      if (definition.kind.value_or(CodecKind::kBytesToBytes) != CodecKind::kBytesToBytes)
+        return Unsupported("the codec \"", codec.name, "\" does not support ", input_.dtype.name());
+      BecomeBytes(std::nullopt);
+    }
+    // Records are stored without their padding.
+    input_.dtype = Packed(input_.dtype);
+    if (definition.complete_options) {
+      IXFORM_RETURN_IF_ERROR(
+          At(NoThrow([&] { return definition.complete_options(codec.options, input_); }),
+             "codec \"", codec.name, "\""));
+      codec.name = std::string(codec.plain_name());
+    }
+    if (input_.zarr_format == 3 && !definition.zarr3_name.empty())
+      codec.name = definition.zarr3_name;
+
+    const CodecInput before = input_;
+    IXFORM_ASSIGN_OR_RETURN(const MadeCodec made,
+                            MakeZarrCodec(context_, codec.name, codec.options, input_));
+    const bool seems_on_elements = input_.dtype != before.dtype || input_.shape != before.shape ||
+                                   position < last_array_codec_;
+    const CodecKind kind = definition.kind.value_or(
+        seems_on_elements && !HasBytes() ? CodecKind::kArrayToArray : CodecKind::kBytesToBytes);
+    if (kind != CodecKind::kArrayToArray) {
+      CodecChain chain;
+      chain.Append(codec.name, made.codec);
+      const Index size = SaturatingProduct(before.shape, before.dtype.item_size());
+      if (const std::optional<Index> encoded = chain.EncodedSize(size); encoded != size)
+        BecomeBytes(has_known_size_ ? encoded : std::nullopt);
+    }
+    return Place(std::move(codec), kind);
+  }
+
+  bool HasBytes() const { return list_.serializer || !list_.compressors.empty(); }
+
+  // One byte stands for any number of them, since only 1 divides it.
+  void BecomeBytes(std::optional<Index> size) {
+    has_known_size_ = size.has_value();
+    input_.dtype = DataType::Of<uint8_t>();
+    input_.shape = {size.value_or(1)};
+  }
+
+  absl::Status Place(Extension codec, CodecKind kind) {
+    if (kind == CodecKind::kBytesToBytes) {
+      list_.compressors.push_back(std::move(codec));
+    } else if (HasBytes()) {
+      return InvalidArgument("the codec \"", codec.name, "\" must come before \"",
+                             (list_.serializer ? *list_.serializer : list_.compressors[0]).name,
+                             "\"");
+    } else if (kind == CodecKind::kArrayToBytes) {
+      list_.serializer = std::move(codec);
+    } else {
+      list_.filters.push_back(std::move(codec));
+    }
+    return absl::OkStatus();
+  }
+
+  CodecInput input_;
+  const Context& context_;
+  size_t last_array_codec_ = 0;
+  bool has_known_size_ = true;
+  CodecList list_;
+};
+
+// Whether noise comes back unchanged, for a codec that has not said what it does to values.
+bool KeepsValues(const Extension& codec, CodecInput input, const Context& context) {
+  constexpr Index kMostBytes = Index{1} << 20;
+  const auto size = [&] { return SaturatingProduct(input.shape, input.dtype.item_size()); };
+  while (size() > kMostBytes && SaturatingProduct(input.shape) > 1) {
+    Index& longest = *std::ranges::max_element(input.shape);
+    longest = CeilDiv<Index>(longest, 2);
+  }
+  // With the two high bits clear, any real number is finite.
+  const unsigned mask = input.dtype.kind() == DataType::Kind::kBool ? 1 : 0x3f;
+  std::string noise(size(), '\0');
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): it should be repeatable.
+  for (char& byte : noise) byte = static_cast<char>(random() >> 8 & mask);
+
+  const absl::StatusOr<MadeCodec> made = MakeZarrCodec(context, codec.name, codec.options, input);
+  if (!made.ok() || made->kind == CodecKind::kArrayToArray) return false;
+  CodecChain chain;
+  chain.Append(codec.name, made->codec);
+  const absl::StatusOr<std::string> encoded = chain.Encode(AsBytes(noise));
+  std::string decoded(noise.size(), '\0');
+  return encoded.ok() &&
+         chain.Decode(MemoryHandle(*encoded), std::ssize(noise), AsMutableBytes(decoded).data())
+             .ok() &&
+         decoded == noise;
+}
+
+// The source may have stray options, which a strict writer refuses, and options that describe
+// elements, which the copy takes from its own.
+Json InheritOptions(const Json& options, const CodecDefinition& definition,
+                    const CodecInput& input) {
+  Json kept = Json::object();
+  for (const auto& [key, value] : options.items()) {
+    if (key == "typesize" || key == "elementsize") continue;
+    Json trial = {{key, value}};
+    if (!definition.complete_options ||
+        NoThrow([&] { return definition.complete_options(trial, input); }).ok())
+      kept[key] = value;
+  }
+  return kept;
+}
+
+}  // namespace
+
+absl::StatusOr<CodecList> CompleteCodecs(const Json& listed, CodecInput input,
+                                         const Context& context) {
+  std::vector<Extension> codecs;
+  if (listed.is_null()) {
+    codecs.push_back(Extension::From("zstd"));
+  } else if (listed.is_array()) {
+    for (const Json& entry : listed) codecs.push_back(Extension::From(entry));
+  } else {
+    codecs.push_back(Extension::From(listed));
+  }
+  return ListCompleter(std::move(input), context).Complete(codecs);
+}
+
+Json InheritCodecs(const SourceInfo& source, int zarr_format, const Context& context) {
+  // HDF5's filters are not all Zarr's, and other sources have no codecs to give.
+  if (!source.format.starts_with("zarr") || !source.layout) return nullptr;
+  CodecInput input{.dtype = source.dtype, .zarr_format = zarr_format};
+  input.shape = source.layout->chunks.ChunkShape(RankVector<Index>(source.domain.rank(), 0));
+  for (Index& size : input.shape) size = std::max<Index>(size, 1);
+  Json codecs = Json::array();
+  for (const Json& entry : source.codecs) {
+    Extension codec = Extension::From(entry);
+    if (codec.is_layout()) continue;
+    if (const CodecDefinition* added = AddedCodec(context, codec.name)) {
+      if (added->kind == CodecKind::kArrayToArray) continue;
+      codec.options = InheritOptions(codec.options, *added, input);
+    } else if (!KeepsValues(codec, input, context)) {
+      return nullptr;
+    }
+    codecs.push_back(codec.ToJson());
+  }
+  return CompleteCodecs(codecs, input, context).ok() ? codecs : Json();
+}
+
+Json InnermostCodecs(const Json& codecs) {
+  Json listed = Json::array();
+  for (const Json& entry : codecs) {
+    const Extension codec = Extension::From(entry);
+    if (codec.name != "sharding_indexed") {
+      listed.push_back(codec.ToJson());
+      continue;
+    }
+    return InnermostCodecs(Listed(Member(codec.options, "codecs")));
+  }
+  return listed;
+}
+
+Index SmallestDecodedPart(const Json& codecs) {
+  CodecChain chain;
+  CodecInput input;
+  for (const Json& entry : codecs) {
+    const Extension codec = Extension::From(entry);
+    if (codec.name == "transpose" || codec.name == "bytes") continue;
+    const absl::StatusOr<MadeCodec> made =
+        MakeZarrCodec(Context(), codec.name, codec.options, input);
+    if (!made.ok()) return kMaxChunkBytes;
+    chain.Append(codec.name, made->codec);
+  }
+  if (chain.empty()) return 0;
+  const std::optional<CodecBlocks> blocks = chain.EncodedBlocks(kMaxChunkBytes);
+  return blocks ? blocks->block_size : kMaxChunkBytes;
+}
+
+}  // namespace ixform::internal

@@ -1,0 +1,36 @@
+// Lists of codecs as metadata has them: completing one for a new array, and asking about one.
+
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ixform/storage/source.h"
+#include "ixform/storage/zarr/metadata.h"
+
+namespace ixform::internal {
+
+// The codecs of a new array, with all their options.
+struct CodecList {
+  std::vector<Extension> filters;       // On elements.
+  std::optional<Extension> serializer;  // If it is not the usual one for the type.
+  bool big_endian = false;
+  std::vector<Extension> compressors;  // On bytes.
+};
+
+// From CreateOptions::codecs, for chunks like `input`. Refuses what could not be written.
+absl::StatusOr<CodecList> CompleteCodecs(const Json& listed, CodecInput input,
+                                         const Context& context);
+
+// CreateOptions::codecs for a copy. Compressors and checksums carry over. What may change values
+// does not, since it would lose more on a new grid.
+Json InheritCodecs(const SourceInfo& source, int zarr_format, const Context& context);
+
+// Those that act on the innermost chunks.
+Json InnermostCodecs(const Json& codecs);
+
+// For SourceInfo::codecs, about how many decoded bytes the smallest read of a chunk costs: 0 if
+// they are stored raw, and kMaxChunkBytes if it is always decoded whole.
+Index SmallestDecodedPart(const Json& codecs);
+
+}  // namespace ixform::internal
