@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/strip.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/context/context_state.h"
@@ -26,11 +25,7 @@ std::shared_ptr<internal::Executor> MakeExecutor(const ContextState& state) {
 Context::Context() {
   static const auto* const defaults = new std::shared_ptr<const ContextState>([] {
     auto state = std::make_shared<ContextState>();
-    for (const auto add :
-         {internal::AddBlosc, internal::AddZstd, internal::AddStreamCodecs, internal::AddChecksums,
-          internal::AddByteFilters, internal::AddValueFilters}) {
-      add(state->codecs);
-    }
+    state->codecs = internal::BuiltinCodecs();
     state->threads = internal::CountCores();
     state->executor = MakeExecutor(*state);
     state->partly_used_chunks = std::make_shared<internal::ChunkCache>(kPartlyUsedBytes);
@@ -47,7 +42,7 @@ ContextState& Context::Edit() {
 }
 
 void Context::AddCodec(const std::string& name, CodecFactory factory) {
-  Edit().codecs[name] = std::move(factory);
+  Edit().codecs[name].factory = std::move(factory);
 }
 void Context::AddStore(const std::string& url_scheme, StoreOpener opener) {
   Edit().stores[url_scheme] = std::move(opener);
@@ -78,14 +73,5 @@ const std::vector<std::string>& Context::trusted() const { return state_->truste
 void Context::set_trusted(std::vector<std::string> places) { Edit().trusted = std::move(places); }
 
 internal::ChunkCache* Context::internal_cache() const { return state_->cache.get(); }
-
-internal::CodecResult internal::MakeCodec(const Context& context, std::string_view name,
-                                          const Json& options, CodecInput& input) {
-  const CodecTable& codecs = context.internal_state().codecs;
-  auto found = codecs.find(name);
-  if (found == codecs.end()) found = codecs.find(absl::StripPrefix(name, "numcodecs."));
-  if (found == codecs.end()) return Unsupported("the codec \"", name, "\" is not supported");
-  return At(NoThrow([&] { return found->second(options, input); }), "codec \"", name, "\"");
-}
 
 }  // namespace ixform

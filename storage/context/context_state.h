@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/context.h"
@@ -30,9 +29,5 @@ struct ContextState {
 
   std::vector<std::string> trusted;
 };
-
-// Errors name the codec.
-CodecResult MakeCodec(const Context& context, std::string_view name, const Json& options,
-                      CodecInput& input);
 
 }  // namespace ixform::internal

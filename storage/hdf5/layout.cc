@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "ixform/storage/base/byte_text.h"
-#include "ixform/storage/context/context_state.h"
+#include "ixform/storage/context/codecs.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/scatter/kernels.h"
 #include "ixform/storage/zarr/elements.h"
@@ -30,42 +30,29 @@ class Lzf : public Codec {
   }
 };
 
-// The names in ixform, by the numbers that The HDF Group registers.
-std::string_view CodecName(H5Z_filter_t id) {
-  constexpr std::pair<H5Z_filter_t, std::string_view> kNames[] = {
-      {H5Z_FILTER_DEFLATE, "zlib"},
-      {H5Z_FILTER_SHUFFLE, "shuffle"},
-      {H5Z_FILTER_FLETCHER32, "fletcher32"},
-      {307, "bz2"},
-      {32000, "lzf"},
-      {32001, "blosc"},
-      {32015, "zstd"}};
-  for (const auto& [number, name] : kNames) {
-    if (number == id) return name;
-  }
-  return "";
-}
-
 absl::Status DescribeFilters(hid_t properties, const Context& context, Layout& out) {
+  constexpr H5Z_filter_t kLzf = 32000;
   for (int i = 0; i < H5Pget_nfilters(properties); ++i) {
-    unsigned first_option = 0;
-    size_t count = 1;
+    unsigned parameters[32] = {};
+    size_t count = std::size(parameters);
     char description[64] = "";
-    const H5Z_filter_t id = H5Pget_filter2(properties, i, nullptr, &count, &first_option,
+    const H5Z_filter_t id = H5Pget_filter2(properties, i, nullptr, &count, parameters,
                                            sizeof description, description, nullptr);
-    Filter& filter = out.filters.emplace_back(Filter{std::string(CodecName(id))});
-    if (filter.name.empty()) {
-      const std::string_view name = description;
-      filter.name = absl::StrCat(name.substr(0, name.find(';')), " (filter ", id, ")");
-      filter.is_available = H5Zfilter_avail(id) > 0;
-      out.is_direct = false;
+    CodecInput input{out.element.dtype, out.chunk_shape};
+    IXFORM_ASSIGN_OR_RETURN(
+        std::optional<Hdf5Codec> made,
+        MakeHdf5Codec(context, id, absl::MakeSpan(parameters).subspan(0, count), input));
+    if (id == kLzf) made = {.name = "lzf", .codec = std::make_shared<Lzf>()};
+    Filter& filter = out.filters.emplace_back();
+    if (made) {
+      filter.name = made->name;
+      filter.codec = made->codec;
       continue;
     }
-    CodecInput input{out.element.dtype, out.chunk_shape};
-    IXFORM_ASSIGN_OR_RETURN(filter.codec, filter.name == "lzf"
-                                              ? std::make_shared<Lzf>()
-                                              : MakeCodec(context, filter.name,
-                                                          {{"elementsize", first_option}}, input));
+    const std::string_view name = description;
+    filter.name = absl::StrCat(name.substr(0, name.find(';')), " (filter ", id, ")");
+    filter.is_available = H5Zfilter_avail(id) > 0;
+    out.is_direct = false;
   }
   return absl::OkStatus();
 }

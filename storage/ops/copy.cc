@@ -7,7 +7,8 @@
 #include "ixform/storage/create.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/storage/view/leaves.h"
-#include "ixform/storage/zarr/metadata.h"
+#include "ixform/storage/zarr/codec_list.h"
+#include "ixform/storage/zarr/compose.h"
 #include "ixform/transform/internal/maps.h"
 
 namespace ixform {
@@ -29,31 +30,10 @@ RankVector<Index> CellShapeInView(const IndexTransform& transform, const ChunkGr
   return sizes;
 }
 
-// Compressors and checksums carry over. Filters do not, since they may lose more on a new grid.
-Json InheritCodecs(const SourceInfo& info) {
-  if (!info.format.starts_with("zarr")) return nullptr;
-  Json codecs = Json::array();
-  for (const Json& entry : info.codecs) {
-    const Extension codec = Extension::From(entry);
-    if (codec.is_array_filter() || codec.is_serializer()) continue;
-    Extension kept{codec.name, Json::object()};
-    // The source may have stray options, which a strict writer refuses.
-    for (const auto& [key, value] : codec.options.items()) {
-      const Extension trial{codec.name, {{key, value}}};
-      const bool describes_elements = key == "typesize" || key == "elementsize";
-      if (!describes_elements &&
-          ComposeZarrDocuments({}, info.dtype, {.codecs = Json::array({trial.ToJson()})}).ok())
-        kept.options[key] = value;
-    }
-    codecs.push_back(kept.ToJson());
-  }
-  return codecs;
-}
-
-CreateOptions Inherit(CreateOptions options, const View& view) {
+CreateOptions Inherit(CreateOptions options, const View& view, const Context& context) {
   const SourceInfo& info = view.info();
   if (options.fill_value.is_null()) options.fill_value = info.fill_value;
-  if (options.codecs.is_null()) options.codecs = InheritCodecs(info);
+  if (options.codecs.is_null()) options.codecs = InheritCodecs(info, options.zarr_format, context);
   if (options.attributes.is_null()) {
     options.attributes = info.attributes;
     // These describe the source's dimensions. The view's labels take their place.
@@ -159,8 +139,9 @@ absl::StatusOr<View> CopyView(const View& source, std::string_view location,
   // A quarter of the memory is for the chunks in flight, and the rest for the block.
   Context writing = context;
   writing.set_bytes_in_flight(options.memory / 4);
-  IXFORM_ASSIGN_OR_RETURN(const ZarrDocuments documents,
-                          ComposeZarrDocuments(shape, from.dtype(), Inherit(options.target, from)));
+  IXFORM_ASSIGN_OR_RETURN(
+      const ZarrDocuments documents,
+      ComposeZarrDocuments(shape, from.dtype(), Inherit(options.target, from, context), context));
   IXFORM_ASSIGN_OR_RETURN(const View to,
                           CheckNewZarr(place, documents, writing, ZarrAccess::kWriteUnpublished));
   const ChunkGrid& grid = to.info().layout->objects();

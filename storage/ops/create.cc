@@ -1,7 +1,7 @@
 #include "ixform/storage/create.h"
 
 #include "ixform/storage/context/locations.h"
-#include "ixform/storage/zarr/zarr.h"
+#include "ixform/storage/zarr/compose.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -13,7 +13,7 @@ absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path,
     IXFORM_ASSIGN_OR_RETURN(const internal::ZarrPlace place,
                             internal::ZarrPlace::At(std::move(store), path));
     IXFORM_ASSIGN_OR_RETURN(const internal::ZarrDocuments documents,
-                            internal::ComposeZarrDocuments(shape, dtype, options));
+                            internal::ComposeZarrDocuments(shape, dtype, options, context));
     IXFORM_ASSIGN_OR_RETURN(
         View view, internal::CheckNewZarr(place, documents, context, internal::ZarrAccess::kWrite));
     IXFORM_RETURN_IF_ERROR(internal::ClearZarrPlace(place, context, options.overwrite));

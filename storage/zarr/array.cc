@@ -8,23 +8,13 @@
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/objects.h"
+#include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/metadata.h"
 #include "ixform/storage/zarr/zarr.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
-
-// The codecs that act on the innermost chunks.
-Json InnermostCodecs(const Json& codecs) {
-  Json listed = Json::array();
-  for (const Json& entry : codecs) {
-    const Extension codec = Extension::From(entry);
-    if (codec.name == "sharding_indexed") return InnermostCodecs(Member(codec.options, "codecs"));
-    listed.push_back(codec.ToJson());
-  }
-  return listed;
-}
 
 class ZarrArray final : public ChunkedSource {
  public:
@@ -155,8 +145,7 @@ class ZarrArray final : public ChunkedSource {
   }
 
   absl::StatusOr<Format> BuildFormat(IndexSpan shape) const {
-    IXFORM_ASSIGN_OR_RETURN(ChunkFormat format, BuildChunkFormat(metadata_.codecs, metadata_.dtype,
-                                                                 shape, array_.context));
+    IXFORM_ASSIGN_OR_RETURN(ChunkFormat format, BuildChunkFormat(metadata_, shape, array_.context));
     return std::make_shared<const ChunkFormat>(std::move(format));
   }
 

@@ -77,19 +77,7 @@ absl::Status PublishZarr(const ZarrPlace& place, const ZarrDocuments& documents)
 
 absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& documents,
                                   const Context& context, ZarrAccess access) {
-  IXFORM_ASSIGN_OR_RETURN(View view, OpenZarrArray(place, documents, context, access));
-  // Options that only encoders look at are tried now, on two elements, and not at the first write.
-  const DataType& dtype = view.dtype();
-  for (const Json& codec : view.info().codecs) {
-    CodecInput input{dtype, {2}};
-    const std::string name = ToText(codec["name"]);
-    const CodecResult made = MakeCodec(Context(), name, codec["configuration"], input);
-    if (!made.ok() || name.ends_with("fixedscaleoffset")) continue;
-    IXFORM_RETURN_IF_ERROR(
-        At((*made)->Encode(AsBytes(std::string(2 * dtype.item_size(), '\0'))).status(), "codec \"",
-           name, "\""));
-  }
-  return view;
+  return OpenZarrArray(place, documents, context, access);
 }
 
 }  // namespace ixform::internal

@@ -55,10 +55,6 @@ enum class ZarrAccess : std::uint8_t {
 absl::StatusOr<View> OpenZarrArray(const ZarrPlace& place, const ZarrDocuments& documents,
                                    const Context& context, ZarrAccess access);
 
-// Writes strictly to the specification.
-absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataType& dtype,
-                                                   const CreateOptions& options);
-
 // Opens an array that is not stored yet, and checks that its chunks can be encoded.
 absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& documents,
                                   const Context& context, ZarrAccess access);
