@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from . import _core
 
 
 def to_dtype(name: str) -> np.dtype[Any]:
+    if name.startswith("{"):
+        return _to_structured(json.loads(name))
     if name == "string":
         return np.dtypes.StringDType()
     if name == "bfloat16":
@@ -36,7 +39,71 @@ def to_type_name(dtype: Any) -> str:
     known = np.number | np.bool_ | np.flexible | np.datetime64
     if resolved.hasobject or not issubclass(resolved.type, known):
         raise TypeError(f"the data type {resolved} is not supported")
-    return resolved.str
+    return json.dumps(record) if (record := _to_record(resolved)) else resolved.str
+
+
+def _to_structured(record: dict[str, Any]) -> np.dtype[Any]:
+    def format_of(field: dict[str, Any]) -> Any:
+        kind = field["type"]
+        dtype = _to_structured(kind) if isinstance(kind, dict) else to_dtype(kind)
+        return (dtype, tuple(field["shape"])) if "shape" in field else dtype
+
+    fields = record["fields"]
+    return np.dtype(
+        {
+            "names": [field["name"] for field in fields],
+            "formats": [format_of(field) for field in fields],
+            "offsets": [field["offset"] for field in fields],
+            "itemsize": record["size"],
+        }
+    )
+
+
+def _to_record(dtype: np.dtype[Any]) -> dict[str, Any] | None:
+    """The core's spelling of a structured type. None for one that it can only take as bytes."""
+    if not dtype.names or dtype.fields is None:
+        return None
+    fields, extents = [], []
+    for name in dtype.names:
+        whole, offset = dtype.fields[name][:2]
+        base = whole.base
+        if not name or not base.itemsize:
+            return None
+        kind = _to_record(base) or ("bfloat16" if base.name == "bfloat16" else base.str)
+        if base.char in "gG":
+            kind = f"V{base.itemsize}"
+        fields.append({"name": name, "type": kind, "offset": offset, "shape": whole.shape})
+        extents.append((offset, offset + whole.itemsize))
+    if any(end > start for (_, end), (start, _) in pairwise(sorted(extents))):
+        return None
+    return {"size": dtype.itemsize, "fields": fields}
+
+
+def to_elements(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Converts as NumPy's assignment does, which pairs the fields of records by position.
+
+    Where only one side has fields, the other is taken as the bytes of its records.
+    """
+    given = getattr(values, "dtype", None)
+    if dtype.names and isinstance(values, bytes):
+        return np.asarray(values, f"V{dtype.itemsize}").view(dtype)
+    if isinstance(given, np.dtype) and _one_has_fields(given, dtype):
+        if given.itemsize != dtype.itemsize:
+            raise TypeError(f"records of {given.itemsize} bytes are not {dtype}")
+        return np.asarray(values).view(dtype)
+    array = np.asarray(values, dtype)
+    if not dtype.names or array is values:
+        return array
+    # Converting leaves the padding alone, and what was in that memory before must not be stored.
+    cleared = np.zeros(array.shape, dtype)
+    for name in dtype.names:
+        cleared[name] = array[name]
+    return cleared
+
+
+def _one_has_fields(a: np.dtype[Any], b: np.dtype[Any]) -> bool:
+    are_records = issubclass(a.type, np.void) and issubclass(b.type, np.void)
+    return are_records and bool(a.names) != bool(b.names)
 
 
 def encode_strings(values: NDArray[Any], type_name: str) -> list[bytes]:
@@ -77,6 +144,8 @@ def to_fill_json(value: Any, type_name: str) -> Any:
         return None
     if dtype.kind in "mM":
         return np.asarray(value, dtype).astype(np.int64).item()
+    if dtype.names and not isinstance(value, str | bytes | list | dict):
+        value = to_elements(value, dtype).tobytes()
     if dtype.kind in "SOV" and isinstance(value, str | bytes | np.void):
         return base64.b64encode(value.encode() if isinstance(value, str) else bytes(value)).decode()
     if isinstance(value, complex | np.complexfloating):
