@@ -10,6 +10,7 @@
 
 #include <concepts>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <ranges>
 #include <string>
@@ -21,6 +22,7 @@
 #include "ixform/resolve/cost.h"
 #include "ixform/resolve/split.h"
 #include "ixform/storage/array.h"
+#include "ixform/storage/computed.h"
 #include "ixform/storage/source.h"
 #include "ixform/storage/typed_array.h"
 #include "ixform/transform/dims.h"
@@ -62,8 +64,9 @@ class View {
   }
   absl::StatusOr<View> Select(const Selection& selection) const;
 
-  // A chain as typed in Python, such as "[2:8, ::4].T".
+  // A chain as typed in Python, such as "[2:8, ::4].T" or ".decode_cf().roll(90, 'lon')[0]".
   absl::StatusOr<View> Select(std::string_view text) const;
+  absl::StatusOr<View> Select(std::string_view text, const Selection::ArrayLoader& load) const;
 
   // Reverses the dimensions, or puts them in the order named.
   absl::StatusOr<View> Transpose() const { return Select(Selection().Transpose()); }
@@ -74,6 +77,36 @@ class View {
   // The literal dialect. The outputs of `transform` are indices of this view.
   absl::StatusOr<View> Apply(const Dims& operations) const;
   absl::StatusOr<View> Apply(const IndexTransform& transform) const;
+
+  // Computed views. They are lazy, start at 0, and are read-only unless they only move indices.
+
+  // NumPy's astype, for numbers and times. Reading a float that no integer of the type can hold is
+  // an error.
+  absl::StatusOr<View> AsType(const DataType& dtype) const;
+
+  // view * scale + offset, with NumPy's types and values, and then converted to `dtype`. Arrays
+  // broadcast to the view's shape.
+  absl::StatusOr<View> Rescale(const Operand& scale, const Operand& offset = 0,
+                               const std::optional<DataType>& dtype = std::nullopt) const;
+
+  // xarray's mask_and_scale, by the attributes _FillValue, missing_value, scale_factor, add_offset
+  // and _Unsigned, which the result no longer has.
+  absl::StatusOr<View> DecodeCf() const;
+
+  // numpy.pad, with one width for each dimension or one for all. `constant_values` broadcasts to
+  // (rank, 2).
+  absl::StatusOr<View> Pad(const std::vector<PadWidth>& widths, PadMode mode = PadMode::kConstant,
+                           const Operand& constant_values = 0) const;
+
+  // numpy.roll.
+  absl::StatusOr<View> Roll(Index shift, const DimensionId& axis) const;
+
+  // NumPy's sliding_window_view. The positions within a window are a new last dimension.
+  absl::StatusOr<View> Windows(Index size, const DimensionId& axis) const;
+
+  // One element for each block of `factors`, as in TensorStore. Partial blocks at the end count.
+  absl::StatusOr<View> Downsample(IndexSpan factors,
+                                  DownsampleMethod method = DownsampleMethod::kMean) const;
 
   absl::StatusOr<Array> Read() const;
 
@@ -121,6 +154,13 @@ class View {
   // the result. Elements that fall outside are erased.
   absl::StatusOr<View> Resize(IndexSpan shape) const;
 
+  // Adds `values` to the end of the stored array, which this view must show whole, and returns a
+  // view of the result.
+  absl::StatusOr<View> Append(const ConstArrayRef& values, const DimensionId& axis = 0) const;
+
+  // Sets the stored attributes that `changes` names, and returns this selection with them.
+  absl::StatusOr<View> UpdateAttributes(const nlohmann::json& changes) const;
+
   // What a read would cost. It does no I/O.
   absl::StatusOr<Cost> Explain() const;
 
@@ -139,6 +179,13 @@ class View {
 
   std::shared_ptr<const Source> source_;
   IndexTransform transform_;
+};
+
+// How to make a source again, in any process.
+struct Recipe {
+  std::string kind;  // "stored", "memory", "concat" and so on, or your own word. Empty if unknown.
+  nlohmann::json arguments;
+  std::vector<View> members;
 };
 
 // A view prints where it looks, its shape and its type, with no I/O. An array prints its values as
@@ -164,8 +211,11 @@ absl::StatusOr<View> FromArray(const ConstArrayRef& array,
                                std::shared_ptr<const void> owner = nullptr);
 absl::StatusOr<View> FromArray(const Array& array);
 
+// A read-only view that has one value everywhere, and takes no memory for it.
+absl::StatusOr<View> Full(IndexSpan shape, const Operand& value, const DataType& dtype);
+
 // Joins views of one type along an existing dimension, or along a new one at `axis`. A selection
-// reaches only the members that it touches.
+// reaches only the members that it touches. The result has the attributes on which all agree.
 absl::StatusOr<View> Concat(std::vector<View> views, const DimensionId& axis = 0);
 absl::StatusOr<View> Stack(std::vector<View> views, int axis = 0);
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "ixform/storage/scatter/kernels.h"
+#include "ixform/storage/scatter/sink.h"
 #include "ixform/transform/internal/maps.h"
 
 namespace ixform::internal {
@@ -68,6 +69,10 @@ Pattern::Pattern(const Transfer& transfer, IndexSpan stored_strides, Index item_
     total_bytes_ *= axes_.emplace_back(MakeAxis(domain, inputs, own)).size;
   }
   Simplify();
+  if (transfer.memory.internal_sink) {
+    for_sink_ = std::make_shared<ForSink>(
+        transfer, RankVector<Index>(stored_strides.begin(), stored_strides.end()));
+  }
 }
 
 Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs,
@@ -148,9 +153,11 @@ void Pattern::ForEachOuter(size_t axis, size_t end, Index stored, Index memory,
                            auto&& visit) const {
   if (axis == end) return visit(stored, memory);
   const Axis& loop = axes_[axis];
-  for (Index i = 0; i < loop.size && loop.stored_points; ++i) {
-    ForEachOuter(axis + 1, end, stored + loop.stored_points[i], memory + loop.memory_points[i],
-                 visit);
+  if (loop.stored_points) {
+    for (Index i = 0; i < loop.size; ++i) {
+      ForEachOuter(axis + 1, end, stored + loop.stored_points[i], memory + loop.memory_points[i],
+                   visit);
+    }
   }
   for (const Segment& segment : loop.segments) {
     for (Index i = 0; i < segment.count; ++i) {
@@ -163,10 +170,11 @@ void Pattern::ForEachOuter(size_t axis, size_t end, Index stored, Index memory,
 void Pattern::Copy(std::byte* stored, bool to_memory) const {
   const auto strided = [&](Index stored_at, Index stored_step, Index memory_at, Index memory_step,
                            Index count) {
-    to_memory ? CopyStrided(block_, count, stored + stored_at, stored_step, memory_ + memory_at,
-                            memory_step)
-              : CopyStrided(block_, count, memory_ + memory_at, memory_step, stored + stored_at,
-                            stored_step);
+    if (to_memory) {
+      CopyStrided(block_, count, stored + stored_at, stored_step, memory_ + memory_at, memory_step);
+    } else {
+      CopyStrided(block_, count, memory_ + memory_at, memory_step, stored + stored_at, stored_step);
+    }
   };
   if (axes_.empty()) return strided(stored_base_, block_, memory_base_, block_, 1);
   const Axis& inner = axes_.back();
@@ -179,14 +187,21 @@ void Pattern::Copy(std::byte* stored, bool to_memory) const {
                            memory_at + segment.memory, inner.memory_step, segment.count);
                  }
                  if (stored_points == nullptr) return;
-                 to_memory ? CopyIndexed(block_, inner.size, stored + stored_at, stored_points,
-                                         memory_ + memory_at, memory_points)
-                           : CopyIndexed(block_, inner.size, memory_ + memory_at, memory_points,
-                                         stored + stored_at, stored_points);
+                 if (to_memory) {
+                   CopyIndexed(block_, inner.size, stored + stored_at, stored_points,
+                               memory_ + memory_at, memory_points);
+                 } else {
+                   CopyIndexed(block_, inner.size, memory_ + memory_at, memory_points,
+                               stored + stored_at, stored_points);
+                 }
                });
 }
 
 void Pattern::CopyToMemory(const std::byte* stored) const {
+  if (for_sink_) {
+    const Transfer& transfer = for_sink_->transfer;
+    return transfer.memory.internal_sink->Take(transfer, stored, for_sink_->stored_strides);
+  }
   Copy(const_cast<std::byte*>(stored), /*to_memory=*/true);
   if (strings_ == nullptr) return;
   ForEachRow([&](Index /*stored_offset*/, MutableBytes row) {
@@ -242,8 +257,11 @@ void Pattern::AddStoredRanges(Index gap, std::vector<ByteRange>& ranges) const {
       // So many points leave few gaps worth skipping, and sorting them would cost more.
       const bool crowded = axis->size / 4 > (high - low) / std::max<Index>(gap, 1);
       for (const ByteRange& range : inner) {
-        if (crowded) outer.push_back({range.offset + low, range.size + high - low});
-        for (Index i = 0; i < axis->size && !crowded; ++i)
+        if (crowded) {
+          outer.push_back({range.offset + low, range.size + high - low});
+          continue;
+        }
+        for (Index i = 0; i < axis->size; ++i)
           outer.push_back({range.offset + points[i], range.size});
       }
     }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -25,6 +26,9 @@ class Pattern {
 
   // Adds the stored bytes that the pattern uses to `ranges`, with gaps of up to `gap` bridged.
   void AddStoredRanges(Index gap, std::vector<ByteRange>& ranges) const;
+
+  // Whether CopyToMemory hands the elements to a sink. Then there are no rows in memory.
+  bool feeds_sink() const { return for_sink_ != nullptr; }
 
   // A row is a stretch of bytes that is contiguous on both sides.
   Index CountRows() const;
@@ -59,6 +63,11 @@ class Pattern {
     bool is_stored;
   };
 
+  struct ForSink {
+    Transfer transfer;
+    RankVector<Index> stored_strides;
+  };
+
   static Axis MakeAxis(const IndexDomain& domain, uint32_t inputs, absl::Span<const Term> terms);
   void Simplify();
   bool LastAxisHasRows() const;
@@ -72,6 +81,7 @@ class Pattern {
   Index block_;  // The bytes that the innermost loop moves at a time.
   Index total_bytes_;
   absl::InlinedVector<Axis, 4> axes_;
+  std::shared_ptr<const ForSink> for_sink_;
 };
 
 // Sorts the ranges, and merges those with at most `gap` bytes between them.

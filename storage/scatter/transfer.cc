@@ -40,6 +40,22 @@ void internal::RestrictInPlace(Transfer& transfer, const Piece& piece) {
   piece.internal_narrow(transfer.memory.transform);
 }
 
+absl::StatusOr<Transfer> internal::Crop(const Transfer& transfer, const IndexDomain& box) {
+  const IndexTransform inside = IndexTransform::Identity(box);
+  Transfer part = transfer;
+  IXFORM_ASSIGN_OR_RETURN(part.source, Substitute(box, inside.maps(), transfer.source));
+  IXFORM_ASSIGN_OR_RETURN(part.memory.transform,
+                          Substitute(box, inside.maps(), transfer.memory.transform));
+  return part;
+}
+
+IndexTransform internal::FromOrigin(const IndexDomain& domain) {
+  RankVector<OutputMap> maps;
+  for (int d = 0; d < domain.rank(); ++d)
+    maps.push_back(OutputMap::Strided(d, -domain[d].interval.inclusive_min()));
+  return {{}, domain, std::move(maps)};
+}
+
 absl::Status Transfer::CopyFrom(const ConstArrayRef& array) const {
   if (source.domain().empty()) return absl::OkStatus();
   IXFORM_ASSIGN_OR_RETURN(const internal::Pattern pattern, CheckedPattern(*this, array));

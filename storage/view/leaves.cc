@@ -1,13 +1,23 @@
 #include "ixform/storage/view/leaves.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/scatter/sink.h"
+#include "ixform/storage/view/staging.h"
+#include "ixform/storage/view/straighten.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
+
+// A read whose sinks were disturbed by a changing object is made this many times at most.
+constexpr int kAttempts = 5;
+
+// Each sink calls the next, on a stack of bounded size.
+constexpr int kMaxSinkDepth = 256;
 
 // The first address of an array's bytes, and the one past its last.
 std::pair<uintptr_t, uintptr_t> AddressesOf(const ConstArrayRef& array) {
@@ -19,16 +29,53 @@ std::pair<uintptr_t, uintptr_t> AddressesOf(const ConstArrayRef& array) {
   return {low, high};
 }
 
+absl::Status CheckInside(const IndexTransform& transform, const IndexDomain& domain) {
+  for (int d = 0; d < transform.output_rank(); ++d)
+    IXFORM_RETURN_IF_ERROR(CheckOutputs(transform.maps()[d], transform.domain(), domain, d));
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::StatusOr<const Source*> EnterMember(const Source& source, MemberTransfer& routed) {
+  IndexTransform& selection = routed.transfer.source;
+  if (routed.member >= source.members().size() ||
+      selection.output_rank() != source.members()[routed.member].rank() ||
+      selection.domain().shape() != routed.transfer.memory.transform.domain().shape()) {
+    return InvalidArgument("a source of the format \"", source.info().format,
+                           "\" routed a transfer that does not fit its member ", routed.member);
+  }
+  const View& member = source.members()[routed.member];
+  IXFORM_RETURN_IF_ERROR(CheckInside(selection, member.domain()));
+  IXFORM_ASSIGN_OR_RETURN(selection,
+                          Substitute(selection.domain(), selection.maps(), member.transform()));
+  IXFORM_RETURN_IF_ERROR(CheckInside(selection, member.info().domain));
+  return member.source().get();
+}
+
+std::vector<const Source*> AllSources(const Source& source) {
+  std::vector<const Source*> all = {&source};
+  std::set<const Source*> seen;
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const View& member : all[i]->members()) {
+      if (seen.insert(member.source().get()).second) all.push_back(member.source().get());
+    }
+  }
+  return all;
+}
+
+bool Leaves::LooksThrough(const Source& source) const {
+  if (purpose_ == Purpose::kPlan && !source.members().empty()) return true;
+  if (purpose_ == Purpose::kWrite)
+    return source.forwarding() == Source::Forwarding::kReadsAndWrites;
+  return source.forwarding() != Source::Forwarding::kNone;
+}
 
 absl::Status Leaves::Add(const Source& source, Transfer transfer) {
   IXFORM_ASSIGN_OR_RETURN(const Index count, transfer.source.domain().CountElements());
   if (count == 0) return absl::OkStatus();
-  for (int d = 0; d < transfer.source.output_rank(); ++d) {
-    IXFORM_RETURN_IF_ERROR(
-        CheckOutputs(transfer.source.maps()[d], transfer.source.domain(), source.info().domain, d));
-  }
-  if (dynamic_cast<const ConcatSource*>(&source) == nullptr) {
+  IXFORM_RETURN_IF_ERROR(CheckInside(transfer.source, source.info().domain));
+  if (!LooksThrough(source) && !MayStraighten(transfer.source)) {
     AddLeaf(source, std::move(transfer));
     return absl::OkStatus();
   }
@@ -38,19 +85,31 @@ absl::Status Leaves::Add(const Source& source, Transfer transfer) {
   while (!pending.empty()) {
     auto [next, part] = std::move(pending.back());
     pending.pop_back();
-    const auto* concat = dynamic_cast<const ConcatSource*>(next);
-    if (concat == nullptr) {
+    // The parts of a write would no longer be in C order.
+    if (purpose_ != Purpose::kWrite) {
+      IXFORM_ASSIGN_OR_RETURN(std::vector<Transfer> straight, Straighten(part));
+      for (size_t i = straight.size(); i-- > 0;) pending.emplace_back(next, std::move(straight[i]));
+      if (!straight.empty()) continue;
+    }
+    if (!LooksThrough(*next)) {
       AddLeaf(*next, std::move(part));
       continue;
     }
-    IXFORM_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(part.source, concat->grid()));
+    IXFORM_ASSIGN_OR_RETURN(std::vector<MemberTransfer> routed, next->Route(part));
     const auto first = std::ssize(pending);
-    for (const Piece& piece : plan) {
-      const View& member = concat->members()[piece.chunk()[concat->axis()]];
-      IXFORM_ASSIGN_OR_RETURN(Transfer local, part.Restrict(piece));
-      IXFORM_ASSIGN_OR_RETURN(
-          local.source, Substitute(local.source.domain(), local.source.maps(), member.transform()));
-      pending.emplace_back(member.source().get(), std::move(local));
+    for (MemberTransfer& step : routed) {
+      if (step.transfer.source.domain().empty()) continue;
+      IXFORM_ASSIGN_OR_RETURN(const Source* member, EnterMember(*next, step));
+      if (const auto& sink = step.transfer.memory.internal_sink;
+          sink && sink != part.memory.internal_sink) {
+        if (sink->depth() > kMaxSinkDepth)
+          return InvalidArgument("computed views are nested past the limit of ", kMaxSinkDepth);
+        sinks_.push_back(sink);
+      } else if (purpose_ != Purpose::kPlan && member->info().dtype != next->info().dtype) {
+        return InvalidArgument("a source of ", next->info().dtype.name(),
+                               " cannot forward to a member of ", member->info().dtype.name());
+      }
+      pending.emplace_back(member, std::move(step.transfer));
     }
     std::reverse(pending.begin() + first, pending.end());
   }
@@ -64,27 +123,42 @@ void Leaves::AddLeaf(const Source& source, Transfer transfer) {
 }
 
 absl::StatusOr<Leaves> Leaves::Of(const View& view) {
-  Leaves leaves;
+  Leaves leaves(Purpose::kPlan);
   IXFORM_RETURN_IF_ERROR(leaves.Add(
       *view.source(), {view.transform(), {.transform = IndexTransform::Identity(view.domain())}}));
   return leaves;
 }
 
 bool Leaves::Overlap(const ConstArrayRef& array) const {
-  return std::ranges::any_of(leaves_, [&](const Leaf& leaf) {
-    const auto* memory = dynamic_cast<const MemorySource*>(leaf.source);
-    if (memory == nullptr) return false;
-    const auto ours = AddressesOf(memory->array());
+  const auto overlaps = [&](const Source* source) {
+    const std::optional<ConstArrayRef>& memory = source->info().memory;
+    if (!memory) return false;
+    const auto ours = AddressesOf(*memory);
     const auto theirs = AddressesOf(array);
     return ours.first < theirs.second && theirs.first < ours.second;
+  };
+  return std::ranges::any_of(leaves_, [&](const Leaf& leaf) {
+    return leaf.source->members().empty() ? overlaps(leaf.source)
+                                          : std::ranges::any_of(AllSources(*leaf.source), overlaps);
   });
 }
 
 absl::Status Leaves::Read() const {
   int width = 1;
   for (const Leaf& leaf : leaves_) width = std::max(width, leaf.source->concurrency());
-  return ParallelFor(std::ssize(leaves_), width,
-                     [&](Index i) { return leaves_[i].source->Read(leaves_[i].transfers); });
+  absl::Status status;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    IXFORM_RETURN_IF_ERROR(ParallelFor(std::ssize(leaves_), width, [&](Index i) {
+      const auto& [source, transfers] = leaves_[i];
+      return sinks_.empty() || source->internal_feeds_sinks() ? source->Read(transfers)
+                                                              : ReadStaged(*source, transfers);
+    }));
+    // A sink that failed starves those that it feeds, so the innermost error is the cause.
+    status = absl::OkStatus();
+    for (size_t i = sinks_.size(); i-- > 0;) status.Update(sinks_[i]->Finish());
+    if (!absl::IsAborted(status)) break;
+  }
+  return status;
 }
 
 // One source after another, since two of them may be the same stored array.
@@ -92,23 +166,12 @@ absl::Status Leaves::Write() const {
   for (const Leaf& leaf : leaves_) {
     const SourceInfo& info = leaf.source->info();
     if (info.writable) continue;
-    return absl::FailedPreconditionError(absl::StrCat(
-        info.location.empty() ? "the array" : info.location, " is read-only",
-        info.format == "hdf5" ? ": HDF5 cannot be written, but it can be copied to Zarr" : ""));
+    return absl::FailedPreconditionError(
+        absl::StrCat(info.location.empty() ? "the array" : info.location, " is read-only",
+                     info.read_only_reason.empty() ? "" : ": ", info.read_only_reason));
   }
   return ParallelFor(std::ssize(leaves_), 1,
                      [&](Index i) { return leaves_[i].source->Write(leaves_[i].transfers); });
-}
-
-absl::Status MemorySource::Read(absl::Span<const Transfer> transfers) const {
-  for (const Transfer& transfer : transfers) IXFORM_RETURN_IF_ERROR(transfer.CopyFrom(array_));
-  return absl::OkStatus();
-}
-
-absl::Status MemorySource::Write(absl::Span<const Transfer> transfers) const {
-  if (!info_.writable) return Source::Write(transfers);
-  for (const Transfer& transfer : transfers) IXFORM_RETURN_IF_ERROR(transfer.CopyTo(array_));
-  return absl::OkStatus();
 }
 
 }  // namespace ixform::internal

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ixform/storage/view/leaves.h"
+#include "ixform/storage/view/write_order.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -28,16 +29,46 @@ absl::Status CheckRef(const ConstArrayRef& array, const DataType& dtype) {
 }
 
 // Pairs the view with an array that broadcasts to its shape.
-absl::Status AddTransfer(Leaves& leaves, const View& view, const ConstArrayRef& array,
-                         StringPool* strings) {
+absl::StatusOr<Transfer> Pair(const View& view, const ConstArrayRef& array, StringPool* strings) {
   IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
   // As in NumPy, extra dimensions of size 1 in front are dropped.
   IXFORM_ASSIGN_OR_RETURN(const IndexDomain domain, IndexDomain::FromShape(array.shape));
   IXFORM_ASSIGN_OR_RETURN(IndexTransform placement, Align(domain, view.domain()));
-  return leaves.Add(*view.source(), {view.transform(),
-                                     {const_cast<std::byte*>(array.data), array.byte_strides,
-                                      std::move(placement), strings}});
+  return Transfer{
+      view.transform(),
+      {const_cast<std::byte*>(array.data), array.byte_strides, std::move(placement), strings}};
 }
+
+absl::Status AddTransfer(Leaves& leaves, const View& view, const ConstArrayRef& array,
+                         StringPool* strings) {
+  IXFORM_ASSIGN_OR_RETURN(Transfer transfer, Pair(view, array, strings));
+  return leaves.Add(*view.source(), std::move(transfer));
+}
+
+class MemorySource final : public Source {
+ public:
+  MemorySource(SourceInfo info, ArrayRef array, std::shared_ptr<const void> owner)
+      : info_(std::move(info)), array_(std::move(array)), owner_(std::move(owner)) {}
+
+  const SourceInfo& info() const override { return info_; }
+  bool internal_feeds_sinks() const override { return true; }
+
+  absl::Status Read(absl::Span<const Transfer> transfers) const override {
+    for (const Transfer& transfer : transfers) IXFORM_RETURN_IF_ERROR(transfer.CopyFrom(array_));
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(absl::Span<const Transfer> transfers) const override {
+    if (!info_.writable) return Source::Write(transfers);
+    for (const Transfer& transfer : transfers) IXFORM_RETURN_IF_ERROR(transfer.CopyTo(array_));
+    return absl::OkStatus();
+  }
+
+ private:
+  SourceInfo info_;
+  ArrayRef array_;
+  std::shared_ptr<const void> owner_;
+};
 
 absl::StatusOr<View> ViewOfMemory(const ArrayRef& array, std::shared_ptr<const void> owner,
                                   bool writable) {
@@ -47,8 +78,9 @@ absl::StatusOr<View> ViewOfMemory(const ArrayRef& array, std::shared_ptr<const v
   SourceInfo info{.domain = std::move(domain),
                   .dtype = array.dtype,
                   .writable = writable && !array.dtype.is_variable_length(),
-                  .format = "memory"};
-  return View(std::make_shared<internal::MemorySource>(std::move(info), array, std::move(owner)));
+                  .format = "memory",
+                  .memory = array};
+  return View(std::make_shared<MemorySource>(std::move(info), array, std::move(owner)));
 }
 
 }  // namespace
@@ -95,8 +127,8 @@ absl::Status View::ReadInto(const ArrayRef& target) const {
 absl::Status View::Write(const ConstArrayRef& values) const {
   IXFORM_RETURN_IF_ERROR(CheckRef(values, dtype()));
   return NoThrow([&]() -> absl::Status {
-    Leaves leaves;
-    IXFORM_RETURN_IF_ERROR(AddTransfer(leaves, *this, values, nullptr));
+    IXFORM_ASSIGN_OR_RETURN(const Transfer transfer, Pair(*this, values, nullptr));
+    IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, internal::LeavesForWriting(*source_, transfer));
     if (!leaves.Overlap(values)) return leaves.Write();
     IXFORM_ASSIGN_OR_RETURN(const Array staged, Array::Allocate(dtype(), values.shape));
     IXFORM_RETURN_IF_ERROR(internal::CopyArray(values, staged.ref()));
@@ -113,6 +145,22 @@ absl::StatusOr<View> View::Resize(IndexSpan shape) const {
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> resized,
                           NoThrow([&] { return source_->Resize(shape); }));
   return View(std::move(resized));
+}
+
+absl::StatusOr<View> View::Append(const ConstArrayRef& values, const DimensionId& axis) const {
+  if (transform_ != IndexTransform::Identity(info().domain))
+    return InvalidArgument("only a view of a whole array can be appended to");
+  IXFORM_RETURN_IF_ERROR(CheckRef(values, dtype()));
+  IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
+  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> longer,
+                          NoThrow([&] { return source_->Append(values, d); }));
+  return View(std::move(longer));
+}
+
+absl::StatusOr<View> View::UpdateAttributes(const nlohmann::json& changes) const {
+  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> updated,
+                          NoThrow([&] { return source_->UpdateAttributes(changes); }));
+  return View(std::move(updated), transform_);
 }
 
 absl::StatusOr<std::vector<Array>> ReadBatch(absl::Span<const View> views) {
