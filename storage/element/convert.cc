@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ixform/storage/element/convert_records.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/transform/internal/status.h"
 
@@ -66,6 +67,7 @@ std::string TextOf(const DataType& dtype, const std::byte* element) {
 }
 
 absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to) {
+  if (!values.dtype.fields().empty() && !to.fields().empty()) return ConvertRecords(values, to);
   const DataType& from = values.dtype;
   if (IsNumber(from) ? !IsNumber(to) : !IsText(from) || !IsText(to)) {
     return InvalidArgument(from.name(), " cannot be converted to ", to.name());
