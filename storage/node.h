@@ -65,6 +65,8 @@ struct Group {
   // Opens a member, or something further below, as in "surface/temperature".
   std::function<absl::StatusOr<Node>(const std::string& path)> open_member;
 
+  std::optional<NetcdfInfo> netcdf;
+
   // If set, the variables and groups that netCDF sees among the members, in the file's order.
   std::function<absl::StatusOr<std::vector<std::string>>()> list_netcdf_members;
 
