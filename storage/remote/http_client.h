@@ -1,65 +1,75 @@
-// Sends HTTP requests over reused connections, and retries those that may yet succeed.
+// Sends requests to one service: follows redirects, and retries those that may yet succeed.
 
 #pragma once
 
-#include <map>
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "absl/status/statusor.h"
 #include "ixform/storage/remote.h"
-#include "ixform/storage/store.h"
+#include "ixform/storage/remote/exchange.h"
+#include "ixform/storage/remote/link.h"
 
 namespace ixform::internal {
 
-struct HttpRequest {
-  const char* method = "GET";
-  std::string url;
-  std::vector<std::string> headers;
-  std::optional<ByteRange> range;  // A negative offset counts from the end.
-  std::string_view body;
-};
+// How a service is addressed, and what its replies mean. It is called from several threads at once.
+class Service {
+ public:
+  virtual ~Service() = default;
 
-struct HttpResponse {
-  long status = 0;
-  std::map<std::string, std::string, std::less<>> headers;  // Names are in lower case.
-  std::string body;
+  // Called for each attempt.
+  virtual absl::StatusOr<Destination> Address(const HttpRequest& request) = 0;
 
-  // For a 200 or a 206: where the body lies in the object, and the size of the object.
-  Index offset = 0;
-  Index total = 0;
+  // Whether a reply has taught it to address the request better, so that it is sent again at once.
+  virtual bool Learn(const Destination& /*tried*/, const HttpResponse& /*response*/) {
+    return false;
+  }
 
-  std::string_view header(std::string_view name) const {
-    const auto found = headers.find(name);
-    return found == headers.end() ? std::string_view() : found->second;
+  // Whether a reply asks for a later attempt, although its status does not.
+  virtual bool AsksForRetry(const HttpRequest& /*request*/,
+                            const HttpResponse& /*response*/) const {
+    return false;
   }
 };
 
-struct HttpClient {
-  // Any final answer is a response, a 404 too. No error names the URL, which may hold credentials.
+class HttpClient {
+ public:
+  // `origin` names the link that the service is reached over.
+  static absl::StatusOr<std::shared_ptr<const HttpClient>> Create(std::unique_ptr<Service> service,
+                                                                  std::string_view origin,
+                                                                  const RemoteOptions& options);
+
+  // Any final answer is a response, a 404 too. A compressed body that came whole is decompressed.
   absl::StatusOr<HttpResponse> Send(const HttpRequest& request) const;
 
-  // Waits before attempt number `attempt`, the first retry being 1.
-  absl::Status BackOff(int attempt) const;
+  // The same with no retry, for what is not worth waiting for.
+  absl::StatusOr<HttpResponse> SendOnce(const HttpRequest& request) const;
 
-  RemoteOptions options;
-  std::string user;
-  std::string password;
+  // The wait before attempt number `attempt`, the first retry being 1.
+  std::chrono::duration<double> BackOff(int attempt) const;
 
-  // If set, requests are signed for S3, and redirects are not followed, since a session token
-  // would go along.
-  std::string signing_region;
+  const RemoteOptions& options() const { return options_; }
+  LinkSpeed speed() const { return link_->speed(); }
+
+ private:
+  absl::StatusOr<HttpResponse> Attempt(const HttpRequest& request, int& times_sent) const;
+  absl::StatusOr<HttpResponse> Follow(Destination destination, const HttpRequest& request,
+                                      int& times_sent) const;
+
+  std::unique_ptr<Service> service_;
+  std::shared_ptr<Link> link_;
+  RemoteOptions options_;
+  std::vector<std::string> headers_;
 };
+
+// The URL of a request to the service whose root is at `base`.
+std::string UrlOf(std::string_view base, const HttpRequest& request);
+
+// A field of the XML error that buckets send, such as "Code". Empty unless it is a single word,
+// since the longer ones may quote credentials.
+std::string ErrorField(const HttpResponse& response, const char* name);
 
 // The error for a status that the caller did not expect.
 absl::Status Refusal(const HttpResponse& response);
-
-// Percent-encodes everything but unreserved characters and, if `keep_slashes`, slashes.
-std::string UrlEscape(std::string_view text, bool keep_slashes);
-
-// Empty if it is not set.
-std::string GetEnvironment(const char* name);
 
 }  // namespace ixform::internal

@@ -1,0 +1,15 @@
+// Google Cloud Storage, by its XML API.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "ixform/storage/remote.h"
+
+namespace ixform::internal {
+
+absl::StatusOr<std::shared_ptr<Store>> OpenGcsStore(const std::string& url,
+                                                    const RemoteOptions& options);
+
+}  // namespace ixform::internal

@@ -1,0 +1,76 @@
+#include "ixform/storage/remote/link.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+
+#include "ixform/storage/base/fork.h"
+
+namespace ixform::internal {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// A smaller burst says more about the latency than about the bandwidth.
+constexpr Index kTellingBytes = Index{512} << 10;
+constexpr Seconds kLongestBurst{2};
+constexpr size_t kMostOrigins = 256;
+
+ForkSafeMutex& Mutex() {
+  static auto* const mutex = new ForkSafeMutex;
+  return *mutex;
+}
+
+double BytesInRoundTrip(const LinkSpeed& speed) {
+  constexpr double kUsualBandwidth = 100e6;
+  return speed.latency * (speed.bandwidth > 0 ? speed.bandwidth : kUsualBandwidth);
+}
+
+}  // namespace
+
+Index LinkSpeed::MergeGap(int requests_in_flight) const {
+  // Requests wait side by side, so one more costs only its share of a round trip. The least gap
+  // stands for what it costs the two ends.
+  return static_cast<Index>(
+      std::clamp<double>(BytesInRoundTrip(*this) / requests_in_flight, 16 << 10, 2 << 20));
+}
+
+Index LinkSpeed::LongestRange() const {
+  return static_cast<Index>(std::clamp<double>(BytesInRoundTrip(*this), 4 << 20, 16 << 20));
+}
+
+std::shared_ptr<Link> Link::To(std::string_view origin) {
+  static auto* const links = new std::map<std::string, std::shared_ptr<Link>>;
+  const std::scoped_lock lock(Mutex());
+  if (links->size() > kMostOrigins) links->clear();
+  std::shared_ptr<Link>& link = (*links)[std::string(origin)];
+  if (!link) link = std::make_shared<Link>();
+  return link;
+}
+
+void Link::Record(Time start, Time end, Seconds latency, Index bytes) {
+  const std::scoped_lock lock(Mutex());
+  // Queues only ever add to a wait and take from a rate. So a better figure is believed at once,
+  // and a worse one slowly.
+  const double wait = std::max(latency.count(), 1e-6);
+  speed_.latency = speed_.latency > 0 ? std::min(wait, speed_.latency * 1.01) : wait;
+  if (start > burst_end_ || burst_end_ - burst_start_ > kLongestBurst) {
+    if (burst_bytes_ >= kTellingBytes) speed_.bandwidth *= 0.9;
+    burst_start_ = start;
+    burst_bytes_ = 0;
+  }
+  burst_start_ = std::min(burst_start_, start);
+  burst_end_ = std::max(burst_end_, end);
+  burst_bytes_ += bytes;
+  const double elapsed = Seconds(burst_end_ - burst_start_).count();
+  if (burst_bytes_ < kTellingBytes || elapsed <= 0) return;
+  const double flowing = std::max(elapsed - speed_.latency, elapsed / 8);
+  speed_.bandwidth = std::max(speed_.bandwidth, static_cast<double>(burst_bytes_) / flowing);
+}
+
+LinkSpeed Link::speed() const {
+  const std::scoped_lock lock(Mutex());
+  return speed_;
+}
+
+}  // namespace ixform::internal

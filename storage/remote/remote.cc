@@ -1,0 +1,24 @@
+#include "ixform/storage/remote.h"
+
+#include "ixform/storage/context/locations.h"
+#include "ixform/storage/remote/gcs.h"
+#include "ixform/storage/remote/http_store.h"
+#include "ixform/storage/remote/s3.h"
+
+namespace ixform {
+
+void AddRemoteStores(Context& context, const RemoteOptions& options) {
+  RemoteOptions foreign = options;
+  foreign.headers.clear();
+  const auto add = [&](const std::string& scheme, auto* open) {
+    context.AddStore(scheme, [=](const std::string& url) { return open(url, options); });
+    context.AddStore(internal::ForeignScheme(scheme),
+                     [=](const std::string& url) { return open(url, foreign); });
+  };
+  add("http", internal::OpenHttpStore);
+  add("https", internal::OpenHttpStore);
+  add("s3", internal::OpenS3Store);
+  add("gs", internal::OpenGcsStore);
+}
+
+}  // namespace ixform

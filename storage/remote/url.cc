@@ -1,0 +1,48 @@
+#include "ixform/storage/remote/url.h"
+
+#include <curl/curl.h>
+
+#include <memory>
+
+#include "absl/strings/str_replace.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+
+absl::StatusOr<SplitUrl> SplitUrl::Parse(const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  const CURLUcode result =
+      curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_ALLOW_SPACE | CURLU_URLENCODE);
+  if (result != CURLUE_OK || url.find('\0') != std::string::npos) {
+    return InvalidArgument("the URL is malformed: ", curl_url_strerror(result));
+  }
+  const auto take = [&](CURLUPart part, unsigned flags) {
+    char* text = nullptr;
+    curl_url_get(parsed.get(), part, &text, flags);
+    std::string copy = text != nullptr ? text : "";
+    curl_free(text);
+    curl_url_set(parsed.get(), part, nullptr, 0);
+    return copy;
+  };
+  SplitUrl split{.query = take(CURLUPART_QUERY, 0),
+                 .user = take(CURLUPART_USER, CURLU_URLDECODE),
+                 .password = take(CURLUPART_PASSWORD, CURLU_URLDECODE)};
+  take(CURLUPART_FRAGMENT, 0);
+  split.base = take(CURLUPART_URL, CURLU_NO_DEFAULT_PORT);
+  split.base.resize(split.base.find_last_not_of('/') + 1);
+  return split;
+}
+
+std::string_view OriginOf(std::string_view url) {
+  return url.substr(0, url.find_first_of("/?#", url.find("//") + 2));
+}
+
+std::string UrlEscape(std::string_view text, bool keep_slashes) {
+  const std::unique_ptr<char, decltype(&curl_free)> escaped(
+      curl_easy_escape(nullptr, std::string(text).c_str(), static_cast<int>(text.size())),
+      curl_free);
+  if (!escaped) throw std::bad_alloc();
+  return keep_slashes ? absl::StrReplaceAll(escaped.get(), {{"%2F", "/"}}) : escaped.get();
+}
+
+}  // namespace ixform::internal
