@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -25,10 +26,32 @@ absl::StatusOr<View> Open(std::string_view location, const Context& context = Co
 absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context = Context(),
                               const OpenOptions& options = {});
 
-// Opens Zarr at `path` in a store. An empty path is the store's root.
+// Opens Zarr at `path` in a store, or what is inside a file there, as in "run.h5/frames". An empty
+// path is the store's root.
 absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path = "",
                           const Context& context = Context(), const OpenOptions& options = {});
 absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path = "",
                               const Context& context = Context(), const OpenOptions& options = {});
+
+// The same with the default context, as in Open("out.zarr", {.writable = true}). They are templates
+// so that Open(location, {}) still means a context.
+template <typename = void>
+absl::StatusOr<View> Open(std::string_view location, const OpenOptions& options) {
+  return Open(location, Context(), options);
+}
+template <typename = void>
+absl::StatusOr<Node> OpenNode(std::string_view location, const OpenOptions& options) {
+  return OpenNode(location, Context(), options);
+}
+template <typename = void>
+absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path,
+                          const OpenOptions& options) {
+  return Open(std::move(store), path, Context(), options);
+}
+template <typename = void>
+absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path,
+                              const OpenOptions& options) {
+  return OpenNode(std::move(store), path, Context(), options);
+}
 
 }  // namespace ixform
