@@ -1,4 +1,4 @@
-// Zarr inside local zip files, read-only.
+// Zarr inside zip files, on a disk or in any store, read-only.
 //
 //   AddZip(context);
 //   absl::StatusOr<View> cells = Open("atlas.zarr.zip/X/data", context);
