@@ -32,6 +32,9 @@ def _library(headers, targets, folder = ""):
 # Headers are files or folders below include/<folder>. A library name that ends in * is a prefix.
 LIBRARIES = {
     "abseil-cpp": _library(["absl"], {target: ["absl_*"] for target in _ABSEIL_TARGETS}),
+    "aws-c-auth": _library(["aws"], {
+        ":aws-c-auth": ["aws-c-auth", "aws-c-sdkutils", "aws-c-io", "aws-c-common"],
+    }),
     "bzip2": _library(["bzlib.h"], {":bz2": ["bz2"]}),
     "c-blosc": _library(["blosc.h", "blosc-export.h"], {":blosc": ["blosc"]}),
     "cli11": _library(["CLI"], {":cli11": []}),
@@ -46,7 +49,6 @@ LIBRARIES = {
     "highway": _library(["hwy"], {":hwy": ["hwy"]}),
     "libdeflate": _library(["libdeflate.h"], {":deflate": ["deflate"]}),
     "liblzf": _library(["liblzf"], {":lzf": ["lzf"]}),
-    "libzip": _library(["zip.h", "zipconf.h"], {":libzip": ["zip"]}),
     "lz4": _library(["lz4.h"], {":lz4": ["lz4"]}),
     "nlohmann_json": _library(["nlohmann"], {":json": []}),
     "pugixml": _library(["pugiconfig.hpp", "pugixml.hpp"], {":pugixml": ["pugixml"]}),
@@ -116,7 +118,7 @@ library_repository = repository_rule(
 )
 
 def _unregistered_impl(_ctx):
-    for name in ["c-blosc", "hdf5", "liblzf"]:
+    for name in ["aws-c-auth", "c-blosc", "hdf5", "liblzf"]:
         library_repository(name = name, library = name)
 
 # The libraries that the Bazel Central Registry lacks.
