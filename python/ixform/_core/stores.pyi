@@ -1,0 +1,3 @@
+from .context import Context
+
+def with_store(context: Context, url: str, objects: object, /) -> Context: ...
