@@ -1,9 +1,10 @@
-// A context that knows every format and store, at the price of linking libhdf5, libcurl and libzip.
+// A context that knows every format and store, at the price of linking libhdf5 and libcurl.
 
 #pragma once
 
 #include "ixform/storage/context.h"
 #include "ixform/storage/hdf5.h"
+#include "ixform/storage/references.h"
 #include "ixform/storage/remote.h"
 #include "ixform/storage/zip.h"
 
@@ -13,6 +14,7 @@ inline Context FullContext(const RemoteOptions& remote = {}) {
   Context context;
   AddHdf5(context);
   AddRemoteStores(context, remote);
+  AddReferences(context);
   AddZip(context);
   return context;
 }

@@ -34,8 +34,12 @@ COMPONENTS = {
     "eigen": Component(("transform/libeigen",), ("transform",)),
     "hdf5": Component(floors("hdf5"), ("storage",), ("hdf5", "lzf")),
     "remote": Component(floors("remote"), ("storage",), ("curl", "pugixml")),
-    "zip": Component(floors("zip"), ("storage",), ("zip",)),
-    "full_context": Component((), ("hdf5", "remote", "zip")),
+    "zip": Component(floors("zip"), ("storage",)),
+    "references": Component(floors("references"), ("storage",)),
+    "aws": Component(
+        floors("aws"), ("remote",), ("aws-c-auth", "aws-c-sdkutils", "aws-c-io", "aws-c-common")
+    ),
+    "full_context": Component((), ("hdf5", "references", "remote", "zip")),
 }
 
 
