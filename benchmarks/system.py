@@ -14,7 +14,7 @@ import numpy as np
 
 import ixform
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests/python"))
 
 

@@ -38,6 +38,7 @@ def storage_floor(name, public_headers = [], textual_sources = [], **kwargs):
             "//cli:__pkg__",
             "//python:__pkg__",
             "//storage:__subpackages__",
+            "//testing:__subpackages__",
             "//tests:__subpackages__",
         ],
         **kwargs

@@ -1,6 +1,6 @@
 """Times ixform and its peers on the same reads, and prints the table in docs/performance.md.
 
-    ./dev python tools/compare.py [NAME...] [--data FOLDER] [--chart OUT.svg]
+    ./dev python benchmarks/compare.py [NAME...] [--data FOLDER] [--chart OUT.svg]
 
 A lap runs each library once, from the NumPy index to a new NumPy array. Files are in the page
 cache, nothing keeps decoded chunks, and no write waits for the disk. The data takes about 600 MB.
@@ -22,6 +22,7 @@ import numpy as np
 import tensorstore
 import zarr
 import zarr_indexing
+import zarrista
 import zarrs
 from numpy.typing import NDArray
 
@@ -126,7 +127,7 @@ def store(name: str, path: Path) -> None:
         array[...] = measurements(array.shape, array.dtype)
 
 
-def open_with_each(path: Path) -> Iterator[tuple[str, Any, Callable[[Any], Any]]]:
+def open_with_each(path: Path, key: Any) -> Iterator[tuple[str, Any, Callable[[Any], Any]]]:
     """A library's name, its array, and what turns a selection of that into values."""
     if path.suffix == ".h5":
         yield "ixform", ixform.open(path / "a"), ixform.View.read
@@ -142,6 +143,14 @@ def open_with_each(path: Path) -> Iterator[tuple[str, Any, Callable[[Any], Any]]
     yield "zarr-python", zarr.open_array(path, mode="r+"), np.asarray
     with zarr.config.set({"codec_pipeline.path": f"{zarrs.__name__}.ZarrsCodecPipeline"}):
         yield "zarrs", zarr.open_array(path, mode="r+"), np.asarray
+    with zarr.config.set({"codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipeline"}):
+        yield "zarr-python, fused", zarr.open_array(path, mode="r+"), np.asarray
+    terms = key if isinstance(key, tuple) else (key,)
+    if all(type(term) is int or (type(term) is slice and not term.step) for term in terms):
+        # zarrista reads only boxes, and keeps a dimension that an integer selects from.
+        kept = tuple(d for d, term in enumerate(terms) if type(term) is int)
+        native = zarrista.Array.open(zarrista.store.FilesystemStore(str(path)))
+        yield "zarrista", native, lambda box: np.squeeze(box.to_numpy(), kept)
 
 
 def planners(case: Case) -> dict[str, Callable[[], Any]]:
@@ -179,13 +188,15 @@ def contestants(case: Case, folder: Path) -> dict[str, Callable[[], Any]]:
         values = zarr.open_array(path)[case.key]
         return {
             name: partial(array.__setitem__, case.key, values)
-            for name, array, _ in open_with_each(path)
+            for name, array, _ in open_with_each(path, case.key)
         }
 
     def read(array: Any, finish: Callable[[Any], Any]) -> Any:
         return finish(getattr(array, case.how, array)[case.key])
 
-    return {name: partial(read, array, finish) for name, array, finish in open_with_each(path)}
+    return {
+        name: partial(read, array, finish) for name, array, finish in open_with_each(path, case.key)
+    }
 
 
 def time_in_turn(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
