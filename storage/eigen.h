@@ -63,6 +63,18 @@ auto DescribeEigen(T& object, int view_rank) {
 
 }  // namespace internal
 
+// The array's own memory as a matrix, whose columns are the last dimension and whose rows are all
+// the others. An array of rank 1 is one column. The array must outlive the map.
+template <typename T>
+Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>> AsEigen(
+    const TypedArray<T>& array ABSL_ATTRIBUTE_LIFETIME_BOUND) {
+  const IndexSpan shape = array.shape();
+  const Index columns = shape.size() < 2 ? 1 : shape.back();
+  Index rows = 1;
+  for (const Index size : shape.size() < 2 ? shape : shape.first(shape.size() - 1)) rows *= size;
+  return {array.data(), rows, columns};
+}
+
 // The target is not resized.
 template <typename T>
   requires internal::EigenInMemory<std::remove_cvref_t<T>>

@@ -53,6 +53,7 @@ def test_links_lead_somewhere(page):
     [
         ("demo", "1603 1604 1605 1631 1658"),
         ("first_read", "7 2 1607 1602 3207 3202"),
+        ("block_mean", "mean 1153"),
         ("first_plan", "7000 999999000 2000"),
     ],
 )
