@@ -1,5 +1,6 @@
 // The commands that move values.
 
+#include <algorithm>
 #include <iostream>
 
 #include "absl/strings/str_split.h"
@@ -7,52 +8,16 @@
 #include "ixform/cli/output.h"
 #include "ixform/cli/sources.h"
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/blocks.h"
 #include "ixform/storage/create.h"
 #include "ixform/storage/element/convert.h"
-#include "ixform/storage/npy/npy.h"
+#include "ixform/storage/npy.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::cli {
 namespace {
 
 using internal::Json;
-
-// Calls visit(block) on slices along the first dimension, which share no shard and have about
-// 256 MiB each, where the selection allows that.
-absl::Status ForEachBlock(const View& view, SplitUnit unit,
-                          absl::FunctionRef<absl::Status(const Selection&)> visit) {
-  IXFORM_ASSIGN_OR_RETURN(const Index count, view.domain().CountElements());
-  const Index total = internal::SaturatingProduct({count, view.dtype().item_size()});
-  const Index blocks = internal::CeilDiv(total, Index{256} << 20);
-  if (blocks <= 1) return visit(Selection());
-  IXFORM_ASSIGN_OR_RETURN(const BlockSizes sizes,
-                          view.Split(std::min({blocks, view.shape()[0], Index{1} << 20}), unit));
-  Index start = 0;
-  for (const Index size : sizes[0]) {
-    IXFORM_RETURN_IF_ERROR(visit(Selection().Select(Slice(start, start + size))));
-    start += size;
-    ShowProgress(total / view.shape()[0] * start, total);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status SaveNpy(const View& view, Appender append) {
-  bool has_header = false;
-  const auto save = [&](const Selection& block) -> absl::Status {
-    IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(block));
-    IXFORM_ASSIGN_OR_RETURN(Array values, part.Read());
-    if (const DataType type = internal::NpyTypeFor(values); type != values.dtype()) {
-      IXFORM_ASSIGN_OR_RETURN(values, internal::Convert(values.ref(), type));
-    }
-    if (!std::exchange(has_header, true))
-      IXFORM_RETURN_IF_ERROR(append(internal::NpyHeader(values.dtype(), view.shape())));
-    return append({reinterpret_cast<const char*>(values.data()),
-                   static_cast<size_t>(values.num_elements() * values.dtype().item_size())});
-  };
-  // The header needs the length of the longest string.
-  return view.dtype().is_variable_length() ? save(Selection())
-                                           : ForEachBlock(view, SplitUnit::kChunks, save);
-}
 
 absl::StatusOr<CreateOptions> ToCreateOptions(const Arguments& arguments, const DataType& dtype) {
   CreateOptions options{.chunks = {arguments.chunks.begin(), arguments.chunks.end()},
@@ -84,7 +49,8 @@ absl::StatusOr<CreateOptions> ToCreateOptions(const Arguments& arguments, const 
 absl::Status RunRead(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View view, OpenSelection(arguments.source, arguments.selection));
   if (!arguments.output.empty())
-    return SaveFile(arguments.output, [&](Appender append) { return SaveNpy(view, append); });
+    return SaveFile(arguments.output,
+                    [&](Appender append) { return WriteNpy(view, append, ShowProgress); });
   IXFORM_ASSIGN_OR_RETURN(const std::string text, FormatValues(view));
   std::cout << text << "\n";
   return absl::OkStatus();
@@ -94,24 +60,30 @@ absl::Status RunWrite(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View view,
                           OpenSelection(arguments.target, arguments.selection,
                                         {.writable = true, .sync = !arguments.no_sync}));
-  IXFORM_ASSIGN_OR_RETURN(internal::NpyFile file, internal::LoadNpy(arguments.input));
-  if (file.array.dtype != view.dtype()) {
+  IXFORM_ASSIGN_OR_RETURN(View values, LoadNpy(arguments.input));
+  // All at once, so that a value which does not fit stops the write before it starts.
+  if (values.dtype() != view.dtype()) {
     IXFORM_ASSIGN_OR_RETURN(
         const Array converted,
-        internal::At(internal::Convert(file.array, view.dtype()), arguments.input));
-    file = {converted.ref(), std::make_shared<Array>(converted)};
+        internal::At(internal::Convert(*values.info().memory, view.dtype()), arguments.input));
+    IXFORM_ASSIGN_OR_RETURN(values, FromArray(converted));
   }
-  if (file.array.shape != view.shape()) return view.Write(file.array);
-  // In blocks, to show progress.
+  const ConstArrayRef& all = *values.info().memory;
+  if (all.shape != view.shape()) return view.Write(all);
+  // In blocks, to show progress. A cut across an index array could change which duplicate wins.
+  if (std::ranges::any_of(view.transform().maps(), &OutputMap::is_array)) return view.Write(all);
+  IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(view, {.unit = SplitUnit::kShards}));
+  const Index total = internal::Product(all.shape, all.dtype.item_size());
   Index done = 0;
-  return ForEachBlock(view, SplitUnit::kShards, [&](const Selection& block) -> absl::Status {
-    IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(block));
-    ConstArrayRef values = file.array;
-    values.shape = part.shape();
-    if (part.rank() > 0)
-      values.data += std::exchange(done, done + values.shape[0]) * values.byte_strides[0];
-    return part.Write(values);
-  });
+  while (const std::optional<Block> block = blocks.Next()) {
+    IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(block->selection()));
+    IXFORM_RETURN_IF_ERROR(
+        part.Write({all.dtype, all.data + internal::Dot(block->origin, all.byte_strides),
+                    block->shape, all.byte_strides}));
+    done += internal::Product(block->shape, all.dtype.item_size());
+    ShowProgress(done, total);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status RunCopy(const Arguments& arguments) {

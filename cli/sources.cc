@@ -5,7 +5,7 @@
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/full_context.h"
-#include "ixform/storage/npy/npy.h"
+#include "ixform/storage/npy.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/sequence.h"
 #include "ixform/transform/internal/status.h"
@@ -17,13 +17,12 @@ namespace {
 using internal::Kind;
 
 absl::StatusOr<Term> LoadIndices(std::string_view path) {
-  IXFORM_ASSIGN_OR_RETURN(const internal::NpyFile file, internal::LoadNpy(std::string(path)));
-  const ConstArrayRef& array = file.array;
-  if (array.dtype.kind() == Kind::kBool) {
-    IXFORM_ASSIGN_OR_RETURN(const Array mask, Array::Allocate(array.dtype, array.shape));
-    IXFORM_RETURN_IF_ERROR(internal::CopyArray(array, mask.ref()));
+  IXFORM_ASSIGN_OR_RETURN(const View file, LoadNpy(std::string(path)));
+  if (file.dtype().kind() == Kind::kBool) {
+    IXFORM_ASSIGN_OR_RETURN(const Array mask, file.Read());
     return internal::MaskFromBytes(mask.data(), mask.shape());
   }
+  const ConstArrayRef& array = *file.info().memory;
   // NumPy saves an empty list as float64.
   if (!internal::IsInteger(array.dtype) && internal::Product(array.shape) != 0) {
     return internal::InvalidArgument(path, " holds ", array.dtype.name(),
@@ -34,29 +33,10 @@ absl::StatusOr<Term> LoadIndices(std::string_view path) {
                              array.dtype.kind() == Kind::kInt, array.shape, array.byte_strides}));
 }
 
-bool IsNpy(const Handle& file) {
-  std::string start(internal::kNpyMagic.size(), '\0');
-  return file.size() >= std::ssize(start) &&
-         file.Read({{0, internal::AsMutableBytes(start)}}).ok() && start == internal::kNpyMagic;
-}
-
-absl::StatusOr<Node> OpenNpy(const std::string& path, const std::string& inner,
-                             const Context& /*context*/, const OpenOptions& /*options*/) {
-  if (!inner.empty())
-    return absl::NotFoundError(absl::StrCat(path, " is an array, and has no member ", inner));
-  IXFORM_ASSIGN_OR_RETURN(const internal::NpyFile file, internal::LoadNpy(path));
-  IXFORM_ASSIGN_OR_RETURN(View view, FromArray(file.array, file.owner));
-  return Node{std::move(view)};
-}
-
 }  // namespace
 
 const Context& CommandContext() {
-  static const Context* const context = [] {
-    auto* made = new Context(FullContext());
-    made->AddFormat(".npy", {IsNpy, OpenNpy});
-    return made;
-  }();
+  static const Context* const context = new Context(FullContext());
   return *context;
 }
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -51,6 +52,28 @@ class [[nodiscard]] Chain {
   template <typename Operations>
   Chain Apply(const Operations& operations) const {
     return Then([&](const View& view) { return view.Apply(operations); });
+  }
+
+  Chain AsType(const DataType& dtype) const {
+    return Then([&](const View& view) { return view.AsType(dtype); });
+  }
+  Chain Rescale(const Operand& scale, const Operand& offset = 0,
+                const std::optional<DataType>& dtype = std::nullopt) const {
+    return Then([&](const View& view) { return view.Rescale(scale, offset, dtype); });
+  }
+  Chain DecodeCf() const { return Then(&View::DecodeCf); }
+  Chain Pad(const std::vector<PadWidth>& widths, PadMode mode = PadMode::kConstant,
+            const Operand& constant_values = 0) const {
+    return Then([&](const View& view) { return view.Pad(widths, mode, constant_values); });
+  }
+  Chain Roll(Index shift, const DimensionId& axis) const {
+    return Then([&](const View& view) { return view.Roll(shift, axis); });
+  }
+  Chain Windows(Index size, const DimensionId& axis) const {
+    return Then([&](const View& view) { return view.Windows(size, axis); });
+  }
+  Chain Downsample(IndexSpan factors, DownsampleMethod method = DownsampleMethod::kMean) const {
+    return Then([&](const View& view) { return view.Downsample(factors, method); });
   }
 
   absl::StatusOr<Array> Read() const { return view_.ok() ? view_->Read() : view_.status(); }

@@ -4,6 +4,7 @@
 
 #include "ixform/storage/context.h"
 #include "ixform/storage/hdf5.h"
+#include "ixform/storage/npy.h"
 #include "ixform/storage/references.h"
 #include "ixform/storage/remote.h"
 #include "ixform/storage/zip.h"
@@ -13,6 +14,7 @@ namespace ixform {
 inline Context FullContext(const RemoteOptions& remote = {}) {
   Context context;
   AddHdf5(context);
+  AddNpy(context);
   AddRemoteStores(context, remote);
   AddReferences(context);
   AddZip(context);

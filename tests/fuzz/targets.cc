@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "ixform/storage/base/json_text.h"
-#include "ixform/storage/npy/npy.h"
+#include "ixform/storage/npy.h"
 #include "ixform/storage/open.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/transform/json.h"
@@ -72,8 +72,11 @@ bool ShardIndex(std::string_view input) {
 }
 
 bool Npy(std::string_view input) {
-  const absl::StatusOr<internal::NpyFile> file = internal::ParseNpy(input);
-  const absl::StatusOr<View> view = file.ok() ? FromArray(file->array) : file.status();
+  const std::shared_ptr<Store> store = MakeMemoryStore();
+  Context context;
+  AddNpy(context);
+  if (!internal::Put(*store, "a.npy", std::string(input)).ok()) return false;
+  const absl::StatusOr<View> view = Open(store, "a.npy", context);
   return view.ok() && ReadSome(view->Transpose().value());
 }
 
