@@ -35,8 +35,8 @@ absl::StatusOr<Term> LoadIndices(std::string_view path) {
 
 }  // namespace
 
-const Context& CommandContext() {
-  static const Context* const context = new Context(FullContext());
+Context& CommandContext() {
+  static auto* const context = new Context(FullContext());
   return *context;
 }
 

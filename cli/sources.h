@@ -8,8 +8,8 @@
 
 namespace ixform::cli {
 
-// Every format, and .npy files too.
-const Context& CommandContext();
+// Knows every format and store. The flags change it before a command runs.
+Context& CommandContext();
 
 absl::StatusOr<View> Select(const View& view, const std::string& selection);
 

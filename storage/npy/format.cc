@@ -9,6 +9,7 @@
 #include "ixform/storage/npy/header.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/keys.h"
+#include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {

@@ -11,6 +11,7 @@
 #include "ixform/storage/npy/header.h"
 #include "ixform/storage/scatter/kernels.h"
 #include "ixform/storage/store/handles.h"
+#include "ixform/transform/internal/arithmetic.h"
 
 namespace ixform {
 namespace internal {
