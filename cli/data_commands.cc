@@ -73,14 +73,14 @@ absl::Status RunWrite(const Arguments& arguments) {
   // In blocks, to show progress. A cut across an index array could change which duplicate wins.
   if (std::ranges::any_of(view.transform().maps(), &OutputMap::is_array)) return view.Write(all);
   IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(view, {.unit = SplitUnit::kShards}));
-  const Index total = internal::Product(all.shape, all.dtype.item_size());
+  const Index total = internal::SaturatingProduct(all.shape, all.dtype.item_size());
   Index done = 0;
   while (const std::optional<Block> block = blocks.Next()) {
     IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(block->selection()));
     IXFORM_RETURN_IF_ERROR(
         part.Write({all.dtype, all.data + internal::Dot(block->origin, all.byte_strides),
                     block->shape, all.byte_strides}));
-    done += internal::Product(block->shape, all.dtype.item_size());
+    done += internal::SaturatingProduct(block->shape, all.dtype.item_size());
     ShowProgress(done, total);
   }
   return absl::OkStatus();

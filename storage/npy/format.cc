@@ -43,7 +43,7 @@ class NpySource final : public ChunkedSource {
     IXFORM_ASSIGN_OR_RETURN(const ChunkGrid grid, ChunkGrid::Regular(slab));
     array_ = {.grid = grid.Clip(header_.shape),
               .dtype = header_.dtype,
-              .chunk_bytes = Product(slab, header_.dtype.item_size()),
+              .chunk_bytes = SaturatingProduct(slab, header_.dtype.item_size()),
               .traits = store_->traits(),
               .context = context,
               .caching = Caching::kNever};
