@@ -108,14 +108,18 @@ class ListCompleter {
   CodecList list_;
 };
 
-// Whether noise comes back unchanged, for a codec that has not said what it does to values.
-bool KeepsValues(const Extension& codec, CodecInput input, const Context& context) {
+// Whether a compressor that the context's finder gave can be used here, and returns noise
+// unchanged. Nothing else says whether it loses anything.
+bool KeepsValues(const Extension& found, CodecInput input, const Context& context) {
   constexpr Index kMostBytes = Index{1} << 20;
   const auto size = [&] { return SaturatingProduct(input.shape, input.dtype.item_size()); };
   while (size() > kMostBytes && SaturatingProduct(input.shape) > 1) {
     Index& longest = *std::ranges::max_element(input.shape);
     longest = CeilDiv<Index>(longest, 2);
   }
+  const absl::StatusOr<CodecList> list = CompleteCodecs(found.ToJson(), input, context);
+  if (!list.ok() || !list->filters.empty()) return false;
+  const Extension& codec = list->serializer ? *list->serializer : list->compressors[0];
   // With the two high bits clear, any real number is finite.
   const unsigned mask = input.dtype.kind() == DataType::Kind::kBool ? 1 : 0x3f;
   std::string noise(size(), '\0');
@@ -123,7 +127,7 @@ bool KeepsValues(const Extension& codec, CodecInput input, const Context& contex
   for (char& byte : noise) byte = static_cast<char>(random() >> 8 & mask);
 
   const absl::StatusOr<MadeCodec> made = MakeZarrCodec(context, codec.name, codec.options, input);
-  if (!made.ok() || made->kind == CodecKind::kArrayToArray) return false;
+  if (!made.ok()) return false;
   CodecChain chain;
   chain.Append(codec.name, made->codec);
   const absl::StatusOr<std::string> encoded = chain.Encode(AsBytes(noise));
@@ -189,11 +193,9 @@ Json InnermostCodecs(const Json& codecs) {
   Json listed = Json::array();
   for (const Json& entry : codecs) {
     const Extension codec = Extension::From(entry);
-    if (codec.name != "sharding_indexed") {
-      listed.push_back(codec.ToJson());
-      continue;
-    }
-    return InnermostCodecs(Listed(Member(codec.options, "codecs")));
+    if (codec.name == "sharding_indexed")
+      return InnermostCodecs(Listed(Member(codec.options, "codecs")));
+    listed.push_back(codec.ToJson());
   }
   return listed;
 }

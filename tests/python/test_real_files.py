@@ -67,6 +67,16 @@ HARMLESS = [
     (V3, {"storage_transformers": [], "extra": {"must_understand": False}}, RAW),
     (V3, {"codecs": [{"name": "transpose", "configuration": {"order": "F"}}, "bytes"]}, RAW),
     (V3, {"codecs": [BYTES, {"name": "numcodecs.zlib"}]}, zlib.compress(RAW)),
+    (V2, {"shape": 4, "chunks": 4, "fill_value": [9], "dtype": ["<i4"], "order": ["C"]}, RAW),
+    (V2, {"zarr_format": [2], "filters": {"id": ["shuffle"], "elementsize": [4]}}, SHUFFLED),
+    (V2, {"compressor": [{"id": "zlib", "level": [1]}]}, zlib.compress(RAW)),
+    (
+        V3,
+        {"codecs": {"name": "bytes", "configuration": {"endian": ["big"]}}},
+        VALUES.byteswap().tobytes(),
+    ),
+    (V3, {"dimension_names": "x", "data_type": ["int32"]}, RAW),
+    (V3, sharded(chunk_shape=4, codecs=BYTES, index_codecs=BYTES), RAW + index(0, 16)),
     (V3, sharded(), RAW + index(0, 16)),
     (V3, sharded(index_location="start"), index(16, 16) + RAW),
 ]
@@ -83,6 +93,7 @@ def test_a_harmless_spelling_reads_like_the_clean_file(tmp_path, base, changes, 
     ("base", "changes", "expected"),
     [
         (V2, {"fill_value": None}, 0),
+        (V2, {"fill_value": [9]}, 9),
         (V2, {"dtype": "<b1", "fill_value": 0}, False),
         (V2, {"dtype": "<f4", "fill_value": float("nan")}, np.nan),
         (V2, {"dtype": ">f8", "fill_value": "-Infinity"}, -np.inf),
@@ -118,7 +129,6 @@ def test_v3_wins_beside_v2(tmp_path):
 @pytest.mark.parametrize(
     ("base", "changes", "cause"),
     [
-        (V2, {"compressor": {"id": "pcodec"}}, "pcodec"),
         (V2, {"dtype": "|O", "filters": [{"id": "json2"}]}, "json2"),
         (V2, {"dtype": "<f16"}, "f16"),
         (V2, {"order": "K"}, "order"),
