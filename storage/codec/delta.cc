@@ -53,6 +53,12 @@ class Delta : public ValueFilter {
 
 absl::Status CompleteOptions(Json& options, const CodecInput& input) {
   IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"dtype", nullptr}, {"astype", nullptr}}, options));
+  // numcodecs cannot add up dates, but it can add up their counts.
+  if (input.dtype.kind() == Kind::kDatetime) {
+    options["dtype"] = "i8";
+    if (IsTime(DataType::Parse(ToText(options["astype"])).value_or(DataType())))
+      options["astype"] = nullptr;
+  }
   // Differences of integers give the same bytes back, whatever those really are.
   const absl::StatusOr<DataType> seen_as = DataType::Parse(ToText(options["dtype"]));
   if (seen_as.ok() && IsInteger(*seen_as) && seen_as->item_size() == input.dtype.item_size()) {

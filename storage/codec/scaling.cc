@@ -15,8 +15,8 @@ class FixedScaleOffset : public ValueFilter {
     IXFORM_RETURN_IF_ERROR(ValueFilter::Configure(options, input));
     const std::optional<double> scale = ToReal(Member(options, "scale"));
     const std::optional<double> offset = ToReal(Member(options, "offset"));
-    if (!scale || !offset || *scale == 0)
-      return InvalidArgument("it needs an offset, and a scale that is not 0");
+    if (!scale || !offset || !std::isnormal(*scale) || !std::isfinite(*offset))
+      return InvalidArgument("it needs a finite offset, and a finite scale that is not 0");
     scale_ = *scale;
     offset_ = *offset;
     return absl::OkStatus();
@@ -86,8 +86,8 @@ class ScaleOffset : public ValueFilter {
     } else if (const std::optional<Wide> whole = ToInteger(value)) {
       fits = StoreInteger(plain_.type, *whole, out);
     }
-    if (fits) return absl::OkStatus();
-    return InvalidArgument("the ", key, " ", Brief(value), " is not a value of ",
+    if (fits && std::isfinite(LoadReal(plain_.type, out))) return absl::OkStatus();
+    return InvalidArgument("the ", key, " ", Brief(value), " is not a finite value of ",
                            plain_.type.name());
   }
 

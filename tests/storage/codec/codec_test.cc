@@ -13,9 +13,9 @@
 namespace ixform::test {
 namespace {
 
-using internal::AsBytes;
-using internal::AsMutableBytes;
-using internal::AsText;
+using ixform::internal::AsBytes;
+using ixform::internal::AsMutableBytes;
+using ixform::internal::AsText;
 using nlohmann::json;
 
 class Unchanged : public Codec {
@@ -29,7 +29,7 @@ class Unchanged : public Codec {
   }
 };
 
-internal::CodecResult MakeUnchanged(const json& /*options*/, CodecInput& /*input*/) {
+ixform::internal::CodecResult MakeUnchanged(const json& /*options*/, CodecInput& /*input*/) {
   return std::make_shared<Unchanged>();
 }
 
@@ -64,7 +64,7 @@ TEST(OwnCodec, IsStoredAtThePlaceOfItsKind) {
 TEST(OwnCodec, CompletesItsOptionsAndServesItsHdf5Filter) {
   CodecDefinition definition{.factory = MakeUnchanged, .zarr3_name = "numcodecs.own"};
   definition.complete_options = [](json& options, const CodecInput& /*input*/) {
-    return internal::ApplyDefaults({{"effort", 7}}, options);
+    return ixform::internal::ApplyDefaults({{"effort", 7}}, options);
   };
   definition.hdf5_filter = 400;
   definition.hdf5_options = [](absl::Span<const unsigned> parameters, json& options) {
@@ -78,8 +78,10 @@ TEST(OwnCodec, CompletesItsOptionsAndServesItsHdf5Filter) {
   EXPECT_THAT(Create(MakeMemoryStore(), "", {4}, DataType(), {.codecs = stray}, context),
               FailsWith(kInvalidArgument, "no option \"level\""));
   CodecInput input;
-  EXPECT_EQ(Ok(internal::MakeHdf5Codec(context, 400, {5, 3}, input)).value().options["effort"], 3);
-  EXPECT_FALSE(Ok(internal::MakeHdf5Codec(context, 401, {}, input)));
+  EXPECT_EQ(
+      Ok(ixform::internal::MakeHdf5Codec(context, 400, {5, 3}, input)).value().options["effort"],
+      3);
+  EXPECT_FALSE(Ok(ixform::internal::MakeHdf5Codec(context, 401, {}, input)));
 }
 
 class Throwing : public Codec {
@@ -146,7 +148,7 @@ TEST(MissingCodec, FailsOnlyForAChunkThatMustBeDecoded) {
   }
 }
 
-class CountingHandle : public internal::MemoryHandle {
+class CountingHandle : public ixform::internal::MemoryHandle {
  public:
   using MemoryHandle::MemoryHandle;
 
@@ -163,7 +165,7 @@ class CountingHandle : public internal::MemoryHandle {
 
 std::shared_ptr<const Codec> Make(std::string_view name, const json& options, Index count) {
   CodecInput input{DataType::Of<int32_t>(), {count}};
-  return Ok(internal::MakeZarrCodec(Context(), name, options, input)).codec;
+  return Ok(ixform::internal::MakeZarrCodec(Context(), name, options, input)).codec;
 }
 
 std::string Noise(Index size, unsigned seed) {
@@ -203,7 +205,7 @@ TEST(BuiltinCodecs, GiveAnErrorOrALengthInTheirRoomForDamagedBytes) {
   // The header of a chunk of HDF5's LZ4 or bitshuffle, and the size of its one block.
   const std::string framed = std::string("\0\0\0\0\0\0\x08\0\0\0\x08\0\0\0\x08\0", 16) + plain;
   std::minstd_rand random(3);  // NOLINT(bugprone-random-generator-seed): it should be repeatable.
-  for (const auto& [name, definition] : internal::BuiltinCodecs()) {
+  for (const auto& [name, definition] : ixform::internal::BuiltinCodecs()) {
     if (name == "packbits") continue;  // The same as "numcodecs.packbits".
     const std::shared_ptr<const Codec> codec = Make(name, options, kSize / 4);
     const std::string encoded = codec->Encode(AsBytes(plain)).value_or(framed);
@@ -215,7 +217,7 @@ TEST(BuiltinCodecs, GiveAnErrorOrALengthInTheirRoomForDamagedBytes) {
       std::vector<std::byte> decoded(kSize);
       EXPECT_LE(codec->Decode(damaged, absl::MakeSpan(decoded)).value_or(0), kSize) << name;
       codec
-          ->DecodeParts(internal::MemoryHandle(damaged), kSize,
+          ->DecodeParts(ixform::internal::MemoryHandle(damaged), kSize,
                         {{700, absl::MakeSpan(decoded).first(900)}})
           .IgnoreError();
     }
@@ -252,20 +254,23 @@ TEST(Records, KeepTheirLayoutInZarrWhichStoresThemPacked) {
 
 TEST(Records, ConvertByField) {
   const Padded row = {258, 3};
-  const DataType to = Ok(internal::ParseDescr(json::parse(R"([["a", ">i4"], ["b", "|u1"]])")));
+  const DataType to =
+      Ok(ixform::internal::ParseDescr(json::parse(R"([["a", ">i4"], ["b", "|u1"]])")));
   ConstArrayRef ref{PaddedType(), reinterpret_cast<const std::byte*>(&row)};
-  const Array converted = Ok(internal::ConvertRecords(ref, to));
+  const Array converted = Ok(ixform::internal::ConvertRecords(ref, to));
   EXPECT_EQ(AsText({converted.data(), 5}), std::string_view("\0\0\1\2\3", 5));
   const Padded fraction = {1, 0.5};
   ref.data = reinterpret_cast<const std::byte*>(&fraction);
-  EXPECT_THAT(internal::ConvertRecords(ref, to), FailsWith(kInvalidArgument, "field \"b\""));
+  EXPECT_THAT(ixform::internal::ConvertRecords(ref, to),
+              FailsWith(kInvalidArgument, "field \"b\""));
 }
 
 TEST(Records, AreSpelledAndCompared) {
   const DataType padded = PaddedType();
   EXPECT_EQ(padded.name(), "V16");
   EXPECT_EQ(Ok(DataType::Parse(padded.full_name())).fields(), padded.fields());
-  EXPECT_EQ(internal::DescrLiteral(padded), R"([("id", '<i2'), ('', '|V6'), ("weight", '<f8')])");
+  EXPECT_EQ(ixform::internal::DescrLiteral(padded),
+            R"([("id", '<i2'), ('', '|V6'), ("weight", '<f8')])");
   EXPECT_NE(padded, Ok(DataType::Record({{"id", DataType::Of<int16_t>()}}, 16)));
   EXPECT_THAT(DataType::Record({{"a", DataType::Of<double>(), 9}}, 16),
               FailsWith(kInvalidArgument, "outside"));

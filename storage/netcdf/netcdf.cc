@@ -1,0 +1,90 @@
+#include "ixform/storage/netcdf.h"
+
+#include "absl/strings/str_split.h"
+#include "ixform/storage/netcdf/variable.h"
+#include "ixform/storage/node.h"
+#include "ixform/storage/store/file_handle.h"
+#include "ixform/storage/store/keys.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+namespace internal::netcdf {
+namespace {
+
+using SharedFile = std::shared_ptr<const File>;
+using Names = std::vector<std::string>;
+
+absl::StatusOr<Node> OpenPath(const SharedFile& file, std::string_view path,
+                              const Context& context);
+
+Group RootGroup(const SharedFile& file, const Context& context) {
+  Group group{.format = std::string(kFormat), .location = file->location};
+  group.netcdf = NetcdfInfo{.attributes = ToAttributes(file->header.attributes)};
+  group.attributes = ToObject(group.netcdf->attributes);
+  group.list_members = [file] {
+    Names names;
+    for (const size_t i : file->header.by_name) names.push_back(file->header.variables[i].name);
+    return names;
+  };
+  group.list_netcdf_members = [file] {
+    Names names;
+    for (const Variable& variable : file->header.variables) names.push_back(variable.name);
+    return names;
+  };
+  group.open_member = [file, context](const std::string& path) {
+    return NoThrow([&] { return OpenPath(file, path, context); });
+  };
+  return group;
+}
+
+absl::StatusOr<Node> OpenPath(const SharedFile& file, std::string_view path,
+                              const Context& context) {
+  const std::string name = absl::StrJoin(absl::StrSplit(path, '/', absl::SkipEmpty()), "/");
+  if (name.empty()) return Node{RootGroup(file, context)};
+  const Variable* variable = file->header.Find(name);
+  if (variable == nullptr)
+    return absl::NotFoundError(absl::StrCat(file->location, " has no variable \"", name, "\""));
+  IXFORM_ASSIGN_OR_RETURN(View view,
+                          At(OpenVariable(file, *variable, context), file->location, "/", name));
+  return Node{std::move(view)};
+}
+
+absl::StatusOr<Node> Open(File file, const Handle& handle, std::string_view path,
+                          const Context& context, const OpenOptions& options) {
+  if (options.writable) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        file.location, " is read-only: netCDF cannot be written, but it can be copied to Zarr"));
+  }
+  file.version = handle.version();
+  IXFORM_ASSIGN_OR_RETURN(file.header, At(ReadHeader(handle), file.location));
+  return OpenPath(std::make_shared<const File>(std::move(file)), path, context);
+}
+
+absl::StatusOr<Node> OpenLocal(const std::string& file, const std::string& path,
+                               const Context& context, const OpenOptions& options) {
+  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> handle, At(OpenFile(file), file));
+  const auto open = [file](ByteRange /*first_read*/) { return OpenFile(file); };
+  return Open({.location = file, .identity = file, .open = open}, *handle, path, context, options);
+}
+
+absl::StatusOr<Node> OpenInStore(const std::shared_ptr<Store>& store, const std::string& key,
+                                 const std::shared_ptr<const Handle>& handle,
+                                 const std::string& path, const Context& context,
+                                 const OpenOptions& options) {
+  return Open({.location = Locate(*store, key),
+               .identity = absl::StrCat(store->identity(), "/", key),
+               .open = [store, key](ByteRange first_read) { return store->Open(key, first_read); },
+               .traits = store->traits()},
+              *handle, path, context, options);
+}
+
+}  // namespace
+}  // namespace internal::netcdf
+
+void AddNetcdf(Context& context) {
+  context.AddFormat("netCDF-3", {.recognizes = internal::netcdf::HasSignature,
+                                 .open = internal::netcdf::OpenLocal,
+                                 .open_in_store = internal::netcdf::OpenInStore});
+}
+
+}  // namespace ixform
