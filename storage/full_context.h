@@ -4,6 +4,7 @@
 
 #include "ixform/storage/context.h"
 #include "ixform/storage/hdf5.h"
+#include "ixform/storage/netcdf.h"
 #include "ixform/storage/npy.h"
 #include "ixform/storage/references.h"
 #include "ixform/storage/remote.h"
@@ -14,6 +15,7 @@ namespace ixform {
 inline Context FullContext(const RemoteOptions& remote = {}) {
   Context context;
   AddHdf5(context);
+  AddNetcdf(context);
   AddNpy(context);
   AddRemoteStores(context, remote);
   AddReferences(context);

@@ -35,11 +35,12 @@ COMPONENTS = {
     "hdf5": Component(floors("hdf5"), ("storage",), ("hdf5", "lzf")),
     "remote": Component(floors("remote"), ("storage",), ("curl", "pugixml")),
     "zip": Component(floors("zip"), ("storage",)),
+    "netcdf": Component(floors("netcdf"), ("storage",)),
     "references": Component(floors("references"), ("storage",)),
     "aws": Component(
         floors("aws"), ("remote",), ("aws-c-auth", "aws-c-sdkutils", "aws-c-io", "aws-c-common")
     ),
-    "full_context": Component((), ("hdf5", "references", "remote", "zip")),
+    "full_context": Component((), ("hdf5", "netcdf", "references", "remote", "zip")),
 }
 
 
