@@ -73,7 +73,12 @@ absl::StatusOr<Lease> Lease::Take(Resource resource, Budget& budget, Index amoun
   ThreadState& thread = ThisThread();
   Lease lease;
   if ((thread.inherited.leased & BitOf(resource)) != 0) return lease;
-  IXFORM_RETURN_IF_ERROR(budget.Take(amount, limit));
+  // A codec that reads its input asks with a core in hand, which a writer may need to finish.
+  Budget* const core = thread.is_waiting ? nullptr : thread.core;
+  if (core != nullptr) core->Give(1);
+  const absl::Status status = budget.Take(amount, limit);
+  if (core != nullptr) core->TakeBack(1);
+  IXFORM_RETURN_IF_ERROR(status);
   thread.inherited.leased |= BitOf(resource);
   if (resource == Resource::kCore) thread.core = &budget;
   lease.budget_ = &budget;

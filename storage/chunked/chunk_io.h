@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -36,6 +37,12 @@ struct ChunkedArray {
   absl::Status ForEachToWrite(ChunkQueue& queue, Index bytes_each,
                               absl::FunctionRef<absl::Status(const ChunkWork&)> rewrite) const;
 
+  // The context's, or less under a MemoryLimit.
+  Index bytes_in_flight() const;
+
+  // How many of `threads` can each work on `bytes_each` within that.
+  int Affordable(int threads, Index bytes_each) const;
+
   // How many threads `count` objects or chunks are worth, within the budget of bytes in flight.
   int Width(Index count, Index bytes_each) const;
 
@@ -63,6 +70,15 @@ class ChunkFinder {
 
   // Tells the object from all others, even where their names are alike. It is never shown.
   virtual std::string CacheKey(IndexSpan chunk) const { return Name(chunk); }
+
+  // The store's traits as they are now, if they can change after the array is opened.
+  virtual std::optional<Store::Traits> traits() const { return std::nullopt; }
+
+  // The format that Open would give, if no I/O is needed to tell. Only then can a read go by what
+  // an earlier one learnt of a remote object.
+  virtual std::shared_ptr<const ChunkFormat> KnownFormat(IndexSpan /*chunk*/) const {
+    return nullptr;
+  }
 };
 
 // A source whose reads fetch and decode each touched chunk once.
@@ -71,6 +87,7 @@ class ChunkedSource : public Source {
   const SourceInfo& info() const final { return info_; }
   int concurrency() const final { return array_.Width(kMaxFiniteIndex, array_.chunk_bytes); }
   absl::Status Read(absl::Span<const Transfer> transfers) const final;
+  bool internal_feeds_sinks() const final { return true; }
 
   // Told how many elements of a transfer, named by its position, are in place for good. It is
   // called from several threads at once.

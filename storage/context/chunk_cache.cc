@@ -2,11 +2,6 @@
 
 namespace ixform::internal {
 
-Index ChunkCache::version() const {
-  const std::scoped_lock lock(mutex_);
-  return version_;
-}
-
 ChunkCache::Chunk ChunkCache::Find(const std::string& key) {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(key);
@@ -17,8 +12,18 @@ ChunkCache::Chunk ChunkCache::Find(const std::string& key) {
 
 void ChunkCache::Insert(const std::string& key, Chunk chunk, Index version) {
   const std::scoped_lock lock(mutex_);
+  if (version == version_) Add(key, std::move(chunk));
+}
+
+void ChunkCache::Put(const std::string& key, Chunk chunk) {
+  const std::scoped_lock lock(mutex_);
+  Add(key, std::move(chunk));
+}
+
+void ChunkCache::Add(const std::string& key, Chunk chunk) {
+  if (const auto old = entries_.find(key); old != entries_.end()) Erase(old);
   const Index size = SizeOf(key, chunk);
-  if (version != version_ || size > budget_ || entries_.contains(key)) return;
+  if (size > budget_) return;
   while (bytes_ + size > budget_) Erase(entries_.find(uses_.front()));
   entries_.emplace(key, Entry{std::move(chunk), uses_.insert(uses_.end(), key)});
   bytes_ += size;
