@@ -6,10 +6,11 @@
 #include <map>
 #include <numbers>
 
-#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/base/limits.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/view/leaves.h"
+#include "ixform/storage/zarr/codec_list.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -28,6 +29,11 @@ absl::StatusOr<double> Time(absl::FunctionRef<absl::Status()> action) {
   const auto start = std::chrono::steady_clock::now();
   IXFORM_RETURN_IF_ERROR(action());
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+absl::Status NothingToMeasure() {
+  return absl::FailedPreconditionError(
+      "the selections reach no stored chunk, so there is nothing to measure");
 }
 
 double Median(std::vector<double> values) {
@@ -78,9 +84,7 @@ absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedVi
     bytes.push_back(std::max(seconds - requests.back(), seconds / 10) /
                     static_cast<double>(cost.bytes_decoded));
   }
-  if (bytes.empty())
-    return absl::FailedPreconditionError(
-        "the selections reach no stored chunk, so there is nothing to measure");
+  if (bytes.empty()) return NothingToMeasure();
   advice.seconds_per_request = Median(requests);
   advice.seconds_per_byte = Median(bytes);
   return absl::OkStatus();
@@ -88,20 +92,16 @@ absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedVi
 
 class Advisor {
  public:
-  Advisor(const std::vector<WeightedView>& reads, const Advice& rates, Index memory)
+  Advisor(const ChunkedSource& source, const std::vector<WeightedView>& reads, const Advice& rates,
+          Index memory)
       : reads_(reads),
         rates_(rates),
         memory_(memory),
-        source_(*reads[0].view.source()),
+        source_(source),
         shape_(source_.info().domain.shape()),
-        item_size_(source_.info().dtype.item_size()) {
-    // Raw chunks are read by page, and Blosc's are decoded by block. Others count in full.
-    std::string names;
-    for (const Json& codec : source_.info().codecs) {
-      if (codec["name"] != "bytes" && codec["name"] != "transpose") names += ToText(codec["name"]);
-    }
-    least_read_ = names.empty() ? 4096 : names == "blosc" ? Index{128} << 10 : kMaxChunkBytes;
-  }
+        item_size_(source_.info().dtype.item_size()),
+        traits_(source.chunked_array().traits),
+        least_decoded_(SmallestDecodedPart(source_.info().codecs)) {}
 
   // Each thread holds a chunk encoded and decoded.
   bool Fits(const Shape& chunks) const {
@@ -199,7 +199,8 @@ class Advisor {
 
   absl::StatusOr<double> Predict(const Shape& chunks, const Shape& shards) const {
     Shape blocks = chunks;
-    Index room = least_read_ / item_size_;
+    // Raw bytes are read by the page, or by the range that a remote store finds worth a request.
+    Index room = (least_decoded_ > 0 ? least_decoded_ : traits_.merge_gap) / item_size_;
     for (size_t d = blocks.size(); d-- > 0; room /= blocks[d])
       blocks[d] = std::clamp<Index>(room, 1, chunks[d]);
     ChunkLayout stored;
@@ -213,17 +214,27 @@ class Advisor {
       IXFORM_ASSIGN_OR_RETURN(
           const Cost in_blocks,
           blocks == chunks ? cost : EstimateCost(view.transform(), decoded, item_size_));
-      const auto at_once = [&](int threads) {
-        return static_cast<double>(std::clamp<Index>(cost.chunks_touched, 1, threads));
-      };
-      const double requests =
-          static_cast<double>(cost.chunks_touched) + static_cast<double>(cost.shards_touched);
-      const auto bytes = static_cast<double>(std::min(cost.bytes_decoded, in_blocks.bytes_decoded));
-      total += weight * (requests * rates_.seconds_per_request / at_once(source_.concurrency()) +
-                         bytes * rates_.seconds_per_byte /
-                             at_once(std::min(source_.concurrency(), CountCores())));
+      const Index requests = cost.chunks_touched + cost.shards_touched;
+      // A remote chunk's table of blocks takes a request of its own, so the reader may prefer the
+      // whole chunk.
+      const Index tables = is_remote() && least_decoded_ > 0 ? cost.chunks_touched : 0;
+      total += weight * std::min(Seconds(cost, requests, cost.bytes_decoded),
+                                 Seconds(cost, requests + tables, in_blocks.bytes_decoded));
     }
     return total;
+  }
+
+  bool is_remote() const { return traits_.requests_in_flight > 0; }
+
+  double Seconds(const Cost& cost, Index requests, Index bytes) const {
+    const auto at_once = [&](int threads) {
+      return static_cast<double>(std::clamp<Index>(cost.chunks_touched, 1, threads));
+    };
+    // All requests share one link, however many cores there are to decode.
+    const int streams = is_remote() ? 1 : std::min(source_.concurrency(), CountCores());
+    return static_cast<double>(requests) * rates_.seconds_per_request /
+               at_once(source_.concurrency()) +
+           static_cast<double>(bytes) * rates_.seconds_per_byte / at_once(streams);
   }
 
   const std::vector<WeightedView>& reads_;
@@ -232,24 +243,44 @@ class Advisor {
   const Source& source_;
   const Shape shape_;
   const Index item_size_;
-  Index least_read_;
+  const Store::Traits traits_;
+  const Index least_decoded_;
   std::map<Shape, double> prices_;
 };
 
-absl::StatusOr<Advice> MakeAdvice(const std::vector<WeightedView>& reads,
-                                  const AdviseOptions& options) {
-  if (reads.empty()) return InvalidArgument("advice needs at least one selection");
-  const auto* source = dynamic_cast<const ChunkedSource*>(reads[0].view.source().get());
+// What the views select from the stored array below any computed views and joins.
+absl::StatusOr<std::vector<WeightedView>> StoredReads(const std::vector<WeightedView>& reads) {
+  std::vector<WeightedView> stored;
   for (const auto& [view, weight] : reads) {
-    if (source == nullptr || view.info().location != source->info().location)
-      return InvalidArgument("the views must all be of one stored array");
     if (!std::isfinite(weight) || weight < 0)
       return InvalidArgument("the weight ", weight, " is not a finite number from 0 up");
-    IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
+    IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, Leaves::Of(view));
+    for (const auto& [source, transfers] : leaves.all()) {
+      // Such as the constants of a padded or rescaled view.
+      if (source != view.source().get() && !source->info().layout) continue;
+      const View whole(std::shared_ptr<const Source>(view.source(), source));
+      for (const Transfer& transfer : transfers) {
+        IXFORM_ASSIGN_OR_RETURN(View part, whole.Apply(transfer.source));
+        stored.push_back({std::move(part), weight});
+      }
+    }
+  }
+  return stored;
+}
+
+absl::StatusOr<Advice> MakeAdvice(const std::vector<WeightedView>& given,
+                                  const AdviseOptions& options) {
+  if (given.empty()) return InvalidArgument("advice needs at least one selection");
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<WeightedView> reads, StoredReads(given));
+  if (reads.empty()) return NothingToMeasure();
+  const auto* source = dynamic_cast<const ChunkedSource*>(reads[0].view.source().get());
+  for (const WeightedView& read : reads) {
+    if (source == nullptr || read.view.source()->identity() != source->identity())
+      return InvalidArgument("the views must all be of one stored array");
   }
   Advice advice;
   IXFORM_RETURN_IF_ERROR(Calibrate(*source, reads, advice));
-  Advisor advisor(reads, advice, options.memory);
+  Advisor advisor(*source, reads, advice, options.memory);
   for (const std::vector<Index>& candidate : options.candidates) {
     const Shape chunks(candidate.begin(), candidate.end());
     IXFORM_RETURN_IF_ERROR(ChunkGrid::Regular(chunks).status());
