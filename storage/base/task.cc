@@ -32,8 +32,10 @@ class Task::Queue {
  public:
   void Add(std::shared_ptr<Task> task) {
     Lock lock(mutex_);
+    // Exit does not wait for ever on another thread that goes on starting tasks.
+    task->delays_exit_ = !is_exiting_ || runs_a_task;
+    if (task->delays_exit_) ++unfinished_;
     waiting_.push_back(std::move(task));
-    ++unfinished_;
     StartNext(lock);
   }
 
@@ -50,6 +52,7 @@ class Task::Queue {
 
   void FinishAll() {
     Lock lock(mutex_);
+    if (std::exchange(is_exiting_, true)) return;
     const auto stop = [](const std::shared_ptr<Task>& task) {
       if (task->at_exit_ == AtExit::kCancel) task->job_.Stop();
     };
@@ -92,7 +95,9 @@ class Task::Queue {
 
   void Finish(std::shared_ptr<Task> task, const absl::Status& status) {
     task->End(status);
+    const bool delays_exit = task->delays_exit_;
     task.reset();
+    if (!delays_exit) return;
     const std::scoped_lock lock(mutex_);
     --unfinished_;
     finished_.notify_all();
@@ -103,6 +108,7 @@ class Task::Queue {
   std::deque<std::shared_ptr<Task>> waiting_;
   std::vector<std::shared_ptr<Task>> running_;
   Index unfinished_ = 0;  // Those, and the tasks that are calling back.
+  bool is_exiting_ = false;
 };
 
 Task::Task(std::function<absl::Status()> work, AtExit at_exit)

@@ -30,7 +30,8 @@ class Task {
   // destroyed before the task counts as ended.
   static std::shared_ptr<Task> Start(std::function<absl::Status()> work, AtExit at_exit);
 
-  // Cancels what may be cancelled, and waits for all tasks and their callbacks. It runs at exit.
+  // Cancels what may be cancelled, and waits for all tasks and their callbacks. It runs at exit,
+  // unless it was called before.
   static void FinishAll();
 
   Task(std::function<absl::Status()> work, AtExit at_exit);
@@ -51,6 +52,7 @@ class Task {
   const std::shared_ptr<Counters> counters_;
   const int generation_ = ForkGeneration();
   Job job_{nullptr};
+  bool delays_exit_ = true;
 
   // A forked child must not touch the inherited lock, but may read a status that was complete.
   struct Sync {
