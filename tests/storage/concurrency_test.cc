@@ -65,8 +65,10 @@ TEST(Threads, StopAtTheFirstError) {
   const auto store = std::make_shared<WatchedStore>();
   const View view = Counting({5000}, {.chunks = {1}}, store, FourThreads());
   store->Reset();
-  store->failing_step = 0;
+  store->failing_step = 100;
   EXPECT_TRUE(absl::IsUnavailable(view.Read().status()));
+  // The whole read takes 10,000 steps. Others may take some before they hear of the error.
+  EXPECT_LT(store->steps, 5000);
 }
 
 TEST(Threads, StopWhenInterrupted) {
