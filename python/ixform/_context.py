@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
+import weakref
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _core
@@ -10,12 +14,18 @@ from . import _core
 class Context:
     """Threads, memory and network settings. Views that share a context share its cache.
 
-    threads: how many one operation uses. By default, one for each core.
+    threads: how many decode or encode at once. By default, one for each core.
     cache_bytes: the budget for decoded chunks. The cache sees the writes made through it, and
         no others.
-    bytes_in_flight: bounds the memory of the chunks that one operation works on at once.
-    requests_in_flight: the same for requests to HTTP and S3.
+    bytes_in_flight: bounds the memory of the chunks that are worked on at once.
+    requests_in_flight: the same for the requests of one operation to a server.
     timeout: the seconds that connecting may take, and that a transfer may stand still.
+    trusted: folders and URL prefixes that links and references may also lead to.
+    headers: sent with each request, but not along a redirect or reference to another origin. They
+        stay out of pickles, so a process that unpickles a view needs a context with the same ones.
+    forbidden_is_absent: takes 403 for an absent chunk, as a bucket that may not be listed means it.
+    requester_pays: agrees to pay for requests to S3 buckets that ask for it.
+    part_bytes: a larger object goes to S3 in parts of this size.
     """
 
     def __init__(
@@ -26,6 +36,11 @@ class Context:
         bytes_in_flight: int = 1 << 30,
         requests_in_flight: int = 64,
         timeout: int = 15,
+        trusted: Iterable[str | bytes | os.PathLike[str]] = (),
+        headers: Mapping[str, str] | None = None,
+        forbidden_is_absent: bool = False,
+        requester_pays: bool = False,
+        part_bytes: int = 64 << 20,
     ) -> None:
         self._settings: dict[str, Any] = {
             "threads": threads,
@@ -33,26 +48,80 @@ class Context:
             "bytes_in_flight": bytes_in_flight,
             "requests_in_flight": requests_in_flight,
             "timeout": timeout,
+            "part_bytes": part_bytes,
         }
         for name, value in self._settings.items():
             least = 0 if name == "cache_bytes" else 1
             if value is not None and value < least:
                 raise ValueError(f"{name} is {value}, but must be at least {least}")
+        if isinstance(trusted, str | bytes | os.PathLike):
+            raise TypeError("trusted is a list of places, not one place")
+        places = [_to_place(place) for place in trusted]
+        self._settings |= {
+            "trusted": places,
+            "forbidden_is_absent": bool(forbidden_is_absent),
+            "requester_pays": bool(requester_pays),
+        }
+        self._headers = _share_headers(headers) if headers else None
+        remote = _core.RemoteOptions.create(
+            requests_in_flight,
+            timeout,
+            self._headers.pairs if self._headers else [],
+            bool(forbidden_is_absent),
+            bool(requester_pays),
+            part_bytes,
+        )
         self._core = _core.Context.create(
-            threads or 0, cache_bytes, bytes_in_flight, requests_in_flight, timeout
+            threads or 0, cache_bytes, bytes_in_flight, list(map(os.fsencode, places)), remote
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_context, (self._settings,)
+        return load_context, (self._settings, self._headers.digest if self._headers else None)
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{name}={value}" for name, value in self._settings.items())
-        return f"ixform.Context({listed})"
+        listed = [f"{name}={value!r}" for name, value in self._settings.items()]
+        if self._headers:
+            listed.append(f"headers={ {name: '...' for name, _ in self._headers.pairs} }")
+        return f"ixform.Context({', '.join(listed)})"
 
 
-def load_context(settings: dict[str, Any]) -> Context:
+def _to_place(place: str | bytes | os.PathLike[str]) -> str:
+    """A folder is made absolute, so that it means the same after a change of directory."""
+    text = os.fsdecode(place)
+    if not text:
+        raise ValueError("a trusted place is empty")
+    return text if "://" in text else os.path.abspath(text)
+
+
+class _Headers:
+    """Headers often hold credentials, so a pickle names them by a digest."""
+
+    def __init__(self, pairs: list[tuple[str, str]]) -> None:
+        self.pairs = pairs
+        self.digest = hashlib.sha256(repr(pairs).encode()).hexdigest()
+
+
+_LIVE_HEADERS: weakref.WeakValueDictionary[str, _Headers] = weakref.WeakValueDictionary()
+
+
+def _share_headers(headers: Mapping[str, str]) -> _Headers:
+    if not all(isinstance(text, str) for pair in headers.items() for text in pair):
+        raise TypeError("the names and values of headers must be str")
+    made = _Headers(sorted(headers.items()))
+    return _LIVE_HEADERS.setdefault(made.digest, made)
+
+
+def load_context(settings: dict[str, Any], headers_digest: str | None = None) -> Context:
     """Stored pickles name this function."""
-    return Context(**settings)
+    if headers_digest is None:
+        return Context(**settings)
+    headers = _LIVE_HEADERS.get(headers_digest)
+    if headers is None:
+        raise ValueError(
+            "this was pickled with headers, which a pickle leaves out; first make a Context with "
+            "the same headers in this process, and keep it"
+        )
+    return Context(**settings, headers=dict(headers.pairs))
 
 
 DEFAULT_CONTEXT = Context()

@@ -36,8 +36,12 @@ def s3_server(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_aws_settings(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
+    """Keeps the tests from the user's keys, and from any metadata service."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "CLOUDSDK_"))]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
 
 
 @pytest.fixture

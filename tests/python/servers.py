@@ -24,7 +24,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(body) if length is None else length))
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.server.bytes_sent.append(len(body))
+            self.wfile.write(body)
         self.close_connection = length is not None
 
     def do_GET(self):
@@ -50,6 +52,9 @@ class Handler(BaseHTTPRequestHandler):
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{len(body)}"
         self.reply(206, body[start:stop], headers)
 
+    def do_HEAD(self):
+        self.do_GET()
+
 
 class FileServer(ThreadingHTTPServer):
     """Serves a folder. `intercept(handler)` may answer in its place, and then returns True."""
@@ -61,6 +66,7 @@ class FileServer(ThreadingHTTPServer):
         self.root = root
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        self.bytes_sent = []
         self.heeds_ranges = self.sends_tags = True
         self.intercept = lambda handler: False
 

@@ -207,7 +207,9 @@ def test_s3_lists_more_than_one_page(s3):
 
 def test_s3_refusals_are_errors_without_credentials(s3, monkeypatch):
     ixform.create("s3://private/guarded", 4, "i4")
-    with pytest.raises(OSError, match=r"NoSuchBucket|no Zarr"):
+    with pytest.raises(FileNotFoundError, match="private/missing: no Zarr"):
+        ixform.open("s3://private/missing")
+    with pytest.raises(FileNotFoundError, match="NoSuchBucket"):
         ixform.open("s3://missing/a")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
     with pytest.raises(PermissionError, match="SignatureDoesNotMatch") as error:
