@@ -1,11 +1,10 @@
 #include "ixform/storage/zip/directory.h"
 
-#include <iconv.h>
-
 #include <algorithm>
+#include <bit>
+#include <filesystem>
 #include <optional>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/transform/internal/status.h"
@@ -98,18 +97,25 @@ std::string_view ExtraField(std::string_view extra, std::uint64_t id) {
   return {};
 }
 
-std::optional<std::string> ToUtf8(std::string text, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  std::string converted(3 * text.size(), '\0');
-  char* in = text.data();
-  char* out = converted.data();
-  size_t unread = text.size();
-  size_t room = converted.size();
-  iconv(converter, &in, &unread, &out, &room);
-  iconv_close(converter);
-  converted.resize(converted.size() - room);
-  return unread == 0 ? std::optional(std::move(converted)) : std::nullopt;
+bool IsUtf8(std::string_view text) {
+  int expected = 0;
+  for (const unsigned char byte : text) {
+    const int ones = std::countl_one(byte);
+    if ((ones == 1) != (expected > 0) || ones > 4) return false;
+    expected = ones == 1 ? expected - 1 : std::max(ones - 1, 0);
+  }
+  return expected == 0;
+}
+
+std::string FromCodePage437(std::string_view text) {
+  constexpr std::u16string_view kUpperHalf =
+      u"ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒ"
+      u"áíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐"
+      u"└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀"
+      u"αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0";
+  std::u16string wide;
+  for (const unsigned char byte : text) wide += byte < 128 ? byte : kUpperHalf[byte - 128];
+  return std::filesystem::path(wide).string();
 }
 
 std::string NameOf(std::string_view stored, std::string_view extra) {
@@ -119,9 +125,9 @@ std::string NameOf(std::string_view stored, std::string_view extra) {
   if (const std::string_view field = ExtraField(extra, kUnicodePath);
       field.size() > kBeforeUnicodeName) {
     name = field.substr(kBeforeUnicodeName);
-  } else if (!std::ranges::all_of(name, absl::ascii_isascii) && !ToUtf8(name, "UTF-8")) {
+  } else if (!IsUtf8(name)) {
     // Many tools write UTF-8 without saying so. What is not that is in the format's own encoding.
-    name = ToUtf8(name, "CP437").value_or(name);
+    name = FromCodePage437(name);
   }
   // Windows tools write backslashes.
   std::ranges::replace(name, '\\', '/');
