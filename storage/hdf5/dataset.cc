@@ -1,254 +1,242 @@
-// The library finds a chunk; decoding and copying are ixform's, outside the library's lock.
-
 #include "ixform/storage/hdf5/dataset.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <optional>
-#include <unordered_map>
+#include <filesystem>
 
-#include "ixform/storage/base/limits.h"
-#include "ixform/storage/chunked/chunk_io.h"
-#include "ixform/storage/element/numbers.h"
-#include "ixform/storage/hdf5/layout.h"
-#include "ixform/storage/store/file_handle.h"
-#include "ixform/storage/store/handles.h"
+#include "ixform/storage/base/fork.h"
+#include "ixform/storage/chunked/chunk_format.h"
+#include "ixform/storage/hdf5/conventions.h"
+#include "ixform/storage/hdf5/direct_source.h"
+#include "ixform/storage/hdf5/library_source.h"
+#include "ixform/storage/hdf5/links.h"
+#include "ixform/storage/hdf5/padded_source.h"
+#include "ixform/storage/hdf5/virtual_source.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {
 namespace {
 
-using Sizes = RankVector<hsize_t>;
+using SharedSource = std::shared_ptr<const Source>;
 
-Sizes ToSizes(IndexSpan values) { return {values.begin(), values.end()}; }
+// What one version of the file says about a dataset.
+struct Description {
+  Target target;
+  Layout layout;
+  Attributes attributes;
+  Dimensions dimensions;
 
-// Holds a dataset open for one read.
-class Finder final : public ChunkFinder {
- public:
-  Finder(const ChunkedArray& array, const SourceInfo& info) : array_(array), info_(info) {}
-  ~Finder() override {
-    const Lock lock;
-    dataset_ = Id();
-    layout_.reset();
-  }
-
-  absl::Status Start(const std::string& file, const std::string& path, Index count) {
-    const Lock lock;
-    IXFORM_ASSIGN_OR_RETURN(dataset_, OpenObject(file, path));
-    IXFORM_ASSIGN_OR_RETURN(layout_, DescribeLayout(*dataset_, array_.context));
-    const RankVector<Index> shape = info_.domain.shape();
-    // Slabs depend on the shape, but a chunked dataset may have grown.
-    const bool same_shape = layout_->is_chunked
-                                ? std::ranges::equal(layout_->shape, shape, std::greater_equal())
-                                : layout_->shape == shape;
-    if (!same_shape || layout_->element.dtype != info_.dtype || layout_->fill != array_.fill ||
-        layout_->chunk_shape != array_.grid.ChunkShape(RankVector<Index>(shape.size(), 0))) {
-      return DataLoss("the dataset has been replaced since it was opened");
-    }
-    if (!layout_->is_direct) return absl::OkStatus();
-    void* descriptor = nullptr;
-    if (H5Fget_vfd_handle(*Id(H5Iget_file_id(*dataset_)), H5P_DEFAULT, &descriptor) < 0)
-      return LastError("reach the file");
-    IXFORM_ASSIGN_OR_RETURN(file_,
-                            AdoptFile(fcntl(*static_cast<int*>(descriptor), F_DUPFD_CLOEXEC, 0)));
-    IXFORM_ASSIGN_OR_RETURN(usual_format_, Format(layout_->chunk_shape, 0));
-    for (size_t d = 0; d < shape.size(); ++d)
-      counts_.push_back(CeilDiv(layout_->shape[d], layout_->chunk_shape[d]));
-    // Listing a chunk costs far less than looking one up, but it means listing them all.
-    constexpr Index kListedForEachLookup = 64;
-    if (!layout_->can_list_chunks || SaturatingProduct(counts_) / kListedForEachLookup > count)
-      return absl::OkStatus();
-    listed_.emplace();
-    return H5Dchunk_iter(*dataset_, H5P_DEFAULT, NoteChunk, this) < 0 ? LastError("list the chunks")
-                                                                      : absl::OkStatus();
-  }
-
-  std::string Name(IndexSpan chunk) const override {
-    return absl::StrCat(info_.location, ": chunk ", Tuple(chunk));
-  }
-
-  absl::StatusOr<StoredChunk> Open(IndexSpan chunk, FirstRead /*first_read*/) const override {
-    if (!layout_->is_direct) return ReadThroughLibrary(chunk);
-    if (!layout_->is_chunked) {
-      IXFORM_ASSIGN_OR_RETURN(const auto format, Format(array_.grid.ClippedShape(chunk), 0));
-      const Index offset = Dot(array_.grid.ChunkOrigin(chunk),
-                               ContiguousStrides(layout_->shape, info_.dtype.item_size()));
-      return InFile({layout_->address + offset, static_cast<hsize_t>(format->decoded_bytes)},
-                    format);
-    }
-    if (!listed_) return LookUp(chunk);
-    const auto found = listed_->find(Dot(chunk, ContiguousStrides(counts_)));
-    if (found == listed_->end()) return StoredChunk();
-    IXFORM_ASSIGN_OR_RETURN(const auto format, FormatSkipping(found->second.skipped_filters));
-    return InFile(found->second, format);
-  }
-
- private:
-  using SharedFormat = std::shared_ptr<const ChunkFormat>;
-  static constexpr uint32_t kAllFilters = ~uint32_t{0};
-
-  struct Place {
-    haddr_t address;
-    hsize_t size;
-    uint32_t skipped_filters = 0;
-  };
-
-  static int NoteChunk(const hsize_t* offset, unsigned skipped_filters, haddr_t address,
-                       hsize_t size, void* finder) {
-    auto& self = *static_cast<Finder*>(finder);
-    Index number = 0;
-    for (size_t d = 0; d < self.counts_.size(); ++d) {
-      const hsize_t index = offset[d] / self.layout_->chunk_shape[d];
-      if (index >= static_cast<hsize_t>(self.counts_[d])) return H5_ITER_CONT;
-      number = number * self.counts_[d] + static_cast<Index>(index);
-    }
-    const auto note = [&] {
-      return self.listed_->emplace(number, Place{address, size, skipped_filters}), absl::OkStatus();
-    };
-    return NoThrow(note).ok() ? H5_ITER_CONT : H5_ITER_ERROR;
-  }
-
-  absl::StatusOr<SharedFormat> Format(IndexSpan shape, uint32_t skipped_filters) const {
-    IXFORM_ASSIGN_OR_RETURN(ChunkFormat format, ChunkFormat::Plain(info_.dtype, shape));
-    if (layout_->element.big_endian) format.swap_unit = SwapUnit(info_.dtype);
-    for (size_t i = 0; i < layout_->filters.size(); ++i) {
-      if ((skipped_filters >> i & 1) == 0)
-        format.codecs.Append(layout_->filters[i].name, layout_->filters[i].codec);
-    }
-    return std::make_shared<const ChunkFormat>(std::move(format));
-  }
-
-  absl::StatusOr<SharedFormat> FormatSkipping(uint32_t filters) const {
-    return filters == 0 ? usual_format_ : Format(layout_->chunk_shape, filters);
-  }
-
-  absl::StatusOr<StoredChunk> InFile(const Place& place, const SharedFormat& format) const {
-    if (Wide{place.address} + place.size > file_->size())
-      return DataLoss("it lies past the end of the file");
-    return StoredChunk{
-        std::make_unique<WindowHandle>(
-            *file_, ByteRange{static_cast<Index>(place.address), static_cast<Index>(place.size)}),
-        format};
-  }
-
-  absl::StatusOr<StoredChunk> LookUp(IndexSpan chunk) const {
-    const Sizes origin = ToSizes(array_.grid.ChunkOrigin(chunk));
-    hsize_t size = 0;
-    if (const Lock lock; H5Dget_chunk_storage_size(*dataset_, origin.data(), &size) < 0) size = 0;
-    // That call fails alike for an absent chunk and for a damaged index. H5Dread tells them apart.
-    if (size == 0) return ReadThroughLibrary(chunk);
-    if (size > static_cast<hsize_t>(MaxEncodedBytes(usual_format_->decoded_bytes)))
-      return DataLoss("it has ", size, " bytes, far more than its shape needs");
-    std::string bytes(size, '\0');
-    uint32_t skipped_filters = 0;
-    {
-      const Lock lock;
-#if H5_VERSION_GE(2, 0, 0)
-      size_t capacity = size;
-      const herr_t result = H5Dread_chunk2(*dataset_, H5P_DEFAULT, origin.data(), &skipped_filters,
-                                           bytes.data(), &capacity);
-#else
-      const herr_t result =
-          H5Dread_chunk(*dataset_, H5P_DEFAULT, origin.data(), &skipped_filters, bytes.data());
-#endif
-      if (result < 0) return LastError("read it");
-    }
-    IXFORM_ASSIGN_OR_RETURN(SharedFormat format, FormatSkipping(skipped_filters));
-    return StoredChunk{std::make_unique<MemoryHandle>(std::move(bytes)), std::move(format)};
-  }
-
-  absl::StatusOr<StoredChunk> ReadThroughLibrary(IndexSpan chunk) const {
-    const RankVector<Index> shape = array_.grid.ClippedShape(chunk);
-    IXFORM_ASSIGN_OR_RETURN(SharedFormat format, Format(shape, kAllFilters));
-    std::string bytes(format->decoded_bytes, '\0');
-    const Lock lock;
-    const hid_t type = *layout_->element.memory_type;
-    const Id in_file(H5Dget_space(*dataset_));
-    const Id in_memory(
-        H5Screate_simple(static_cast<int>(shape.size()), ToSizes(shape).data(), nullptr));
-    if (!shape.empty()) {
-      H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, ToSizes(array_.grid.ChunkOrigin(chunk)).data(),
-                          nullptr, ToSizes(shape).data(), nullptr);
-    }
-    if (H5Dread(*dataset_, type, *in_memory, *in_file, H5P_DEFAULT, bytes.data()) < 0) {
-      const auto missing = std::ranges::find(layout_->filters, false, &Filter::is_available);
-      if (missing == layout_->filters.end()) return LastError("read it");
-      return Unsupported(missing->name, " is not supported: libhdf5 has no plugin for it");
-    }
-    if (info_.dtype.is_variable_length()) {
-      std::vector<std::string_view> strings(SaturatingProduct(shape));
-      for (size_t i = 0; i < strings.size(); ++i) {
-        if (const char* text = Load<const char*>(&bytes[i * sizeof(char*)])) strings[i] = text;
-      }
-      absl::StatusOr<std::string> packed =
-          EncodeChunk(*format, {reinterpret_cast<std::byte*>(strings.data()), bytes.size()});
-      H5Treclaim(type, *in_memory, H5P_DEFAULT, bytes.data());
-      IXFORM_ASSIGN_OR_RETURN(bytes, std::move(packed));
-    }
-    return StoredChunk{std::make_unique<MemoryHandle>(std::move(bytes)), std::move(format)};
-  }
-
-  const ChunkedArray& array_;
-  const SourceInfo& info_;
-  Id dataset_;
-  std::optional<Layout> layout_;
-  std::unique_ptr<Handle> file_;
-  SharedFormat usual_format_;
-  RankVector<Index> counts_;  // Of chunks, along each dimension.
-  std::optional<std::unordered_map<Index, Place>> listed_;
+  // Set if other datasets hold the elements: behind an external link, or as a virtual one's
+  // sources.
+  SharedSource elsewhere;
 };
 
-class Dataset final : public ChunkedSource {
- public:
-  Dataset(std::string file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+// The library opens these files itself, by their names from the file's folder.
+absl::Status CheckExternalFiles(const File& file, const Layout& layout, const Context& context) {
+  namespace fs = std::filesystem;
+  for (const std::string& name : layout.external_files) {
+    if (!file.is_local())
+      return Unsupported("its data is in the raw file ", name, ", which is read only from a disk");
+    if (std::error_code error; !fs::exists(fs::path(file.location()).parent_path() / name, error))
+      return DataLoss("its data is in ", name, ", which is missing");
+    IXFORM_RETURN_IF_ERROR(file.Beside(name, context).status());
+  }
+  return absl::OkStatus();
+}
 
-  absl::Status Initialize(const Context& context) {
-    const Lock lock;
-    IXFORM_ASSIGN_OR_RETURN(const Id dataset, OpenObject(file_, path_));
-    IXFORM_ASSIGN_OR_RETURN(const Layout layout, DescribeLayout(*dataset, context));
-    const DataType& dtype = layout.element.dtype;
-    IXFORM_ASSIGN_OR_RETURN(const ChunkGrid grid, ChunkGrid::Regular(layout.chunk_shape));
-    IXFORM_ASSIGN_OR_RETURN(const ChunkFormat format,
-                            ChunkFormat::Plain(dtype, layout.chunk_shape));
-    array_ = {.grid = grid.Clip(layout.shape),
-              .dtype = dtype,
-              .fill = layout.fill,
-              .chunk_bytes = format.decoded_bytes,
-              .context = context};
-    info_ = {.dtype = dtype,
-             .layout = ChunkLayout{array_.grid},
-             .format = "hdf5",
-             .location = file_ + path_,
-             .fill_value = layout.fill_value,
-             .attributes = ReadAttributes(*dataset),
-             .notes = layout.notes};
-    for (const Filter& filter : layout.filters)
-      info_.codecs.push_back({{"name", filter.name}, {"configuration", Json::object()}});
-    const absl::StatusOr<IndexDomain> labelled =
-        IndexDomain::FromShape(layout.shape, ReadLabels(*dataset, info_.attributes, grid.rank()));
-    IXFORM_ASSIGN_OR_RETURN(info_.domain,
-                            labelled.ok() ? labelled : IndexDomain::FromShape(layout.shape));
-    return absl::OkStatus();
+absl::Status ReadDescription(Snapshot& snapshot, const std::string& path,
+                             const std::string& wanted_type, Description& out) {
+  IXFORM_ASSIGN_OR_RETURN(out.target, FollowPath(snapshot.id(), path));
+  if (!out.target.file.empty()) return absl::OkStatus();
+  IXFORM_ASSIGN_OR_RETURN(const hid_t dataset, snapshot.Object(out.target.path));
+  if (H5Iget_type(dataset) != H5I_DATASET) return DataLoss("it is not a dataset");
+  IXFORM_ASSIGN_OR_RETURN(out.layout, DescribeLayout(dataset, wanted_type));
+  out.dimensions = {std::vector<std::string>(out.layout.shape.size()), out.layout.shape};
+  if (!wanted_type.empty()) return absl::OkStatus();
+  IXFORM_ASSIGN_OR_RETURN(out.attributes, ReadAttributes(dataset));
+  IXFORM_ASSIGN_OR_RETURN(out.dimensions, ReadDimensions(snapshot, dataset, out.target.path,
+                                                         out.attributes.flat, out.layout.shape));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const Description>> DescribeDataset(
+    const std::shared_ptr<File>& file, Snapshot& snapshot, const std::string& path,
+    const DatasetOptions& options) {
+  auto out = std::make_shared<Description>();
+  IXFORM_RETURN_IF_ERROR(
+      snapshot.Run([&] { return ReadDescription(snapshot, path, options.wanted_type, *out); }));
+  if (const auto& [name, inner] = out->target; !name.empty()) {
+    IXFORM_ASSIGN_OR_RETURN(const Neighbour next, FindNeighbour(file, name, options));
+    IXFORM_ASSIGN_OR_RETURN(const View linked, At(OpenDataset(next.file, inner, next.options),
+                                                  next.file->location(), inner));
+    out->elsewhere = linked.source();
+    return out;
+  }
+  Layout& layout = out->layout;
+  IXFORM_RETURN_IF_ERROR(CheckExternalFiles(*file, layout, options.context));
+  IXFORM_RETURN_IF_ERROR(FindCodecs(options.context, layout));
+  IXFORM_RETURN_IF_ERROR(ChunkFormat::Plain(layout.dtype, layout.chunk_shape).status());
+  if (layout.is_virtual) {
+    IXFORM_ASSIGN_OR_RETURN(out->elsewhere, MakeVirtualSource(file, layout, options));
+    layout.shape = out->dimensions.shape = out->elsewhere->info().domain.shape();
+    layout.chunk_shape = SlabShape(layout.shape, layout.dtype.item_size());
+  }
+  return out;
+}
+
+absl::StatusOr<SourceInfo> ToInfo(const Description& dataset) {
+  if (!dataset.target.file.empty()) return dataset.elsewhere->info();
+  const Layout& layout = dataset.layout;
+  const auto& [names, shape, unlimited] = dataset.dimensions;
+  IXFORM_ASSIGN_OR_RETURN(const ChunkGrid grid, ChunkGrid::Regular(layout.chunk_shape));
+  SourceInfo info{.dtype = layout.dtype,
+                  .layout = ChunkLayout{grid.Clip(shape)},
+                  .format = "hdf5",
+                  .fill_value = layout.fill_value,
+                  .attributes = dataset.attributes.flat,
+                  .notes = layout.notes,
+                  .netcdf = NetcdfInfo{names, VisibleAttributes(dataset.attributes), unlimited,
+                                       !layout.is_chunked},
+                  .read_only_reason = std::string(kReadOnlyReason)};
+  for (const Filter& filter : layout.filters)
+    info.codecs.push_back({{"name", filter.name}, {"configuration", filter.options}});
+  if (shape != layout.shape) {
+    info.notes.push_back(absl::StrCat("only ", Tuple(layout.shape), " is stored, and the rest of ",
+                                      "its unlimited dimensions reads as netCDF's fill value"));
+  }
+  std::vector<std::string> labels = names;
+  for (std::string& label : labels) {
+    if (std::ranges::count(names, label) > 1) label.clear();
+  }
+  IXFORM_ASSIGN_OR_RETURN(info.domain, IndexDomain::FromShape(shape, labels));
+  return info;
+}
+
+class Dataset final : public Source {
+ public:
+  Dataset(std::shared_ptr<File> file, std::string path, DatasetOptions options)
+      : file_(std::move(file)), path_(std::move(path)), options_(std::move(options)) {}
+
+  absl::Status Initialize() {
+    return file_->Browse([&](const std::shared_ptr<Snapshot>& snapshot) -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(bound_, Bind(snapshot, nullptr));
+      IXFORM_ASSIGN_OR_RETURN(info_, ToInfo(*bound_->description));
+      info_.location = file_->location() + path_;
+      concurrency_ = bound_->source->concurrency();
+      return absl::OkStatus();
+    });
   }
 
-  absl::StatusOr<std::unique_ptr<ChunkFinder>> StartRead(Index count) const override {
-    auto finder = std::make_unique<Finder>(array_, info_);
-    IXFORM_RETURN_IF_ERROR(At(finder->Start(file_, path_, count), info_.location));
-    return finder;
+  const SourceInfo& info() const override { return info_; }
+  int concurrency() const override { return concurrency_; }
+  std::string identity() const override { return file_->identity() + path_; }
+  bool internal_feeds_sinks() const override { return true; }
+
+  absl::Status Read(absl::Span<const Transfer> transfers) const override {
+    const auto read = [&](const std::shared_ptr<Snapshot>& snapshot) -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<const Bound> bound, BoundTo(snapshot));
+      return bound->source->Read(transfers);
+    };
+    // A sink may add up what it is given, so it must be given nothing twice.
+    const bool feeds_sink = std::ranges::any_of(transfers, [](const Transfer& transfer) {
+      return transfer.memory.internal_sink != nullptr;
+    });
+    return At(feeds_sink ? file_->UseOnce(read) : file_->Use(read), info_.location);
   }
 
  private:
-  const std::string file_;
+  // The way to read the dataset from one snapshot, which it does not keep open.
+  struct Bound {
+    std::weak_ptr<Snapshot> snapshot;
+    std::string version;
+    std::shared_ptr<const Description> description;
+    SharedSource source;
+  };
+
+  static std::mutex& BoundMutex() {
+    static auto* const mutex = new ForkSafeMutex;
+    return *mutex;
+  }
+
+  absl::StatusOr<std::shared_ptr<const Bound>> BoundTo(
+      const std::shared_ptr<Snapshot>& snapshot) const {
+    std::unique_lock lock(BoundMutex());
+    const std::shared_ptr<const Bound> last = bound_;
+    lock.unlock();
+    if (last->snapshot.lock() == snapshot) return last;
+    IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Bound> bound, Bind(snapshot, last.get()));
+    const SourceInfo& now = bound->source->info();
+    // Only a dataset with chunks or sources can grow, so any other of a new shape is a new one.
+    const bool can_grow = bound->description->layout.is_chunked || bound->description->elsewhere;
+    const RankVector<Index> shape = now.domain.shape();
+    if (now.dtype != info_.dtype ||
+        !(can_grow ? std::ranges::equal(shape, info_.domain.shape(), std::greater_equal())
+                   : shape == info_.domain.shape())) {
+      return DataLoss("the dataset has been replaced since it was opened");
+    }
+    std::shared_ptr<const Bound> replaced = bound;
+    lock.lock();
+    bound_.swap(replaced);
+    lock.unlock();
+    return bound;
+  }
+
+  absl::StatusOr<std::shared_ptr<const Bound>> Bind(const std::shared_ptr<Snapshot>& snapshot,
+                                                    const Bound* last) const {
+    auto bound = std::make_shared<Bound>(snapshot, snapshot->version());
+    if (last != nullptr && !last->version.empty() && last->version == bound->version) {
+      bound->description = last->description;
+    } else {
+      IXFORM_ASSIGN_OR_RETURN(bound->description,
+                              DescribeDataset(file_, *snapshot, path_, options_));
+    }
+    const Description& dataset = *bound->description;
+    bound->source = dataset.elsewhere;
+    if (bound->source) return bound;
+    const StoredDataset stored{snapshot,
+                               dataset.target.path,
+                               {bound->description, &dataset.layout},
+                               options_.context,
+                               options_.absent_is_error};
+    const Layout& layout = dataset.layout;
+    IXFORM_ASSIGN_OR_RETURN(bound->source, layout.is_direct
+                                               ? MakeDirectSource(stored, file_->identity())
+                                               : MakeLibrarySource(stored));
+    if (dataset.dimensions.shape == layout.shape) return bound;
+    std::string fill =
+        NetcdfFill(layout.dtype, dataset.attributes.flat, layout.has_own_fill ? layout.fill : "");
+    IXFORM_ASSIGN_OR_RETURN(bound->source, MakePaddedSource(bound->source, dataset.dimensions.shape,
+                                                            std::move(fill), options_.context));
+    return bound;
+  }
+
+  const std::shared_ptr<File> file_;
   const std::string path_;
+  const DatasetOptions options_;
+  SourceInfo info_;
+  int concurrency_ = 1;
+  mutable std::shared_ptr<const Bound> bound_;  // BoundMutex guards it.
 };
 
 }  // namespace
 
-absl::StatusOr<View> OpenDataset(const std::string& file, const std::string& path,
-                                 const Context& context) {
-  auto dataset = std::make_shared<Dataset>(file, path);
-  IXFORM_RETURN_IF_ERROR(dataset->Initialize(context));
+absl::StatusOr<Neighbour> FindNeighbour(const std::shared_ptr<File>& file, const std::string& name,
+                                        DatasetOptions options) {
+  if (++options.depth > kMaxLinkDepth) {
+    return DataLoss("it lies behind more than ", kMaxLinkDepth,
+                    " links and virtual datasets, perhaps in a cycle");
+  }
+  if (name == ".") return Neighbour{file, std::move(options)};
+  absl::StatusOr<std::shared_ptr<File>> found = file->Beside(name, options.context);
+  // To a group's user, NotFound would mean that there is no such member.
+  if (absl::IsNotFound(found.status())) return DataLoss(found.status().message());
+  if (!found.ok()) return found.status();
+  return Neighbour{*std::move(found), std::move(options)};
+}
+
+absl::StatusOr<View> OpenDataset(std::shared_ptr<File> file, const std::string& path,
+                                 const DatasetOptions& options) {
+  auto dataset = std::make_shared<Dataset>(std::move(file), path, options);
+  IXFORM_RETURN_IF_ERROR(dataset->Initialize());
   return View(std::move(dataset));
 }
 

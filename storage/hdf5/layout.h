@@ -2,25 +2,41 @@
 
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "ixform/storage/chunked/chunk_format.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/context.h"
-#include "ixform/storage/hdf5/library.h"
+#include "ixform/storage/hdf5/hyperslab.h"
+#include "ixform/storage/hdf5/types.h"
 
 namespace ixform::internal::hdf5 {
 
 struct Filter {
+  H5Z_filter_t id = 0;
+  std::vector<unsigned> parameters;
   std::string name;
+  Json options = Json::object();
   std::shared_ptr<const Codec> codec;  // Null if only the library might decode it.
-  bool is_available = true;
 };
 
+// Where a part of a virtual dataset comes from. In the names, "%b" numbers a series of sources.
+struct Mapping {
+  std::string file;
+  std::string path;
+  StoredSelection place;
+  StoredSelection source;
+};
+
+// It holds nothing of the library's, and so needs no lock.
 struct Layout {
   RankVector<Index> shape;
-  ElementType element;
+  DataType dtype;
+  bool big_endian = false;
+  std::string memory_type;  // ElementType's, encoded.
   std::string fill;
+  bool has_own_fill = false;
   Json fill_value;
 
   // A dataset without chunks is read in slabs of this shape.
@@ -31,16 +47,29 @@ struct Layout {
   // Where contiguous data starts, or HADDR_UNDEF.
   haddr_t address = HADDR_UNDEF;
 
-  // Whether ixform decodes the stored bytes itself. Otherwise H5Dread reads each chunk.
+  bool is_virtual = false;
+  std::vector<Mapping> mappings;
+
+  // The files of raw bytes that hold the data, if this one does not.
+  std::vector<std::string> external_files;
+
+  // Whether ixform decodes the stored bytes itself. Otherwise H5Dread does.
   bool is_direct = false;
 
-  // Whether the offsets and addresses that H5Dchunk_iter reports can be trusted.
+  // Whether the offsets that H5Dchunk_iter reports can be trusted.
   bool can_list_chunks = false;
 
   std::vector<std::string> notes;
 };
 
-// The caller holds the lock.
-absl::StatusOr<Layout> DescribeLayout(hid_t dataset, const Context& context);
+// The caller holds the library's lock. Unless `wanted_type` is empty, it is a Layout's memory type,
+// to which the library converts elements of any other.
+absl::StatusOr<Layout> DescribeLayout(hid_t dataset, const std::string& wanted_type);
+
+// Gives the filters their codecs. The caller does not hold the lock, since they may be a user's.
+absl::Status FindCodecs(const Context& context, Layout& layout);
+
+// Whole rows, as many as make about `bytes`, so that each slab is one stretch of the file.
+RankVector<Index> SlabShape(IndexSpan shape, Index item_size, Index bytes = Index{4} << 20);
 
 }  // namespace ixform::internal::hdf5

@@ -10,13 +10,12 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "ixform/storage/base/json_text.h"
-#include "ixform/storage/data_type.h"
+#include "ixform/transform/index.h"
 
 namespace ixform::internal::hdf5 {
 
 // Held around every call into the library, and so around the life of every Id. It also keeps the
-// library from printing errors.
+// library from printing errors. Its holder must not call a store or a codec, or wait for a server.
 class Lock {
  public:
   Lock();
@@ -52,12 +51,9 @@ class Id {
 // The error of the call that just failed.
 absl::Status LastError(std::string_view action);
 
-// The path of another file that `file` names. It must exist, since the library would otherwise look
-// elsewhere, and it must lie in or below the same folder.
-absl::StatusOr<std::string> FindBeside(const std::string& file, const std::string& name);
+using Sizes = RankVector<hsize_t>;
 
-// Opens a group or dataset. The file stays open as long as it does.
-absl::StatusOr<Id> OpenObject(const std::string& file, const std::string& path);
+inline Sizes ToSizes(IndexSpan values) { return {values.begin(), values.end()}; }
 
 // Calls get(buffer, size) as the library's functions for names expect.
 std::string GetName(auto&& get) {
@@ -66,24 +62,5 @@ std::string GetName(auto&& get) {
   get(name.data(), name.size() + 1);
   return name;
 }
-
-struct ElementType {
-  DataType dtype;
-  bool big_endian = false;
-
-  // The type to ask the library for, in order to get `dtype` in that byte order.
-  Id memory_type;
-
-  // Whether that is what the file holds, so that raw bytes can be used.
-  bool is_as_stored = true;
-};
-
-absl::StatusOr<ElementType> DescribeType(hid_t type);
-
-// Numbers and strings, and lists of them. Attributes of other types are left out.
-Json ReadAttributes(hid_t object);
-
-// From dimension labels, or else from the names of dimension scales, as netCDF-4 has them.
-std::vector<std::string> ReadLabels(hid_t dataset, const Json& attributes, int rank);
 
 }  // namespace ixform::internal::hdf5

@@ -1,4 +1,4 @@
-// HDF5's types and attributes in ixform's terms.
+#include "ixform/storage/hdf5/types.h"
 
 #include <algorithm>
 #include <vector>
@@ -7,8 +7,6 @@
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/limits.h"
 #include "ixform/storage/element/numbers.h"
-#include "ixform/storage/hdf5/library.h"
-#include "ixform/storage/scatter/kernels.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {
@@ -109,34 +107,28 @@ ElementType DescribeString(hid_t type) {
   return element;
 }
 
-Json ElementToJson(const DataType& dtype, const std::byte* element) {
-  if (dtype.is_variable_length())
-    return Load<const char*>(element) != nullptr ? Load<const char*>(element) : "";
-  if (dtype.kind() == Kind::kFixedBytes) {
-    const auto* text = reinterpret_cast<const char*>(element);
-    return std::string(text, strnlen(text, dtype.item_size()));
+// The bytes stay as they are stored. A field that would need converting is opaque.
+DataType DescribeRecord(hid_t type) {
+  const DataType opaque({}, Kind::kRecord, SizeOf(type));
+  std::vector<DataType::Field> fields;
+  for (int i = 0; H5Tget_class(type) == H5T_COMPOUND && i < H5Tget_nmembers(type); ++i) {
+    DataType::Field& field = fields.emplace_back();
+    field.name = TakeText(H5Tget_member_name(type, i));
+    field.offset = static_cast<Index>(H5Tget_member_offset(type, i));
+    Id member(H5Tget_member_type(type, i));
+    for (; H5Tget_class(*member) == H5T_ARRAY; member = Id(H5Tget_super(*member))) {
+      hsize_t sizes[H5S_MAX_RANK];
+      const int rank = H5Tget_array_dims2(*member, sizes);
+      field.shape.insert(field.shape.end(), sizes, sizes + std::max(rank, 0));
+    }
+    const absl::StatusOr<ElementType> element = DescribeType(*member);
+    const bool is_known =
+        element.ok() && (element->is_as_stored || element->dtype.kind() == Kind::kFixedBytes);
+    field.dtype = is_known ? element->dtype : DataType({}, Kind::kRecord, SizeOf(*member));
+    field.big_endian = is_known && element->big_endian;
   }
-  if (IsReal(dtype)) return LoadReal(dtype, element);
-  if (dtype.kind() == Kind::kBool) return LoadInteger(dtype, element) != 0;
-  if (dtype.kind() == Kind::kUint) return static_cast<uint64_t>(LoadInteger(dtype, element));
-  return dtype.kind() == Kind::kInt ? Json(static_cast<Index>(LoadInteger(dtype, element)))
-                                    : Json();
-}
-
-Json ReadAttribute(hid_t attribute) {
-  const Id space(H5Aget_space(attribute));
-  const absl::StatusOr<ElementType> type = DescribeType(*Id(H5Aget_type(attribute)));
-  const hssize_t count = H5Sget_simple_extent_npoints(*space);
-  if (!type.ok() || count <= 0 || count > kMaxMetadataBytes / type->dtype.item_size())
-    return nullptr;
-  const Index size = SizeOf(*type->memory_type);
-  std::vector<std::byte> bytes(count * size);
-  if (H5Aread(attribute, *type->memory_type, bytes.data()) < 0) return nullptr;
-  if (type->big_endian) SwapBytes(SwapUnit(type->dtype), bytes.data(), count * size);
-  Json values = Json::array();
-  for (Index i = 0; i < count; ++i) values.push_back(ElementToJson(type->dtype, &bytes[i * size]));
-  H5Treclaim(*type->memory_type, *space, H5P_DEFAULT, bytes.data());
-  return values[0].is_null() || H5Sget_simple_extent_ndims(*space) == 0 ? values[0] : values;
+  if (fields.empty()) return opaque;
+  return DataType::Record(std::move(fields), SizeOf(type)).value_or(opaque);
 }
 
 }  // namespace
@@ -169,7 +161,7 @@ absl::StatusOr<ElementType> DescribeType(hid_t type) {
                          Id(H5Tcopy(type))};
     }
   }
-  ElementType record{DataType({}, Kind::kRecord, SizeOf(type)), false, Id(H5Tcopy(type))};
+  ElementType record{DescribeRecord(type), false, Id(H5Tcopy(type))};
   // h5py stores times as opaque bytes, with NumPy's type in the tag.
   if (const std::string tag = H5Tget_class(type) == H5T_OPAQUE ? TakeText(H5Tget_tag(type)) : "";
       tag.starts_with("NUMPY:<")) {
@@ -180,43 +172,20 @@ absl::StatusOr<ElementType> DescribeType(hid_t type) {
   return record;
 }
 
-Json ReadAttributes(hid_t object) {
-  std::vector<std::string> names;
-  const auto collect = [](hid_t, const char* name, const H5A_info_t*, void* out) -> herr_t {
-    static_cast<decltype(names)*>(out)->emplace_back(name);
-    return 0;
-  };
-  H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect, &names);
-  Json attributes = Json::object();
-  for (const std::string& name : names) {
-    Json value = ReadAttribute(*Id(H5Aopen(object, name.c_str(), H5P_DEFAULT)));
-    if (!value.is_null()) attributes[name] = std::move(value);
-  }
-  return attributes;
+std::string EncodeType(hid_t type) {
+  size_t size = 0;
+  H5Tencode(type, nullptr, &size);
+  std::string encoded(size, '\0');
+  H5Tencode(type, encoded.data(), &size);
+  return encoded;
 }
 
-std::vector<std::string> ReadLabels(hid_t dataset, const Json& attributes, int rank) {
-  std::vector<std::string> labels;
-  for (const Json& label : Member(attributes, "DIMENSION_LABELS")) labels.push_back(ToText(label));
-  labels.resize(rank);
-  const Id scales(H5Aexists(dataset, "DIMENSION_LIST") > 0
-                      ? H5Aopen(dataset, "DIMENSION_LIST", H5P_DEFAULT)
-                      : H5I_INVALID_HID);
-  const Id space(H5Aget_space(*scales));
-  const Id list_type(H5Tvlen_create(H5T_STD_REF_OBJ));
-  std::vector<hvl_t> lists(rank);
-  if (!space.ok() || H5Sget_simple_extent_npoints(*space) != rank ||
-      H5Aread(*scales, *list_type, lists.data()) < 0)
-    return labels;
-  for (int d = 0; d < rank; ++d) {
-    if (lists[d].len == 0 || !labels[d].empty()) continue;
-    const std::string path = GetName([&](char* out, size_t size) {
-      return H5Rget_name(dataset, H5R_OBJECT, lists[d].p, out, size);
-    });
-    labels[d] = path.substr(path.rfind('/') + 1);
-  }
-  H5Treclaim(*list_type, *space, H5P_DEFAULT, lists.data());
-  return labels;
+Id DecodeType(const std::string& encoded) {
+#if H5_VERSION_GE(2, 0, 0)
+  return Id(H5Tdecode2(encoded.data(), encoded.size()));
+#else
+  return Id(H5Tdecode(encoded.data()));
+#endif
 }
 
 }  // namespace ixform::internal::hdf5

@@ -1,0 +1,73 @@
+// An HDF5 file by its place. It stays open between uses, and is opened again when it has changed.
+
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "ixform/storage/context.h"
+#include "ixform/storage/hdf5/snapshot.h"
+
+namespace ixform::internal::hdf5 {
+
+// How many files of a process stay open. The one that was used longest ago is closed first.
+inline constexpr size_t kMostOpenFiles = 32;
+
+// It is thread-safe. Its callers do not hold the library's lock.
+class File {
+ public:
+  using Work = absl::FunctionRef<absl::Status(const std::shared_ptr<Snapshot>&)>;
+
+  // `path` is absolute.
+  explicit File(std::string path) : location_(std::move(path)) {}
+  File(std::shared_ptr<Store> store, std::string key);
+  File(const File&) = delete;
+  ~File() { Close(); }
+
+  // Starts from a handle that the caller has just opened.
+  absl::Status Adopt(std::shared_ptr<const Handle> handle);
+
+  // A path or URL.
+  const std::string& location() const { return location_; }
+  std::string identity() const;
+  bool is_local() const { return store_ == nullptr; }
+
+  // Runs `work` on the current version. If the file turns out to have changed before the work was
+  // done, the work runs again on the new one.
+  absl::Status Use(Work work);
+
+  // For work that cannot be repeated: it looks for a change first, and a later one is an error.
+  absl::Status UseOnce(Work work);
+
+  // Like Use, but it spends no round trip on asking a server whether the open version is current.
+  absl::Status Browse(Work work);
+
+  // Another file that this one names. It must lie in or below the same folder, or in a trusted one.
+  // NotFound if it is missing.
+  absl::StatusOr<std::shared_ptr<File>> Beside(const std::string& name,
+                                               const Context& context) const;
+
+  // Closes the open files that hold the group or dataset at `location`, until they are used again.
+  static void CloseAt(std::string_view location);
+
+ private:
+  absl::Status Attempt(Work work, bool asks_server);
+  absl::StatusOr<std::shared_ptr<Snapshot>> OpenSnapshot() const;
+  absl::StatusOr<bool> IsCurrent(const Snapshot& snapshot) const;
+  bool HasHeld(const Snapshot& snapshot, const absl::Status& outcome) const;
+  std::shared_ptr<Snapshot> Kept();
+  void Keep(std::shared_ptr<Snapshot> snapshot);
+  void Close() { Keep(nullptr); }
+
+  const std::shared_ptr<Store> store_;
+  const std::string key_;
+  const std::string location_;
+
+  // The mutex of the list of open files guards these.
+  std::shared_ptr<Snapshot> snapshot_;
+  uint64_t last_use_ = 0;
+};
+
+}  // namespace ixform::internal::hdf5

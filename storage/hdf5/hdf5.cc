@@ -1,0 +1,128 @@
+// Recognises HDF5 files, and opens what is in them.
+
+#include "ixform/storage/hdf5.h"
+
+#include <algorithm>
+
+#include "ixform/storage/hdf5/conventions.h"
+#include "ixform/storage/hdf5/dataset.h"
+#include "ixform/storage/hdf5/links.h"
+#include "ixform/storage/hdf5/lzf.h"
+#include "ixform/storage/node.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+namespace internal::hdf5 {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Calls `visit` on the object at `path`, with the library's lock held, in whichever file it lies.
+absl::Status Visit(const std::shared_ptr<File>& file, const std::string& path,
+                   const DatasetOptions& options, absl::FunctionRef<absl::Status(hid_t)> visit) {
+  Target target;
+  IXFORM_RETURN_IF_ERROR(file->Browse([&](const std::shared_ptr<Snapshot>& snapshot) {
+    return snapshot->Run([&]() -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(target, FollowPath(snapshot->id(), path));
+      if (!target.file.empty()) return absl::OkStatus();
+      IXFORM_ASSIGN_OR_RETURN(const hid_t object, snapshot->Object(target.path));
+      return visit(object);
+    });
+  }));
+  if (target.file.empty()) return absl::OkStatus();
+  IXFORM_ASSIGN_OR_RETURN(const Neighbour next, FindNeighbour(file, target.file, options));
+  return At(Visit(next.file, target.path, next.options, visit), next.file->location(), target.path);
+}
+
+absl::StatusOr<Names> ListMembers(hid_t group) {
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<Link> links, ListLinks(group));
+  Names names;
+  for (const Link& link : links) {
+    if (!IsNamedType(group, link)) names.push_back(link.name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+absl::StatusOr<Node> OpenPath(const std::shared_ptr<File>& file, std::string_view inner,
+                              const DatasetOptions& options);
+
+Group MakeGroup(const std::shared_ptr<File>& file, const std::string& path,
+                const DatasetOptions& options, const Attributes& attributes) {
+  const auto lister = [&](absl::StatusOr<Names> (*list)(hid_t)) {
+    return [=]() -> absl::StatusOr<Names> {
+      Names names;
+      const auto visit = [&](hid_t group) -> absl::Status {
+        IXFORM_ASSIGN_OR_RETURN(names, list(group));
+        return absl::OkStatus();
+      };
+      IXFORM_RETURN_IF_ERROR(
+          At(NoThrow([&] { return Visit(file, path, options, visit); }), file->location(), path));
+      return names;
+    };
+  };
+  return {.format = "hdf5",
+          .location = file->location() + path,
+          .attributes = attributes.flat,
+          .list_members = lister(ListMembers),
+          .open_member =
+              [=](const std::string& name) { return OpenPath(file, path + "/" + name, options); },
+          .netcdf = NetcdfInfo{.attributes = VisibleAttributes(attributes)},
+          .list_netcdf_members = lister(ListNetcdfMembers)};
+}
+
+absl::StatusOr<Node> OpenTidyPath(const std::shared_ptr<File>& file, const std::string& path,
+                                  const DatasetOptions& options) {
+  std::optional<Attributes> of_group;
+  IXFORM_RETURN_IF_ERROR(Visit(file, path, options, [&](hid_t object) -> absl::Status {
+    of_group.reset();
+    if (H5Iget_type(object) == H5I_DATASET) return absl::OkStatus();
+    if (H5Iget_type(object) != H5I_GROUP)
+      return InvalidArgument("it is neither a group nor a dataset");
+    IXFORM_ASSIGN_OR_RETURN(of_group, ReadAttributes(object));
+    return absl::OkStatus();
+  }));
+  if (of_group) return Node{MakeGroup(file, path, options, *of_group)};
+  IXFORM_ASSIGN_OR_RETURN(View view, OpenDataset(file, path, options));
+  return Node{std::move(view)};
+}
+
+absl::StatusOr<Node> OpenPath(const std::shared_ptr<File>& file, std::string_view inner,
+                              const DatasetOptions& options) {
+  const std::string path = TidyPath(inner);
+  return At(NoThrow([&] { return OpenTidyPath(file, path, options); }), file->location(), path);
+}
+
+absl::StatusOr<Node> OpenReadOnly(const std::shared_ptr<File>& file, std::string_view inner,
+                                  const Context& context, const OpenOptions& options) {
+  if (!options.writable)
+    return OpenPath(file, inner, {context, options.missing == Missing::kRaise});
+  return absl::FailedPreconditionError(
+      absl::StrCat(file->location(), " is read-only: ", kReadOnlyReason));
+}
+
+absl::StatusOr<Node> OpenLocal(const std::string& path, const std::string& inner,
+                               const Context& context, const OpenOptions& options) {
+  return OpenReadOnly(std::make_shared<File>(path), inner, context, options);
+}
+
+absl::StatusOr<Node> OpenInStore(std::shared_ptr<Store> store, const std::string& key,
+                                 std::shared_ptr<const Handle> handle, const std::string& inner,
+                                 const Context& context, const OpenOptions& options) {
+  const auto file = std::make_shared<File>(std::move(store), key);
+  IXFORM_RETURN_IF_ERROR(At(file->Adopt(std::move(handle)), file->location()));
+  return OpenReadOnly(file, inner, context, options);
+}
+
+bool IsHdf5(const Handle& file) { return FindSuperblock(file).has_value(); }
+
+}  // namespace
+}  // namespace internal::hdf5
+
+void AddHdf5(Context& context) {
+  namespace hdf5 = internal::hdf5;
+  hdf5::AddLzf(context);
+  context.AddFormat("HDF5", {hdf5::IsHdf5, hdf5::OpenLocal, hdf5::OpenInStore});
+}
+
+}  // namespace ixform

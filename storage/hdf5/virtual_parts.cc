@@ -1,0 +1,111 @@
+#include "ixform/storage/hdf5/virtual_parts.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_replace.h"
+#include "ixform/storage/hdf5/links.h"
+#include "ixform/transform/internal/arithmetic.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal::hdf5 {
+namespace {
+
+constexpr size_t kMostKeptSources = 4096;
+constexpr Index kLongestSeries = Index{1} << 20;
+
+std::string Numbered(const std::string& name, Index number) {
+  return absl::StrReplaceAll(name, {{"%b", absl::StrCat(number)}, {"%%", "%"}});
+}
+
+}  // namespace
+
+absl::Status VirtualParts::Initialize(const Layout& layout) {
+  shape_ = layout.shape;
+  for (const Mapping& mapping : layout.mappings) {
+    const std::optional<int> d = mapping.place.UnlimitedDimension();
+    if (!d) continue;
+    if (mapping.place.rank != std::ssize(shape_)) return DataLoss("a mapping has another rank");
+    IXFORM_ASSIGN_OR_RETURN(const Index length, FindLength(mapping, *d));
+    shape_[*d] = std::max(shape_[*d], length);
+  }
+  for (const Mapping& mapping : layout.mappings) IXFORM_RETURN_IF_ERROR(Add(mapping));
+  return absl::OkStatus();
+}
+
+// An unlimited mapping has one source that can grow, or else a numbered source for each block.
+absl::StatusOr<Index> VirtualParts::FindLength(const Mapping& mapping, int dimension) const {
+  const Blocks& place = mapping.place.regular[dimension];
+  IXFORM_ASSIGN_OR_RETURN(const View first,
+                          Open(Numbered(mapping.file, 0), Numbered(mapping.path, 0)));
+  if (const std::optional<int> d = mapping.source.UnlimitedDimension()) {
+    if (first.rank() != mapping.source.rank) return DataLoss("a source has another rank");
+    return place.LimitOf(mapping.source.regular[*d].CountBelow(first.shape()[*d]));
+  }
+  for (Index count = 1; count <= kLongestSeries; ++count) {
+    const std::string file = Numbered(mapping.file, count);
+    const std::string path = Numbered(mapping.path, count);
+    const absl::Status found = Open(file, path).status();
+    if (found.ok()) continue;
+    // Only a source that is not there ends the series. One that cannot be read is an error.
+    absl::StatusOr<std::shared_ptr<File>> holder = file_;
+    if (file != ".") holder = file_->Beside(file, options_.context);
+    if (!absl::IsNotFound(holder.ok() ? OpenDataset(*holder, TidyPath(path), options_).status()
+                                      : holder.status())) {
+      return found;
+    }
+    return place.LimitOf(SaturatingProduct({count, place.block}));
+  }
+  return Unsupported("a series has more than ", kLongestSeries, " sources");
+}
+
+absl::Status VirtualParts::Add(const Mapping& mapping) {
+  const auto add = [&](const StoredSelection& place, Index number, Index limit,
+                       Index source_limit) -> absl::Status {
+    IXFORM_ASSIGN_OR_RETURN(Hyperslab slab, Hyperslab::Create(place, shape_, limit));
+    parts_.push_back({Numbered(mapping.file, number), Numbered(mapping.path, number),
+                      std::move(slab), mapping.source, source_limit});
+    return absl::OkStatus();
+  };
+  const std::optional<int> d = mapping.place.UnlimitedDimension();
+  if (!d) return add(mapping.place, 0, 0, 0);
+  const Blocks& blocks = mapping.place.regular[*d];
+  const Index count = blocks.CountBelow(shape_[*d]);
+  if (const std::optional<int> along = mapping.source.UnlimitedDimension())
+    return add(mapping.place, 0, shape_[*d], mapping.source.regular[*along].LimitOf(count));
+  if (count / blocks.block > kLongestSeries)
+    return Unsupported("a series has more than ", kLongestSeries, " sources");
+  StoredSelection one = mapping.place;
+  for (Index i = 0; i < CeilDiv(count, blocks.block); ++i) {
+    one.regular[*d] = {.start = blocks.start + i * blocks.stride, .block = blocks.block};
+    IXFORM_RETURN_IF_ERROR(add(one, i, 0, 0));
+  }
+  return absl::OkStatus();
+}
+
+// Views are dropped only after the mutex is released, since closing a file takes other locks.
+absl::StatusOr<View> VirtualParts::Open(const std::string& file, const std::string& path) const {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto kept = sources_.find({file, path}); kept != sources_.end()) return kept->second;
+  }
+  IXFORM_ASSIGN_OR_RETURN(const Neighbour next, FindNeighbour(file_, file, options_));
+  const absl::StatusOr<View> view = OpenDataset(next.file, TidyPath(path), next.options);
+  if (!view.ok()) {
+    const absl::Status status = view.status();
+    return At(absl::IsNotFound(status) ? DataLoss(status.message()) : status, "its source ",
+              next.file->location(), TidyPath(path));
+  }
+  decltype(sources_) dropped;
+  const std::scoped_lock lock(mutex_);
+  if (sources_.size() == kMostKeptSources) dropped.swap(sources_);
+  sources_.try_emplace({file, path}, *view);
+  return view;
+}
+
+void VirtualParts::Forget(const Part& part) const {
+  decltype(sources_)::node_type dropped;
+  const std::scoped_lock lock(mutex_);
+  dropped = sources_.extract({part.file, part.path});
+}
+
+}  // namespace ixform::internal::hdf5
