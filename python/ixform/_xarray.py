@@ -2,126 +2,218 @@
 
 from __future__ import annotations
 
-import base64
+import asyncio
+import functools
 import os
-import struct
+import warnings
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import xarray
 from numpy.typing import NDArray
 from xarray.backends import BackendArray, BackendEntrypoint
+from xarray.coding.strings import create_vlen_dtype
 from xarray.core import indexing
 
+from . import _core
 from ._context import Context
 from ._open import Group, open
 from ._view import View
+from ._xarray_metadata import attributes_of, encoding_of, netcdf_of
 
-# What Zarr v2 and netCDF-4 keep in attributes for their own use.
-_BOOKKEEPING = ("_ARRAY_DIMENSIONS", "_nczarr", "_NCZARR", "_NCProperties", "_Netcdf4")
+DECODING_OPTIONS = (
+    "mask_and_scale",
+    "decode_times",
+    "concat_characters",
+    "decode_coords",
+    "use_cftime",
+    "decode_timedelta",
+)
+_MOST_LEVELS = 64
 
 
 class _LazyArray(BackendArray):
+    """Stored pickles name this class."""
+
     def __init__(self, view: View) -> None:
         self.view = view
         self.shape = view.shape
-        self.dtype = view.dtype
+        self.dtype = raw_dtype(view)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
-        vectorized = isinstance(key, indexing.VectorizedIndexer)
-        return (self.view.vindex if vectorized else self.view.oindex)[key.tuple].read()
+        return to_raw(select(self.view, key).read(), self.dtype)
+
+    async def async_getitem(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
+        values = await asyncio.wrap_future(select(self.view, key).read_async())
+        return to_raw(values, self.dtype)
 
 
-def _to_attributes(attributes: dict[str, Any], is_hdf5: bool) -> dict[str, Any]:
-    # netCDF-4 stores a single number as a list.
-    return {
-        name: value[0] if is_hdf5 and isinstance(value, list) and len(value) == 1 else value
-        for name, value in attributes.items()
-        if not name.startswith(_BOOKKEEPING)
-    }
+def select(target: Any, key: indexing.ExplicitIndexer) -> Any:
+    """Applies xarray's key to a view or a transform."""
+    vectorized = isinstance(key, indexing.VectorizedIndexer)
+    return (target.vindex if vectorized else target.oindex)[key.tuple]
 
 
-def _parse_real(value: Any) -> float:
-    """xarray writes a v3 `_FillValue` as the base64 of a double."""
-    is_packed = isinstance(value, str) and value.endswith("=")
-    return float(struct.unpack("<d", base64.b64decode(value))[0] if is_packed else value)
+def raw_dtype(view: View) -> np.dtype[Any]:
+    """netCDF's strings are text, whichever character set the file declares."""
+    if view.dtype.kind in "TO" and netcdf_of(view) is not None:
+        text: np.dtype[Any] = create_vlen_dtype(str)
+        return text
+    return view.dtype
 
 
-def _parse_fill(value: Any, dtype: np.dtype[Any]) -> Any:
-    if dtype.kind == "c" and isinstance(value, list):
-        return complex(*map(_parse_real, value))
-    if dtype.kind in "SO":
-        return base64.b64decode(value)
-    return dtype.type(_parse_real(value)) if dtype.kind == "f" else value
+def to_raw(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if not dtype.metadata:
+        return values
+    strings = values.ravel().tolist()
+    if values.dtype.kind == "O":
+        strings = [text.decode(errors="surrogateescape") for text in strings]
+    return np.array(strings, dtype).reshape(values.shape)
 
 
-def _to_variable(name: str, view: View) -> Any:
-    metadata = view._metadata()
-    is_hdf5 = metadata["format"] == "hdf5"
-    attributes = _to_attributes(metadata["attributes"], is_hdf5)
-    labels = metadata["attributes"].get("_ARRAY_DIMENSIONS") or view.labels
-    if is_hdf5 and attributes.get("CLASS") == "DIMENSION_SCALE":
-        labels = name, *labels[1:]
-        attributes = {
-            key: value for key, value in attributes.items() if key not in ("CLASS", "NAME")
+def open_group(
+    path: Any, group: str | None, context: Context | None, consolidated: bool = True
+) -> Group:
+    if isinstance(path, Group):
+        node = path
+    else:
+        is_path = isinstance(path, str | os.PathLike)
+        place = os.path.expanduser(path) if is_path else path
+        node = open(place, context=context)
+    if group and group.strip("/") and isinstance(node, Group):
+        node = node[group.strip("/")]
+    if not isinstance(node, Group):
+        raise ValueError(f"{os.fsdecode(node._core.location())} is an array, not a group")
+    return node
+
+
+class Reader:
+    """Turns the groups of one file into datasets."""
+
+    def __init__(self, drop_variables: Any, decoding: dict[str, Any]) -> None:
+        unknown = decoding.keys() - DECODING_OPTIONS
+        if unknown:
+            raise TypeError(f"{min(unknown)!r} is not among the options {DECODING_OPTIONS}")
+        is_one = isinstance(drop_variables, str)
+        self._dropped: Collection[str] = {drop_variables} if is_one else set(drop_variables or ())
+        self._decoding = decoding
+        self._dimension_count = 0
+
+    def open_members(self, group: Group) -> dict[str, View | Group]:
+        members = {}
+        for name in _core.list_netcdf_members(group._core):
+            if name in self._dropped:
+                continue
+            try:
+                members[name] = group[name]
+            except (KeyError, ValueError, NotImplementedError, OSError) as error:
+                # A store or a server that fails may work the next time, so that is not hidden.
+                is_lasting = netcdf_of(group) and b"://" not in group._core.location()
+                if isinstance(error, OSError) and not is_lasting:
+                    raise
+                reason = error.__cause__ or error
+                warnings.warn(f"{name!r} is left out: {reason}", RuntimeWarning, stacklevel=2)
+        return members
+
+    def _to_variables(self, group: Group, members: dict[str, View | Group]) -> dict[str, Any]:
+        """The arrays among the members, lazy and not decoded."""
+        views = {name: member for name, member in members.items() if isinstance(member, View)}
+        names, self._dimension_count = _core.name_dimensions(
+            [view._core for view in views.values()], self._dimension_count
+        )
+        source = os.fsdecode(group._core.location())
+        variables = {}
+        for (name, view), stored in zip(views.items(), names, strict=True):
+            dimensions = [each or f"{name}_dim_{d}" for d, each in enumerate(stored)]
+            attributes, encoding = attributes_of(view), encoding_of(view, dimensions, source)
+            if "least_significant_digit" in attributes and "source" in encoding:
+                encoding["least_significant_digit"] = attributes.pop("least_significant_digit")
+            data = indexing.LazilyIndexedArray(_LazyArray(view))
+            variables[name] = xarray.Variable(dimensions, data, attributes, encoding)
+        return variables
+
+    def to_dataset(self, group: Group, members: dict[str, View | Group]) -> xarray.Dataset:
+        decoded, attributes, coordinate_names = xarray.conventions.decode_cf_variables(
+            self._to_variables(group, members), attributes_of(group), **self._decoding
+        )
+        # xarray builds the indexes afterwards, unless it is told not to.
+        coordinates = {
+            name: decoded.pop(name)
+            for name, variable in list(decoded.items())
+            if name in coordinate_names or variable.dims == (name,)
         }
-    dimensions = [label or f"{name}_dim_{d}" for d, label in enumerate(labels)]
+        dataset = xarray.Dataset(decoded, xarray.Coordinates(coordinates, indexes={}), attributes)
+        if netcdf_of(group) is not None:
+            described = filter(None, map(netcdf_of, members.values()))
+            dataset.encoding["unlimited_dims"] = {
+                d for each in described for d in each["unlimited"]
+            }
+        dataset.set_close(functools.partial(_close_files, group._core.location()))
+        return dataset
 
-    # xarray keeps the mark for missing values in v2's fill value, and in an attribute elsewhere.
-    if metadata["format"] == "zarr2" and metadata["fill_value"] is not None:
-        attributes["_FillValue"] = metadata["fill_value"]
-    if "_FillValue" in attributes and not is_hdf5:
-        attributes["_FillValue"] = _parse_fill(attributes["_FillValue"], view.dtype)
+    def to_datasets(self, group: Group, path: str, depth: int = 0) -> dict[str, xarray.Dataset]:
+        """The group and all below it, by path."""
+        if depth > _MOST_LEVELS:
+            raise ValueError(f"{path} is more than {_MOST_LEVELS} groups deep, perhaps in a cycle")
+        members = self.open_members(group)
+        datasets = {path: self.to_dataset(group, members)}
+        for name, member in members.items():
+            if isinstance(member, Group):
+                below = name if path == "." else f"{path.rstrip('/')}/{name}"
+                datasets.update(self.to_datasets(member, below, depth + 1))
+        return datasets
 
-    encoding = {"preferred_chunks": dict(zip(dimensions, view.chunks or (), strict=True))}
-    data = indexing.LazilyIndexedArray(_LazyArray(view))
-    return xarray.Variable(dimensions, data, attributes, encoding)
 
-
-def _is_variable(member: View | Group) -> bool:
-    only_a_dimension = "This is a netCDF dimension but not a netCDF variable"
-    return isinstance(member, View) and only_a_dimension not in str(member.attributes.get("NAME"))
+def _close_files(location: bytes) -> None:
+    """Unlike the core's function, this one pickles."""
+    _core.close_files_at(location)
 
 
 class Backend(BackendEntrypoint):
-    """Opens a group, with lazy outer and vectorised indexing."""
+    """Opens groups, with lazy outer and vectorised indexing."""
 
-    description = "Open Zarr and netCDF-4 groups with ixform"
+    description = "Open Zarr, netCDF and HDF5 groups with ixform"
+    supports_groups = True
+    open_dataset_parameters = (
+        "filename_or_obj",
+        "drop_variables",
+        "group",
+        "context",
+        "consolidated",
+        *DECODING_OPTIONS,
+    )
 
     def open_dataset(
         self,
         filename_or_obj: Any,
         *,
         drop_variables: Any = None,
-        mask_and_scale: Any = True,
-        decode_times: Any = True,
-        concat_characters: Any = True,
-        decode_coords: Any = True,
-        use_cftime: Any = None,
-        decode_timedelta: Any = None,
         group: str | None = None,
         context: Context | None = None,
+        consolidated: bool | None = None,
+        **decoding: Any,
     ) -> xarray.Dataset:
-        node = open(filename_or_obj, context=context)
-        node = node[group] if group and isinstance(node, Group) else node
-        if not isinstance(node, Group):
-            raise ValueError(f"{os.fsdecode(filename_or_obj)} is an array, not a group")
-        dropped = [drop_variables] if isinstance(drop_variables, str) else drop_variables or ()
-        members = {name: node[name] for name in node if name not in dropped}
-        variables = {
-            name: _to_variable(name, member)
-            for name, member in members.items()
-            if _is_variable(member)
-        }
-        decoded, attributes, coordinates = xarray.conventions.decode_cf_variables(
-            variables,
-            _to_attributes(node.attributes, "_NCProperties" in node.attributes),
-            mask_and_scale=mask_and_scale,
-            decode_times=decode_times,
-            concat_characters=concat_characters,
-            decode_coords=decode_coords,
-            use_cftime=use_cftime,
-            decode_timedelta=decode_timedelta,
-        )
-        dataset = xarray.Dataset(decoded, attrs=attributes)
-        return dataset.set_coords(coordinates.intersection(decoded))
+        reader = Reader(drop_variables, decoding)
+        node = open_group(filename_or_obj, group, context, consolidated is not False)
+        return reader.to_dataset(node, reader.open_members(node))
+
+    def open_groups_as_dict(
+        self,
+        filename_or_obj: Any,
+        *,
+        drop_variables: Any = None,
+        group: str | None = None,
+        context: Context | None = None,
+        consolidated: bool | None = None,
+        **decoding: Any,
+    ) -> dict[str, xarray.Dataset]:
+        node = open_group(filename_or_obj, group, context, consolidated is not False)
+        return Reader(drop_variables, decoding).to_datasets(node, "." if group else "/")
+
+    def open_datatree(self, filename_or_obj: Any, **options: Any) -> xarray.DataTree:
+        datasets = self.open_groups_as_dict(filename_or_obj, **options)
+        tree = xarray.DataTree.from_dict(datasets)
+        for path, dataset in datasets.items():
+            tree[path].set_close(dataset._close)
+        return tree

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import ixform
 from chains import counting
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -68,3 +69,22 @@ def test_dimension_scales_of_hdf5_become_coordinates(tmp_path):
         file["v"].dims[0].attach_scale(file["x"])
     expected = xr.Dataset({"v": ("x", [1, np.nan, 3])}, {"x": [10, 20, 30]})
     xr.testing.assert_identical(xr.open_dataset(tmp_path / "f.nc", engine="ixform"), expected)
+
+
+def test_encodings_are_those_of_the_zarr_engine(path, tmp_path):
+    ours, theirs = (xr.open_dataset(path, engine=name)["t"] for name in ("ixform", "zarr"))
+    for key in "chunks", "shards", "preferred_chunks", "dtype":
+        assert ours.encoding[key] == theirs.encoding[key]
+    ours.to_zarr(tmp_path / "again.zarr")
+    assert xr.open_zarr(tmp_path / "again.zarr")["t"].encoding["chunks"] == (1, 2, 4)
+
+
+def test_consolidated_metadata_saves_the_requests_for_members(path, http):
+    xr.open_dataset(f"{http.url}/d.zarr", engine="ixform")
+    assert http.keys("d.zarr/") and not http.keys("/t/")
+
+
+def test_rectilinear_chunks_end_where_the_array_does(tmp_path):
+    group = ixform.create_group(tmp_path / "g")
+    group.create_array("r", (9,), "i4", chunks=([2, 4, 3],), labels=["z"]).resize((5,))
+    assert xr.open_dataset(tmp_path / "g", engine="ixform", chunks={})["r"].chunks == ((2, 3),)
