@@ -10,6 +10,7 @@ from ._core import Piece
 from ._create import advise, copy, create
 from ._dims import Dims
 from ._keys import Ranges, ranges
+from ._mfdataset import open_mfdataset
 from ._open import Group, open
 from ._plan import Plan, plan
 from ._transform import IndexTransform, normalize_ndsel
@@ -31,6 +32,7 @@ __all__ = [
     "from_array",
     "normalize_ndsel",
     "open",
+    "open_mfdataset",
     "plan",
     "ranges",
     "read_batch",
