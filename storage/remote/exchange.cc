@@ -70,7 +70,6 @@ struct Callbacks {
 
 void SetConstants(CURL* handle, std::chrono::seconds timeout) {
   Set(handle, CURLOPT_PROTOCOLS_STR, "http,https");
-  Set(handle, CURLOPT_PATH_AS_IS, 1L);
   Set(handle, CURLOPT_USERAGENT, "ixform");
   // Ranges of a compressed reply would be of no use.
   Set(handle, CURLOPT_ACCEPT_ENCODING, "identity");
