@@ -62,11 +62,12 @@ class HttpHandle : public Handle {
     }
     if (missing.empty()) return absl::OkStatus();
     if (condition_.empty()) return ReadFromWhole(missing);
+    // A server that ignores Range starts from the first byte each time, so it is asked seldom.
+    const bool heeds_ranges = first_.status == 206;
+    if (!heeds_ranges && size() <= kMostKept && ++reads_ > 1) return ReadFromWhole(missing);
 
     const int width = client_->options().requests_in_flight;
     const LinkSpeed speed = client_->speed();
-    // A server that ignores Range starts from the first byte each time, so it is asked only once.
-    const bool heeds_ranges = first_.status == 206;
     const std::vector<Fetch> wave =
         heeds_ranges ? PlanWave(missing, speed.MergeGap(width), speed.LongestRange())
                      : PlanWave(missing, kMostSkipped, size());
@@ -76,6 +77,7 @@ class HttpHandle : public Handle {
  private:
   // What lies between the parts of a fetch is held in memory with them.
   static constexpr Index kMostSkipped = Index{16} << 20;
+  static constexpr Index kMostKept = Index{1} << 30;
 
   absl::Status Run(const Fetch& fetch) const {
     if (fetch.parts.size() == 1) return FetchRange(fetch.parts[0]);
@@ -154,6 +156,7 @@ class HttpHandle : public Handle {
   const HttpResponse first_;
   const std::string condition_;
 
+  mutable std::atomic<Index> reads_ = 0;
   mutable IoLock whole_lock_;
   mutable std::string whole_;
   mutable std::atomic<bool> has_whole_ = false;
