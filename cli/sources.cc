@@ -41,10 +41,8 @@ Context& CommandContext() {
 }
 
 absl::StatusOr<View> Select(const View& view, const std::string& selection) {
-  if (!absl::StripLeadingAsciiWhitespace(selection).starts_with('{')) {
-    IXFORM_ASSIGN_OR_RETURN(const Selection parsed, Selection::Parse(selection, LoadIndices));
-    return view.Select(parsed);
-  }
+  if (!absl::StripLeadingAsciiWhitespace(selection).starts_with('{'))
+    return view.Select(selection, LoadIndices);
   IXFORM_ASSIGN_OR_RETURN(const internal::Json message,
                           internal::At(internal::ParseJson(selection), "invalid_json"));
   IXFORM_ASSIGN_OR_RETURN(IndexTransform transform, TransformFromJson(message));

@@ -2,6 +2,8 @@
 
 #include "ixform/storage/view.h"
 
+#include <algorithm>
+
 #include "ixform/storage/advise.h"
 #include "ixform/storage/base/json_text.h"
 #include "ixform/transform/internal/status.h"
@@ -32,15 +34,47 @@ Array ToStrings(const DataType& dtype, const std::vector<Index>& shape, const nb
   return array;
 }
 
-nb::object SizesOf(const ChunkGrid& grid) {
-  nb::list axes;
-  for (int d = 0; d < grid.rank(); ++d) {
-    std::vector<Index> sizes;
-    for (const auto [size, count] : grid[d].runs()) sizes.insert(sizes.end(), count, size);
-    axes.append(grid[d].regular_size() != 0 ? nb::object(nb::int_(grid[d].regular_size()))
-                                            : ToTuple(sizes));
+// One size, or pairs of a size and a count for the chunks that the array reaches.
+nb::object SizesOf(const GridAxis& axis, Index length) {
+  if (axis.regular_size() != 0) return nb::int_(axis.regular_size());
+  nb::list runs;
+  for (const auto [size, all] : axis.runs()) {
+    const Index count = std::clamp<Index>(internal::CeilDiv(length, size), 1, all);
+    runs.append(nb::make_tuple(size, count));
+    length -= size * count;
+    if (length <= 0) break;
   }
-  return nb::tuple(axes);
+  return runs;
+}
+
+// For each dimension of the view, the sizes along the stored dimension that it follows.
+nb::object SizesOf(const View& view, const ChunkGrid& grid) {
+  const RankVector<OutputMap>& maps = view.transform().maps();
+  nb::list axes;
+  for (int d = 0; d < view.rank(); ++d) {
+    const auto follows = [d](const OutputMap& map) { return map.DependsOn(d); };
+    auto out = static_cast<int>(std::ranges::find_if(maps, follows) - maps.begin());
+    // A list of one index has become a constant.
+    if (out == grid.rank() && view.rank() == grid.rank() && maps[d].is_constant()) out = d;
+    axes.append(out < grid.rank() ? SizesOf(grid[out], view.info().domain[out].interval.size())
+                                  : nb::int_(1));
+  }
+  return axes;
+}
+
+// The source's layout, with the grids that are given in place of its own.
+ChunkLayout LayoutOf(const View& view, const std::vector<ChunkSizes>& chunks,
+                     const std::vector<ChunkSizes>& shards) {
+  const auto to_grid = [&](const std::vector<ChunkSizes>& sizes) {
+    if (std::ssize(sizes) != view.info().domain.rank())
+      throw nb::value_error("the chunks or shards differ in rank from the array");
+    return Unwrap(ChunkGrid::Create(sizes)).Clip(view.info().domain.shape());
+  };
+  std::optional<ChunkLayout> layout = view.info().layout;
+  if (!chunks.empty()) layout = ChunkLayout{to_grid(chunks)};
+  if (!layout) throw nb::value_error("the array has no chunks; give some");
+  if (!shards.empty()) layout->shards = to_grid(shards);
+  return *std::move(layout);
 }
 
 View FromNumpy(nb::handle array, const std::string& dtype, bool writable) {
@@ -57,9 +91,11 @@ void BindViewClass(nb::module_& module) {
   using Self = const View&;
   nb::class_<View>(module, "View")
       .def("shape", [](Self self) { return ToTuple(self.shape()); })
-      .def("dtype", [](Self self) { return self.dtype().name(); })
+      .def("dtype", [](Self self) { return self.dtype().full_name(); })
       .def("transform", [](Self self) { return self.transform(); })
-
+      .def("whole", [](Self self) { return View(self.source()); })
+      .def("address", [](Self self) { return reinterpret_cast<uintptr_t>(self.source().get()); })
+      .def("identity", [](Self self) { return FromPath(self.source()->identity()); })
       .def("location", [](Self self) { return FromPath(self.info().location); })
       .def("metadata",
            [](Self self) {
@@ -67,16 +103,17 @@ void BindViewClass(nb::module_& module) {
              return DumpJson({{"format", info.format},
                               {"fill_value", info.fill_value},
                               {"codecs", info.codecs},
+                              {"notes", info.notes},
                               {"attributes", info.attributes}});
            })
       .def("chunks",
            [](Self self) {
-             return self.info().layout ? SizesOf(self.info().layout->chunks) : nb::none();
+             return self.info().layout ? SizesOf(self, self.info().layout->chunks) : nb::none();
            })
       .def("shards",
            [](Self self) {
              const std::optional<ChunkLayout>& layout = self.info().layout;
-             return layout && layout->shards ? SizesOf(*layout->shards) : nb::none();
+             return layout && layout->shards ? SizesOf(self, *layout->shards) : nb::none();
            })
       .def("select",
            [](Self self, int mode, const nb::list& terms) {
@@ -111,10 +148,19 @@ void BindViewClass(nb::module_& module) {
              return Released([&] { return self.Resize(shape); });
            })
       .def("explain",
-           [](Self self) {
-             const Cost cost = Released([&] { return self.Explain(); });
+           [](Self self, const std::vector<ChunkSizes>& chunks,
+              const std::vector<ChunkSizes>& shards) {
+             const Cost cost =
+                 chunks.empty() && shards.empty()
+                     ? Released([&] { return self.Explain(); })
+                     : Unwrap(EstimateCost(self.transform(), LayoutOf(self, chunks, shards),
+                                           self.dtype().item_size()));
              return ToTuple({cost.chunks_touched, cost.shards_touched, cost.bytes_selected,
                              cost.bytes_decoded});
+           })
+      .def("plan",
+           [](Self self) {
+             return Unwrap(Plan::Create(self.transform(), LayoutOf(self, {}, {}).chunks));
            })
       .def("split", [](Self self, Index count, bool for_writing) {
         return Unwrap(self.Split(count, for_writing ? SplitUnit::kShards : SplitUnit::kChunks));

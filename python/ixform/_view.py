@@ -2,40 +2,25 @@
 
 from __future__ import annotations
 
-import json
-import math
 import operator
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from numbers import Number
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _core
+from ._computed import Computing, axis_errors, to_axis
 from ._context import Context
 from ._dims import Dims
-from ._elements import encode_strings, to_dtype, to_numpy, to_type_name
-from ._keys import NUMPY, OUTER, VECTORIZED, ChunkSizes, Indexer, Sizes, to_sizes, to_terms
-from ._plan import Plan, plan
+from ._elements import encode_strings, to_dtype, to_elements, to_numpy, to_type_name
+from ._keys import NUMPY, OUTER, VECTORIZED, Indexer, Sizes, to_sizes, to_terms
+from ._sources import Call, Source, array_source, describe, remake
 from ._transform import IndexTransform
 
-GridSizes = tuple[int | tuple[int, ...], ...]
-
-
-@dataclass(frozen=True)
-class Source:
-    """What views look at, with the arguments of `load_source` that make it again."""
-
-    whole: _core.View
-    dtype: np.dtype[Any]
-    recipe: tuple[Any, ...]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return load_source, self.recipe
+if TYPE_CHECKING:
+    from ._open import Group
 
 
 class WritableIndexer(Indexer["View"]):
@@ -43,60 +28,18 @@ class WritableIndexer(Indexer["View"]):
         self[key].write(values)
 
 
-class View:
+class View(Computing):
     """A lazy selection from an array. Only reading and writing do I/O.
 
-    `[]` gives the shape and values that NumPy would, as another view. A view pickles as its source
-    and its transform.
+    `[]` gives the shape and values that NumPy would, as another view. A view pickles as the sources
+    that it touches, and its transform.
     """
 
-    __slots__ = ("__weakref__", "_core", "_source")
+    __slots__ = ()
 
     def __init__(self, source: Source, core: _core.View | None = None) -> None:
         self._source = source
-        self._core = core or source.whole
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._core.shape()
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """Always in the machine's byte order."""
-        return self._source.dtype
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        """The names of the dimensions, with "" for none."""
-        return self.transform.labels
-
-    @property
-    def transform(self) -> IndexTransform:
-        """From the view's indices to the stored array's."""
-        return IndexTransform(self._core.transform())
-
-    @property
-    def chunks(self) -> GridSizes | None:
-        """The stored array's chunk shape, with a tuple of sizes for a rectilinear dimension."""
-        return self._core.chunks()
-
-    @property
-    def shards(self) -> GridSizes | None:
-        """The stored array's shard shape."""
-        return self._core.shards()
-
-    @property
-    def attributes(self) -> dict[str, Any]:
-        """A copy of the stored array's attributes."""
-        return dict(self._metadata()["attributes"])
+        self._core = core or source.core
 
     def __getitem__(self, key: Any) -> View:
         return self._select(NUMPY, key)
@@ -121,8 +64,8 @@ class View:
             names = reversed(range(self.ndim))
         elif len(order) == 1 and isinstance(order[0], Iterable) and not isinstance(order[0], str):
             names = order[0]
-        with _axis_errors():
-            return View(self._source, self._core.transpose([_to_axis(name) for name in names]))
+        with axis_errors():
+            return View(self._source, self._core.transpose([to_axis(name) for name in names]))
 
     @property
     def T(self) -> View:
@@ -141,6 +84,9 @@ class View:
             if dtype.hasobject:
                 return read_batch([self])[0]
             out = np.empty(self.shape, dtype)
+        elif dtype.names and getattr(out, "dtype", None) == f"V{dtype.itemsize}":
+            self.read(out.view(dtype))
+            return out
         elif not isinstance(out, np.ndarray) or not np.can_cast(dtype, out.dtype, "equiv"):
             raise TypeError(f"out must be a NumPy array of {dtype}")
         elif out.dtype != dtype or dtype.hasobject:
@@ -150,6 +96,18 @@ class View:
             return out
         self._core.read_into(out)
         return out
+
+    def blocks(self, memory: int = 256 << 20) -> Iterator[tuple[tuple[slice, ...], NDArray[Any]]]:
+        """Reads the view once, in blocks of at most `memory` bytes: their slices and values.
+
+        Blocks share no chunk, as far as the memory allows.
+        """
+        view, blocks = self[...], _core.Blocks.create(self._core, operator.index(memory))
+        keys = (
+            tuple(slice(start, start + size) for start, size in zip(*box, strict=True))
+            for box in iter(blocks.next, None)
+        )
+        return ((key, view[key].read()) for key in keys)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -161,12 +119,7 @@ class View:
 
         Each chunk or shard is replaced atomically. A write of several is not atomic.
         """
-        given = getattr(values, "dtype", None)
-        if self.dtype.kind == "V" and given is not None and given.names and not self.dtype.names:
-            values = np.asarray(values).view(f"V{given.itemsize}")
-            if values.dtype != self.dtype:
-                raise TypeError(f"records of {given.itemsize} bytes are not {self.dtype}")
-        array = np.asarray(values, self.dtype)
+        array = to_elements(values, self.dtype)
         if self.dtype.hasobject:
             self._core.write_strings(array.shape, encode_strings(array, self._core.dtype()))
         else:
@@ -177,28 +130,7 @@ class View:
 
         Elements that fall outside are erased.
         """
-        self._core = self._core.resize(to_sizes(shape))
-        self._source = Source(self._core, self.dtype, self._source.recipe)
-        return self
-
-    def explain(self) -> dict[str, Any]:
-        """What a read would cost. It reads no chunk."""
-        keys = "chunks_touched", "shards_touched", "bytes_selected", "bytes_decoded"
-        return {"shape": list(self.shape), **dict(zip(keys, self._core.explain(), strict=True))}
-
-    def plan(self, chunks: ChunkSizes | None = None) -> Plan:
-        """The pieces of the selection on the stored array's chunks, or on these."""
-        grid = self.chunks if chunks is None else chunks
-        if grid is None:
-            raise ValueError("the array has no chunks; give some")
-        return plan(self.transform, grid, self._source.whole.shape())
-
-    def split(self, blocks: int, *, for_writing: bool = False) -> tuple[tuple[int, ...], ...]:
-        """The sizes, along each dimension, of about `blocks` blocks that share no chunk.
-
-        With `for_writing` they share no shard either.
-        """
-        return tuple(tuple(sizes) for sizes in self._core.split(blocks, for_writing))
+        return self._adopt(self._core.resize(to_sizes(shape)))
 
     def to_dask(self, blocks: int | None = None, *, for_writing: bool = False) -> Any:
         """A Dask array of the blocks that `split` gives.
@@ -210,7 +142,7 @@ class View:
 
         if blocks is None:
             wanted = parse_bytes(dask.config.get("array.chunk-size"))
-            blocks = max(os.cpu_count() or 1, -(-self.size * self.dtype.itemsize // wanted))
+            blocks = max(os.cpu_count() or 1, -(-self.nbytes // wanted))
         return dask.array.from_array(
             self[...],
             chunks=self.split(blocks, for_writing=for_writing),
@@ -231,12 +163,12 @@ class View:
     def __float__(self) -> float:
         return float(self.read())
 
-    # Comparing with a number reads, since identity would silently give False.
+    # Comparing reads, since identity would silently give one truth value for all the elements.
     def __eq__(self, other: object) -> Any:
-        return self.read() == other if isinstance(other, Number) else NotImplemented
+        return self.read() == (other.read() if isinstance(other, View) else other)
 
     def __ne__(self, other: object) -> Any:
-        return self.read() != other if isinstance(other, Number) else NotImplemented
+        return self.read() != (other.read() if isinstance(other, View) else other)
 
     __hash__ = object.__hash__
 
@@ -248,43 +180,42 @@ class View:
     def __iter__(self) -> Iterator[View]:
         return (self[i] for i in range(len(self)))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return load_view, (self._source, self.transform)
-
-    def __repr__(self) -> str:
-        parts = {
-            "shape": self.shape,
-            "dtype": self.dtype,
-            "labels": self.labels if any(self.labels) else None,
-            "chunks": self.chunks,
-            "shards": self.shards,
-        }
-        shown = " ".join(f"{name}={value}" for name, value in parts.items() if value is not None)
-        place = os.fsdecode(self._core.location()) or self._metadata()["format"]
-        return f"<ixform.View of {place!r} {shown}>"
+    def __reduce__(self) -> Call:
+        if self._source.opener is not None or self._source.values is not None:
+            return load_view, (self._source, self.transform)
+        return load_described, (describe(self._core), self.dtype, self.transform)
 
     def _select(self, mode: int, key: Any) -> View:
         return View(self._source, self._core.select(mode, to_terms(key)))
 
-    def _metadata(self) -> Any:
-        return json.loads(self._core.metadata())
+    def _derive(self, core: _core.View) -> View:
+        return wrap(core, [self])
+
+    def _adopt(self, core: _core.View) -> View:
+        """Becomes a view of the stored array as it is after a change of its metadata."""
+        self._core = core
+        self._source = Source(core, self.dtype, opener=self._source.opener)
+        return self
 
 
-def _to_axis(name: int | str) -> int | str:
-    return name if isinstance(name, str) else operator.index(name)
+def wrap(core: _core.View, parents: Sequence[View] = ()) -> View:
+    """A view that the core has made from `parents`."""
+    for parent in parents:
+        if parent._core.address() == core.address():
+            return View(parent._source, core)
+    keeps_type = bool(parents) and parents[0]._core.dtype() == core.dtype()
+    dtype = parents[0].dtype if keeps_type else to_dtype(core.dtype())
+    return View(Source(core, dtype, tuple(parent._source for parent in parents)))
 
 
-@contextmanager
-def _axis_errors() -> Iterator[None]:
-    try:
-        yield
-    except IndexError as error:
-        raise np.exceptions.AxisError(str(error)) from None
+def stored_view(
+    core: _core.View, writable: bool, sync: bool, context: Context, *, reopen: Call | None = None
+) -> View:
+    """reopen: how a pickle opens the array again, where the other arguments do not say it all."""
+    from ._open import load_node
 
-
-def stored_view(core: _core.View, writable: bool, sync: bool, context: Context) -> View:
-    recipe = "stored", core.location(), writable, sync, context
-    return View(Source(core, to_dtype(core.dtype()), recipe))
+    opener = reopen or (load_node, (core.location(), writable, sync, context))
+    return View(Source(core, to_dtype(core.dtype()), opener=opener))
 
 
 def from_array(array: ArrayLike) -> View:
@@ -292,32 +223,42 @@ def from_array(array: ArrayLike) -> View:
 
     Strings of variable length, and numbers in a foreign byte order, are copied and read-only.
     """
-    values = np.asarray(array)
-    if not values.dtype.isnative and not values.dtype.names:
-        values = values.astype(values.dtype.newbyteorder("="))
-        values.flags.writeable = False
-    if values.dtype.kind not in "TO":
-        core = _core.from_array(values, to_type_name(values.dtype), values.flags.writeable)
-        return View(Source(core, values.dtype, ("array", values)))
-    name = "bytes" if values.size and isinstance(values.flat[0], bytes) else "string"
-    core = _core.from_strings(name, values.shape, encode_strings(values, name))
-    return View(Source(core, to_dtype(name), ("array", values.copy())))
+    return View(array_source(array))
 
 
-def _join(how: str, views: Iterable[View | NDArray[Any]], axis: Any) -> View:
-    # Each is a new view, so that resizing the caller's does not change the recipe.
-    members = [view[...] if isinstance(view, View) else from_array(view) for view in views]
-    for i, member in enumerate(members):
-        if member.dtype != members[0].dtype:
-            raise ValueError(f"view {i}: its type is {member.dtype}, not {members[0].dtype}")
-    with _axis_errors():
-        core = getattr(_core, how)([member._core for member in members], _to_axis(axis))
-    return View(Source(core, members[0].dtype, (how, members, axis)))
+def full(shape: Sizes, value: ArrayLike, dtype: DTypeLike | None = None) -> View:
+    """A read-only view that has one value everywhere, and takes no memory for it."""
+    elements = value if dtype is None else to_elements(value, to_dtype(to_type_name(dtype)))
+    constant = from_array(elements)
+    return View(Source(_core.full(to_sizes(shape), constant._core), constant.dtype))
 
 
-def concat(views: Iterable[View | NDArray[Any]], axis: int | str = 0) -> View:
-    """Joins views of one type along a dimension. A selection reaches only those that it touches."""
-    return _join("concat", views, axis)
+def _join(how: str, views: Iterable[Any], axis: int | str) -> View:
+    members = []
+    for i, view in enumerate(views):
+        # NumPy would take a path as an array of one string.
+        is_name = isinstance(view, str | bytes) and not isinstance(view, np.generic)
+        if is_name or view is None or isinstance(view, os.PathLike | Mapping):
+            raise TypeError(f"item {i} is a {type(view).__name__}, not a view or an array")
+        members.append(view if isinstance(view, View) else from_array(view))
+    with axis_errors():
+        core = getattr(_core, how)([member._core for member in members], to_axis(axis))
+    return wrap(core, members)
+
+
+@overload
+def concat(views: Iterable[View | NDArray[Any]], axis: int | str = 0) -> View: ...
+@overload
+def concat(views: Iterable[Group], axis: str) -> Group: ...
+def concat(views: Iterable[Any], axis: int | str = 0) -> View | Group:
+    """Joins views of one type along a dimension. A selection reaches only those that it touches.
+
+    Of groups, it joins each array that has the label `axis`, and takes the others from the first.
+    """
+    from ._groups import are_groups, concat_groups
+
+    listed = list(views)
+    return concat_groups(listed, axis) if are_groups(listed) else _join("concat", listed, axis)
 
 
 def stack(views: Iterable[View | NDArray[Any]], axis: int = 0) -> View:
@@ -336,18 +277,24 @@ def read_batch(views: Iterable[View]) -> list[NDArray[Any]]:
 
 
 def load_source(kind: str, *arguments: Any) -> Source:
-    """Stored pickles name this function."""
+    """Stored pickles of format 1 name this function."""
     if kind == "array":
-        return from_array(*arguments)._source
+        return array_source(*arguments)
     if kind in ("concat", "stack"):
         return _join(kind, *arguments)._source
-    location, writable, sync, context = arguments
-    core = _core.open(location, context._core, writable, sync)
-    if isinstance(core, _core.Group):
-        raise ValueError(f"{os.fsdecode(location)} is no longer an array")
-    return stored_view(core, writable, sync, context)._source
+    from ._open import load_node
+
+    opened = load_node(*arguments)
+    if not isinstance(opened, View):
+        raise ValueError(f"{os.fsdecode(arguments[0])} is no longer an array")
+    return opened._source
 
 
 def load_view(source: Source, transform: IndexTransform) -> View:
     """Stored pickles name this function."""
-    return View(source).apply(transform)
+    return View(source, source.core.whole()).apply(transform)
+
+
+def load_described(entries: list[Any], dtype: np.dtype[Any], transform: IndexTransform) -> View:
+    """Stored pickles name this function."""
+    return load_view(remake(entries, dtype), transform)

@@ -4,16 +4,12 @@
 #include <cmath>
 
 #include "ixform/storage/element/convert_records.h"
+#include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
-
-bool IsNumber(const DataType& type) {
-  return IsReal(type) || IsInteger(type) || type.kind() == Kind::kBool ||
-         type.kind() == Kind::kComplex;
-}
 
 bool ConvertNumber(const DataType& from, const std::byte* in, const DataType& to, std::byte* out) {
   if (from.kind() == Kind::kComplex || to.kind() == Kind::kComplex) {
@@ -69,7 +65,7 @@ std::string TextOf(const DataType& dtype, const std::byte* element) {
 absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to) {
   if (!values.dtype.fields().empty() && !to.fields().empty()) return ConvertRecords(values, to);
   const DataType& from = values.dtype;
-  if (IsNumber(from) ? !IsNumber(to) : !IsText(from) || !IsText(to)) {
+  if (IsNumeric(from) ? !IsNumeric(to) : !IsText(from) || !IsText(to)) {
     return InvalidArgument(from.name(), " cannot be converted to ", to.name());
   }
   IXFORM_ASSIGN_OR_RETURN(Array converted, Array::Allocate(to, values.shape));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ixform/storage/element/elementwise.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -19,6 +21,12 @@ bool KeepsDimensions(const IndexTransform& transform) {
     if (!transform.maps()[d].DependsOn(d)) return false;
   }
   return true;
+}
+
+// In Zarr 2, xarray keeps _FillValue as the array's fill value.
+bool FillValueMasks(const SourceInfo& info) {
+  return info.format == "zarr2" && !info.fill_value.is_null() && IsNumeric(info.dtype) &&
+         info.attributes.contains("_ARRAY_DIMENSIONS");
 }
 
 }  // namespace
@@ -47,6 +55,13 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
                   .attributes = from.attributes,
                   .netcdf = from.netcdf,
                   .mixed_packing = from.mixed_packing};
+  if (FillValueMasks(from)) {
+    info.netcdf = NetcdfInfo{LabelsOf(from.domain), {FindAttribute(from, "_FillValue")}};
+    for (const auto& [name, value] : from.attributes.items()) {
+      if (name != "_FillValue" && name != "_ARRAY_DIMENSIONS")
+        info.netcdf->attributes.push_back({name, value});
+    }
+  }
   if (!KeepsDimensions(view.transform())) {
     if (info.netcdf) info.netcdf->dimensions = LabelsOf(view.domain());
     for (const char* name : {"_ARRAY_DIMENSIONS", "_nczarr_array"}) EraseAttribute(info, name);
@@ -55,6 +70,10 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
 }
 
 Attribute FindAttribute(const SourceInfo& info, std::string_view name) {
+  if (name == "_FillValue" && FillValueMasks(info)) {
+    const std::optional<double> real = IsReal(info.dtype) ? ToReal(info.fill_value) : std::nullopt;
+    return {std::string(name), real ? Json(*real) : info.fill_value, info.dtype};
+  }
   if (!info.netcdf) return {std::string(name), Member(info.attributes, name)};
   const auto found = std::ranges::find(info.netcdf->attributes, name, &Attribute::name);
   return found != info.netcdf->attributes.end() ? *found : Attribute{std::string(name)};

@@ -44,6 +44,20 @@ IndexArray WrapNegatives(const IndexArray& array, Index size) {
 IndexArray MaskCoordinates(const MaskTerm& mask, size_t axis) {
   if (mask.shape.size() == 1) return mask.positions;
   const Index stride = ContiguousStrides(mask.shape)[axis];
+  if (mask.positions.is_run_encoded()) {
+    // Within a run of positions, the last coordinate counts up and the others stay, until a carry.
+    const bool is_last = axis + 1 == mask.shape.size();
+    const Index period = is_last ? mask.shape[axis] : stride;
+    RunBuilder runs(is_last ? 1 : 0);
+    Line(mask.positions.internal_layout(), 0).ForEachProgression([&](Progression part) {
+      for (Index position = part.first, end = part.first + part.count; position < end;) {
+        const Index count = std::min(end - position, period - position % period);
+        runs.Append(position / stride % mask.shape[axis], count);
+        position += count;
+      }
+    });
+    return std::move(runs).Finish();
+  }
   IndexBuffer values = AllocateIndices(mask.positions.num_elements());
   ForEachValue(mask.positions.internal_layout(), mask.positions.shape(),
                [&](Index i, Index position) { values[i] = position / stride % mask.shape[axis]; });

@@ -1,0 +1,108 @@
+#include "ixform/storage/view/call_text.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+namespace {
+
+bool Take(std::string_view& text, std::string_view token) {
+  text = absl::StripLeadingAsciiWhitespace(text);
+  return absl::ConsumePrefix(&text, token);
+}
+
+absl::Status Expected(std::string_view what, std::string_view text) {
+  if (text.empty()) return InvalidArgument("expected ", what, " where the text ends");
+  return InvalidArgument("expected ", what, " before \"", absl::CHexEscape(text.substr(0, 20)),
+                         "\"");
+}
+
+std::string_view TakeWord(std::string_view& text) {
+  text = absl::StripLeadingAsciiWhitespace(text);
+  const std::string_view word = text.substr(0, text.find_first_of(",:=()[]{}'\" \t\n"));
+  text.remove_prefix(word.size());
+  return word;
+}
+
+// Reads items with commas between them, up to and including `close`. Returns the number of commas.
+absl::StatusOr<Index> Items(std::string_view& text, std::string_view close, auto&& read_item) {
+  Index commas = 0;
+  for (; !Take(text, close); ++commas) {
+    IXFORM_RETURN_IF_ERROR(read_item());
+    if (Take(text, close)) break;
+    if (!Take(text, ",")) return Expected(absl::StrCat("',' or '", close, "'"), text);
+  }
+  return commas;
+}
+
+absl::StatusOr<Json> Scalar(std::string_view& text) {
+  for (const std::string_view quote : {"'", "\""}) {
+    if (!Take(text, quote)) continue;
+    const size_t end = text.find(quote);
+    if (end == std::string_view::npos) return Expected("a closing quote", "");
+    return Json(std::exchange(text, text.substr(end + 1)).substr(0, end));
+  }
+  std::string_view word = TakeWord(text);
+  if (word.empty()) return Expected("a value", text);
+  if (!absl::ConsumePrefix(&word, "np.")) absl::ConsumePrefix(&word, "numpy.");
+  if (word == "None") return Json();
+  if (word == "True" || word == "False") return Json(word == "True");
+  if (int64_t integer = 0; absl::SimpleAtoi(word, &integer)) return Json(integer);
+  if (double real = 0; absl::SimpleAtod(word, &real)) return Json(real);
+  return Json(word);
+}
+
+absl::StatusOr<Json> Value(std::string_view& text, int depth) {
+  if (depth > kMaxRank) return InvalidArgument("lists are nested past the limit of ", kMaxRank);
+  if (Take(text, "{")) {
+    Json object = Json::object();
+    const auto read_entry = [&]() -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(const Json key, Scalar(text));
+      if (!key.is_string()) return Expected("a label in quotes", text);
+      if (!Take(text, ":")) return Expected("':'", text);
+      IXFORM_ASSIGN_OR_RETURN(object[ToText(key)], Value(text, depth + 1));
+      return absl::OkStatus();
+    };
+    IXFORM_RETURN_IF_ERROR(Items(text, "}", read_entry).status());
+    return object;
+  }
+  const bool is_tuple = Take(text, "(");
+  if (!is_tuple && !Take(text, "[")) return Scalar(text);
+  Json list = Json::array();
+  const auto read_item = [&]() -> absl::Status {
+    IXFORM_ASSIGN_OR_RETURN(list.emplace_back(), Value(text, depth + 1));
+    return absl::OkStatus();
+  };
+  IXFORM_ASSIGN_OR_RETURN(const Index commas, Items(text, is_tuple ? ")" : "]", read_item));
+  return is_tuple && commas == 0 && list.size() == 1 ? list[0] : list;
+}
+
+}  // namespace
+
+absl::StatusOr<Json> ConsumeArguments(std::string_view& text,
+                                      absl::Span<const std::string_view> names) {
+  if (!Take(text, "(")) return Expected("'('", text);
+  Json arguments = Json::object();
+  const auto read_argument = [&]() -> absl::Status {
+    std::string_view after = text;
+    std::string_view name = TakeWord(after);
+    if (Take(after, "=")) {
+      text = after;
+    } else {
+      name = arguments.size() < names.size() ? names[arguments.size()] : "";
+    }
+    if (std::ranges::count(names, name) == 0 || arguments.contains(name))
+      return InvalidArgument("its arguments are (", absl::StrJoin(names, ", "), "), each once");
+    IXFORM_ASSIGN_OR_RETURN(arguments[name], Value(text, 0));
+    return absl::OkStatus();
+  };
+  IXFORM_RETURN_IF_ERROR(Items(text, ")", read_argument).status());
+  return arguments;
+}
+
+}  // namespace ixform::internal

@@ -1,0 +1,93 @@
+#include "ixform/storage/view/full.h"
+
+#include "ixform/storage/element/convert.h"
+#include "ixform/storage/element/elementwise.h"
+#include "ixform/storage/element/numbers.h"
+#include "ixform/storage/view/derived.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+namespace internal {
+namespace {
+
+class RelabelledSource final : public DerivedSource {
+ public:
+  using DerivedSource::DerivedSource;
+
+  Recipe Describe(absl::Span<const size_t> /*needed*/) const override {
+    return {"relabelled", {{"info", InfoToJson(info())}}, {members()[0]}};
+  }
+};
+
+absl::StatusOr<Array> CopyOf(const ConstArrayRef& values) {
+  IXFORM_ASSIGN_OR_RETURN(const View view, FromArray(values));
+  return view.Read();
+}
+
+}  // namespace
+
+absl::StatusOr<Array> OperandAs(const Operand& operand, const DataType& dtype) {
+  IXFORM_ASSIGN_OR_RETURN(const Array values, operand.internal_values());
+  const DataType& from = values.dtype();
+  if (from == dtype) return values;
+  const bool is_number = operand.internal_is_number();
+  // Unlike an array of integers, a number does not wrap.
+  if (IsText(from) || (is_number && IsInteger(from) && IsInteger(dtype)))
+    return Convert(values.ref(), dtype);
+  IXFORM_ASSIGN_OR_RETURN(const Array converted, Array::Allocate(dtype, values.shape()));
+  if (is_number && !IsNumeric(dtype) && LoadReal(from, values.data()) == 0) {
+    if (!dtype.is_variable_length()) std::memset(converted.data(), 0, dtype.item_size());
+    return converted;
+  }
+  IXFORM_RETURN_IF_ERROR(CheckCast(from, dtype));
+  IXFORM_RETURN_IF_ERROR(Cast(from, values.data(), dtype, converted.data(), values.num_elements()));
+  return converted;
+}
+
+absl::StatusOr<View> BroadcastArray(const Array& values, const IndexDomain& domain) {
+  const int skipped = domain.rank() - static_cast<int>(values.shape().size());
+  if (skipped < 0) {
+    return InvalidArgument("the shape ", Tuple(values.shape()), " does not broadcast to ",
+                           Tuple(domain.shape()));
+  }
+  RankVector<OutputMap> maps;
+  for (int d = skipped; d < domain.rank(); ++d) {
+    const Index size = values.shape()[d - skipped];
+    if (size != 1 && size != domain[d].interval.size()) {
+      return InvalidArgument(size, " values do not broadcast to ", NameDimension(domain, d),
+                             ", which has size ", domain[d].interval.size());
+    }
+    maps.push_back(size == 1 ? OutputMap::Constant(0) : OutputMap::Strided(d));
+  }
+  IXFORM_ASSIGN_OR_RETURN(const IndexTransform transform, IndexTransform::Create(domain, maps));
+  IXFORM_ASSIGN_OR_RETURN(const View view,
+                          FromArray(ConstArrayRef(values.ref()), std::make_shared<Array>(values)));
+  return view.Apply(transform);
+}
+
+View Relabel(const View& view, SourceInfo info) {
+  return View(std::make_shared<RelabelledSource>(std::move(info), std::vector{view}));
+}
+
+absl::StatusOr<View> RemakeRelabelled(const Recipe& recipe) {
+  IXFORM_ASSIGN_OR_RETURN(SourceInfo info, InfoFromJson(recipe.arguments.at("info")));
+  return Relabel(recipe.members.at(0), std::move(info));
+}
+
+}  // namespace internal
+
+Operand::Operand(const ConstArrayRef& values) : values_(internal::CopyOf(values)) {}
+
+absl::StatusOr<View> Full(IndexSpan shape, const Operand& value, const DataType& dtype) {
+  return internal::NoThrow([&]() -> absl::StatusOr<View> {
+    IXFORM_ASSIGN_OR_RETURN(const IndexDomain domain, IndexDomain::FromShape(shape));
+    IXFORM_ASSIGN_OR_RETURN(const Array values, internal::OperandAs(value, dtype));
+    IXFORM_ASSIGN_OR_RETURN(const View view, internal::BroadcastArray(values, domain));
+    return internal::Relabel(view, {.domain = domain,
+                                    .dtype = dtype,
+                                    .format = "full",
+                                    .read_only_reason = "it is a constant, from full or pad"});
+  });
+}
+
+}  // namespace ixform

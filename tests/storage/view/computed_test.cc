@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <atomic>
+
+#include "gtest/gtest.h"
+#include "ixform/storage/blocks.h"
+#include "ixform/storage/view/recipes.h"
+#include "ixform/testing/computed/chains.h"
+#include "tests/storage/support.h"
+
+namespace ixform::test {
+namespace {
+
+// A user's wrapper that says no more about itself than its member.
+class Wrapper : public Source {
+ public:
+  Wrapper(View member, Forwarding forwarding)
+      : member_(std::move(member)),
+        forwarding_(forwarding),
+        info_{.domain = member_.domain(), .dtype = member_.dtype(), .format = "mine"} {}
+
+  const SourceInfo& info() const override { return info_; }
+  absl::Span<const View> members() const override { return {&member_, 1}; }
+  Forwarding forwarding() const override { return forwarding_; }
+
+  absl::Status Read(absl::Span<const Transfer> transfers) const override {
+    Index count = 0;
+    for (const Transfer& transfer : transfers) {
+      if (transfer.memory.data == nullptr) return absl::InternalError("there is no memory");
+      count += *transfer.source.domain().CountElements();
+    }
+    largest_read = std::max<Index>(largest_read, count);
+    return member_.source()->Read(transfers);
+  }
+
+  mutable std::atomic<Index> largest_read = 0;
+
+ private:
+  View member_;
+  Forwarding forwarding_;
+  SourceInfo info_;
+};
+
+// Starts its first read again, as the chunk reader does when an object changes under it.
+class Restarting final : public Wrapper {
+ public:
+  explicit Restarting(View member) : Wrapper(std::move(member), Forwarding::kNone) {}
+
+  bool internal_feeds_sinks() const override { return true; }
+  absl::Status Read(absl::Span<const Transfer> transfers) const override {
+    const Source& inner = *members()[0].source();
+    if (reads++ == 0) inner.Read(transfers).IgnoreError();
+    return inner.Read(transfers);
+  }
+
+  mutable std::atomic<int> reads = 0;
+};
+
+View Remade(const View& view) {
+  const auto is_leaf = [](const Source& source) { return source.members().empty(); };
+  const std::vector<internal::DescribedSource> sources =
+      internal::DescribeSources(view, is_leaf).value();
+  std::map<const Source*, View> made;
+  for (auto [source, recipe] : sources) {
+    for (View& member : recipe.members)
+      member = made.at(member.source().get()).Apply(member.transform()).value();
+    made.emplace(source.get(), is_leaf(*source) ? View(source) : internal::Remake(recipe).value());
+  }
+  return made.at(view.source().get()).Apply(view.transform()).value();
+}
+
+RC_GTEST_PROP(ComputedViews, AgreeWithTheModelAndFetchEachChunkOnce, ()) {
+  const Point shape = *Shapes();
+  CreateOptions options;
+  for (const Index size : shape)
+    options.chunks.emplace_back(internal::Pick(size / 4 + 1, size + 1));
+  const auto store = std::make_shared<WatchedStore>();
+  View source = Counting(shape, options, store);
+  if (*rc::gen::arbitrary<bool>())
+    source = View(std::make_shared<Wrapper>(source, Source::Forwarding::kNone));
+  const ComputedCase chain = *ComputedChains(shape);
+  const View view = source.Select(chain.text).value();
+  store->Reset();
+  RC_ASSERT(std::ranges::equal(view.shape(), chain.shape));
+  RC_ASSERT(ValuesOf(view) == chain.values);
+  RC_ASSERT(store->opens.load() == view.Explain()->chunks_touched);
+  if (source.source()->members().empty()) RC_ASSERT(ValuesOf(Remade(view)) == chain.values);
+}
+
+TEST(Wrappers, AreSeenThroughByExplainSplitAndBatches) {
+  const auto store = std::make_shared<WatchedStore>();
+  const View stored = Counting({40}, {.chunks = {10}}, store);
+  const View wrapped(std::make_shared<Wrapper>(stored, Source::Forwarding::kReads));
+  EXPECT_EQ(At(wrapped, "[5:25]").Explain()->chunks_touched, 3);
+  EXPECT_EQ(*At(wrapped, "[5:25]").Split(20), (BlockSizes{{5, 10, 5}}));
+  store->Reset();
+  ASSERT_TRUE(ReadBatch({stored, wrapped, *stored.Downsample({3})}).ok());
+  EXPECT_EQ(store->opens, 4);
+}
+
+TEST(Wrappers, AreReadAFewChunksAtATimeForAComputedView) {
+  const auto wrapper = std::make_shared<Wrapper>(*Full({3000, 3000}, 2, DataType::Of<int32_t>()),
+                                                 Source::Forwarding::kNone);
+  EXPECT_EQ(ValuesOf(*View(wrapper).Downsample({3000, 1500})), (std::vector<int32_t>{2, 2}));
+  EXPECT_LT(wrapper->largest_read, 3000 * 1000);
+}
+
+TEST(Downsample, StartsAgainIfElementsArriveTwice) {
+  const std::vector<int32_t> values = {1, 3, 5, 9};
+  const auto source = std::make_shared<Restarting>(*FromArray(MakeArrayRef(values.data(), {4})));
+  EXPECT_EQ(ValuesOf(*View(source).Downsample({2})), (std::vector<int32_t>{2, 7}));
+  EXPECT_EQ(source->reads, 2);
+}
+
+TEST(Blocks, FollowChunksAGridOrCOrderWithinTheirMemory) {
+  const auto store = std::make_shared<WatchedStore>();
+  const View view = At(Counting({1, 24, 20}, {.chunks = {1, 6, 5}}, store), "[:, 2:]");
+  const auto read = [&](const BlockOptions& options) {
+    std::vector<int32_t> all;
+    const auto append = [&](const Block& block, const Array& values) {
+      EXPECT_LE(4 * values.num_elements(), options.memory);
+      EXPECT_TRUE(!options.grid || (block.origin[1] % 7 == 0 && block.origin[2] % 3 == 0));
+      const absl::Span<int32_t> span = *values.Values<int32_t>();
+      all.insert(all.end(), span.begin(), span.end());
+      return absl::OkStatus();
+    };
+    EXPECT_TRUE(ForEachBlock(view, options, append).ok());
+    return all;
+  };
+  const std::vector<int32_t> expected = ValuesOf(view);
+  store->Reset();
+  EXPECT_TRUE(std::ranges::is_permutation(read({.memory = 280}), expected));
+  EXPECT_EQ(store->opens, 16);
+  EXPECT_EQ(read({.memory = 280, .c_order = true}), expected);
+  EXPECT_TRUE(std::ranges::is_permutation(
+      read({.memory = 280, .grid = *ChunkGrid::Regular({1, 7, 3})}), expected));
+}
+
+}  // namespace
+}  // namespace ixform::test
