@@ -1,19 +1,18 @@
 #include "ixform/storage/chunked/remote_object.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/context/context_state.h"
-#include "ixform/storage/scatter/pattern.h"
+#include "ixform/storage/store/wave.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
 
-// Open makes one request. A longer range is left to the handle, which can use several connections.
-constexpr Index kLongestFirstRead = Index{16} << 20;
+// A longer range comes faster over several connections.
+constexpr Index kLongestRequest = Index{8} << 20;
 
 // Under an object's key it holds "size version", and under longer keys the bytes of its indices.
 ChunkCache& Indices(const ReadState& state) {
@@ -69,25 +68,14 @@ absl::StatusOr<ChunkCache::Chunk> RemoteObject::ReadIndex(ByteRange range) const
 
 absl::Status RemoteObject::Read(absl::Span<const ReadRequest> requests) const {
   if (data() != nullptr) return opened_->Read(requests);
-  std::vector<ReadRequest> sorted;
-  std::vector<ByteRange> ranges;
-  for (const ReadRequest& request : requests) {
-    if (request.into.empty()) continue;
-    sorted.push_back(request);
-    ranges.push_back({request.offset, std::ssize(request.into)});
-  }
-  MergeRanges(state_.traits.merge_gap, ranges);
+  const std::vector<Fetch> wave = PlanWave(requests, state_.traits.merge_gap, kLongestRequest);
   const int limit = state_.traits.requests_in_flight;
   IXFORM_ASSIGN_OR_RETURN(const Lease lease,
-                          state_.executor.LeaseRequests(std::ssize(ranges), limit));
+                          state_.executor.LeaseRequests(std::ssize(wave), limit));
   const IoWait wait;
   if (opened_) return opened_->Read(requests);
-  std::ranges::sort(sorted, {}, &ReadRequest::offset);
-  return ParallelFor(std::ssize(ranges), limit, [&](Index i) {
-    const auto first = std::ranges::lower_bound(sorted, ranges[i].offset, {}, &ReadRequest::offset);
-    const auto last = std::ranges::lower_bound(sorted, ranges[i].end(), {}, &ReadRequest::offset);
-    return OpenAndRead(ranges[i], {&*first, static_cast<size_t>(last - first)});
-  });
+  return ParallelFor(std::ssize(wave), limit,
+                     [&](Index i) { return OpenAndRead(wave[i].range, wave[i].parts); });
 }
 
 absl::Status RemoteObject::OpenAndRead(ByteRange range,
@@ -95,7 +83,6 @@ absl::Status RemoteObject::OpenAndRead(ByteRange range,
   IXFORM_ASSIGN_OR_RETURN(const Lease request,
                           state_.executor.LeaseRequests(1, state_.traits.requests_in_flight));
   const IoWait wait;
-  if (range.size > kLongestFirstRead) range.size = 1;
   IXFORM_ASSIGN_OR_RETURN(const StoredChunk stored,
                           state_.finder.Open(chunk_, [&](const ChunkFormat&) { return range; }));
   if (!stored.handle || stored.handle->size() != size_ || stored.handle->version() != version_)
@@ -107,12 +94,8 @@ absl::Status RemoteObject::OpenAndRead(ByteRange range,
 absl::Status IndexedHandle::Read(absl::Span<const ReadRequest> requests) const {
   std::vector<ReadRequest> others;
   for (const ReadRequest& request : requests) {
-    const Index start = request.offset - offset_;
-    if (start >= 0 && start + std::ssize(request.into) <= std::ssize(*bytes_)) {
-      std::copy_n(AsBytes(*bytes_).data() + start, request.into.size(), request.into.data());
-    } else {
-      others.push_back(request);
-    }
+    const ReadRequest rest = FillFrom(AsBytes(*bytes_), offset_, request);
+    if (!rest.into.empty()) others.push_back(rest);
   }
   return others.empty() ? absl::OkStatus() : whole_.Read(others);
 }
