@@ -85,11 +85,12 @@ void Check(const absl::Status& status) {
 void RunReleased(absl::FunctionRef<absl::Status()> work) {
   absl::Status status;
   {
-    const nb::gil_scoped_release release;
+    const ReleaseGil released;
     const InterruptScope scope([] {
+      if (IsAbandoned()) return absl::CancelledError();
       // Python runs handlers only on its main thread, so the others need not wait for the GIL.
       if (gettid() != getpid()) return absl::OkStatus();
-      const nb::gil_scoped_acquire acquire;
+      const AcquireGil gil;
       return PyErr_CheckSignals() == 0 ? absl::OkStatus() : absl::CancelledError();
     });
     status = work();
@@ -104,6 +105,14 @@ nb::tuple ToTuple(IndexSpan values) {
   for (size_t i = 0; i < values.size(); ++i)
     PyTuple_SetItem(tuple.ptr(), i, nb::int_(values[i]).release().ptr());
   return tuple;
+}
+
+nb::object FromCoreArray(const Array& array) {
+  if (!array.dtype().is_variable_length()) return nb::cast(array);
+  nb::list strings;
+  const absl::Span<const std::string_view> texts = Unwrap(array.Values<std::string_view>());
+  for (const std::string_view text : texts) strings.append(nb::bytes(text.data(), text.size()));
+  return strings;
 }
 
 nlohmann::json FromJsonText(const std::string& text) { return Unwrap(internal::ParseJson(text)); }
@@ -148,6 +157,7 @@ std::vector<DimensionId> ToIds(const std::vector<DimensionName>& names) {
 NB_MODULE(_core, module) {
   // Views may be alive in other threads or in modules when the interpreter ends.
   nanobind::set_leak_warnings(false);
+  ixform::python::RegisterExitHandlers();
   ixform::python::BindTransform(module);
   ixform::python::BindPlan(module);
   ixform::python::BindPickling(module);

@@ -18,6 +18,7 @@
 #include "ixform/transform/index_transform.h"
 #include "ixform/transform/selection.h"
 #include "nlohmann/json.hpp"
+#include "python/bindings/gil.h"
 
 namespace ixform::python {
 
@@ -57,6 +58,9 @@ auto Released(Work&& work) {
 }
 
 nb::tuple ToTuple(IndexSpan values);
+
+// Elements of variable length as a flat list of bytes, and any others as the array that holds them.
+nb::object FromCoreArray(const Array& array);
 
 // A path may hold any bytes.
 inline std::string ToPath(const nb::bytes& path) { return {path.c_str(), path.size()}; }
