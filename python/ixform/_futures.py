@@ -1,0 +1,113 @@
+"""Reads and writes in the background, as standard futures."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._elements import encode_strings, to_numpy
+
+if TYPE_CHECKING:
+    from ._view import View
+
+T = TypeVar("T")
+_unsettled: set[_Operation[Any]] = set()
+
+
+class _Operation(Future[T]):
+    """It never counts as running, since it can be cancelled until it ends."""
+
+    def __init__(
+        self,
+        start: Callable[..., _core.Operation],
+        finish: Callable[[Any], T],
+        *,
+        has_effects: bool,
+    ) -> None:
+        super().__init__()
+        self._finish = finish
+        self._has_effects = has_effects
+        self._is_unwanted = False
+        _unsettled.add(self)
+        try:
+            self._native = start(self._settle)
+        except BaseException:
+            _unsettled.discard(self)
+            raise
+
+    def cancel(self) -> bool:
+        """Stops the work. Once it returns, nothing more is written to `out` or to the store."""
+        self._is_unwanted = True
+        self._native.cancel()
+        if self._has_effects:
+            self._native.wait()
+        return super().cancel()
+
+    def _settle(self, was_cancelled: bool, fetch: Callable[[], Any]) -> None:
+        _unsettled.discard(self)
+        if was_cancelled and self._is_unwanted:
+            super().cancel()
+        elif was_cancelled and not threading.main_thread().is_alive():
+            # The program is exiting. An error would only make a daemon thread print a traceback.
+            return
+        if not self.set_running_or_notify_cancel():
+            return
+        try:
+            result = self._finish(fetch())
+        except BaseException as error:
+            self.set_exception(error)
+        else:
+            self.set_result(result)
+
+
+def _fail_inherited() -> None:
+    """The threads of the parent's operations are gone, and may have held the futures' locks."""
+    while _unsettled:
+        operation = _unsettled.pop()
+        Future.__init__(operation)
+        operation.set_exception(OSError("the operation belongs to the parent process"))
+
+
+os.register_at_fork(after_in_child=_fail_inherited)
+
+
+def read_async(view: View, out: NDArray[Any] | None) -> Future[NDArray[Any]]:
+    core, shape, dtype = view._core, view.shape, view.dtype
+    if out is not None:
+        if not isinstance(out, np.ndarray) or not np.can_cast(dtype, out.dtype, "equiv"):
+            raise TypeError(f"out must be a NumPy array of {dtype}")
+        if out.shape != shape:
+            raise ValueError(f"the view has shape {shape}, but out has {out.shape}")
+        if out.dtype == dtype and not dtype.hasobject:
+            return _Operation(
+                lambda settle: _core.read_into_async(core, out, settle),
+                lambda _: out,
+                has_effects=True,
+            )
+
+    def finish(result: Any) -> NDArray[Any]:
+        values = to_numpy(result, shape, dtype)
+        if out is None:
+            return values
+        np.copyto(out, values)
+        return out
+
+    return _Operation(lambda settle: _core.read_async(core, settle), finish, has_effects=False)
+
+
+def write_async(view: View, array: NDArray[Any]) -> Future[None]:
+    """`array` has the view's type."""
+    core = view._core
+    values: NDArray[Any] | _core.View = array
+    if array.dtype.hasobject:
+        values = _core.from_strings(core.dtype(), array.shape, encode_strings(array, core.dtype()))
+    return _Operation(
+        lambda settle: _core.write_async(core, values, settle), lambda _: None, has_effects=True
+    )
