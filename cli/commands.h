@@ -2,12 +2,13 @@
 
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "ixform/transform/index.h"
+#include "ixform/storage/node.h"
 
 namespace ixform::cli {
 
@@ -17,8 +18,14 @@ struct Arguments {
   std::string selection;
   bool json = false;
 
-  std::string output;  // read
-  std::string input;   // write
+  // For read.
+  std::string output;
+  bool stats = false;
+  Missing missing = Missing::kFill;
+
+  // For write and append.
+  std::string input;
+  std::string axis = "0";
 
   // For explain's picture.
   std::vector<std::string> draw;
@@ -28,12 +35,15 @@ struct Arguments {
   std::vector<Index> shape;
   std::vector<Index> chunks;
   std::vector<Index> shards;
+  std::map<std::string, Index> chunks_by_label;
+  std::map<std::string, Index> shards_by_label;
   std::string dtype;
   std::string codecs;
   std::string fill_value;
   std::string attributes;
   std::vector<std::string> labels;
   int zarr_format = 3;
+  bool null_fill_value = false;
   bool overwrite = false;
   bool no_sync = false;
 
@@ -51,8 +61,13 @@ absl::Status RunAdvise(const Arguments& arguments);
 
 absl::Status RunRead(const Arguments& arguments);
 absl::Status RunWrite(const Arguments& arguments);
+absl::Status RunAppend(const Arguments& arguments);
+
 absl::Status RunCopy(const Arguments& arguments);
 absl::Status RunCreate(const Arguments& arguments);
+absl::Status RunCreateGroup(const Arguments& arguments);
 absl::Status RunResize(const Arguments& arguments);
+absl::Status RunUpdateAttributes(const Arguments& arguments);
+absl::Status RunConsolidate(const Arguments& arguments);
 
 }  // namespace ixform::cli

@@ -4,9 +4,15 @@
 #include <iostream>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "ixform/cli/commands.h"
+#include "ixform/cli/signals.h"
+#include "ixform/cli/sources.h"
+#include "ixform/storage/aws.h"
+#include "ixform/storage/full_context.h"
+#include "ixform/storage/version.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::cli {
@@ -16,11 +22,38 @@ class CommandLine {
  public:
   CommandLine() {
     app_.require_subcommand(1);
+    app_.set_version_flag("--version", absl::StrCat("ixform ", kVersion));
     app_.footer(
         "SOURCE is a path or URL; an HDF5 dataset is file.h5/group/name.\n"
         "SELECTION is a chain as typed in Python, such as '[2:8, ::4].oindex[@rows.npy]',\n"
         "or an ndsel or TensorStore JSON message.");
+    AddReadingCommands();
+    AddWritingCommands();
+    AddMetadataCommands();
+    AddAdvise();
+  }
 
+  int Run(int count, char** words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : 2;
+    }
+    CommandContext() = FullContext(remote_);
+    CommandContext().set_trusted(trusted_);
+    const StopOnSignals signals;
+    absl::Status status = internal::NoThrow([&] { return run_(arguments_); });
+    if (!std::cout.flush())
+      status.Update(absl::UnavailableError("cannot write to standard output"));
+    StopOnSignals::PassOn();
+    if (!status.ok()) std::cerr << "ixform: " << status.message() << "\n";
+    return status.ok() ? 0 : 1;
+  }
+
+ private:
+  using Runner = absl::Status (*)(const Arguments&);
+
+  void AddReadingCommands() {
     CLI::App* info = Command("info", "Show an array's metadata, or a group's members", RunInfo);
     Source(info);
     Json(info);
@@ -29,6 +62,8 @@ class CommandLine {
     Source(read);
     Selection(read);
     read->add_option("-o,--output", arguments_.output, "The .npy file to save to");
+    read->add_flag("--stats", arguments_.stats, "Report the requests, bytes and chunks on stderr");
+    MissingChunks(read);
 
     CLI::App* explain =
         Command("explain", "Show what a read would cost, without reading a chunk", RunExplain);
@@ -39,7 +74,9 @@ class CommandLine {
                              "Draw the touched chunks along two dimensions, by number or label");
     explain->add_option("--svg", arguments_.svg, "Save that picture to this file");
     Json(explain)->excludes(draw);
+  }
 
+  void AddWritingCommands() {
     CLI::App* write =
         Command("write", "Write a .npy file through a selection, with broadcasting", RunWrite);
     Target(write);
@@ -47,25 +84,52 @@ class CommandLine {
     write->add_option("--from", arguments_.input, "The .npy file")->required();
     NoSync(write);
 
-    CLI::App* copy = Command("copy", "Store a selection as a new Zarr array", RunCopy);
+    CLI::App* append = Command("append", "Add a .npy file to the end of a Zarr array", RunAppend);
+    Target(append);
+    append->add_option("--from", arguments_.input, "The .npy file")->required();
+    append->add_option("--axis", arguments_.axis, "The dimension, by number or label (default: 0)");
+    NoSync(append);
+
+    CLI::App* copy = Command("copy", "Store a selection, or a whole group, as Zarr", RunCopy);
     Source(copy);
     Target(copy);
     Selection(copy);
+    LabelledSizes(copy, "--chunks", arguments_.chunks, arguments_.chunks_by_label,
+                  "The chunk shape, such as 1,512,512 or time=40,level=-1");
+    LabelledSizes(copy, "--shards", arguments_.shards, arguments_.shards_by_label,
+                  "The shard shape");
     NewArray(copy);
     Memory(copy);
+    MissingChunks(copy);
+  }
 
+  void AddMetadataCommands() {
     CLI::App* create = Command("create", "Make an empty Zarr array", RunCreate);
     Target(create);
     Sizes(create, "--shape", arguments_.shape, "The shape, such as 100,512,512", 0)->required();
     create->add_option("--dtype", arguments_.dtype, "The element type, such as float32")
         ->required();
+    Grid(create);
     NewArray(create);
+
+    CLI::App* group = Command("create-group", "Make a Zarr group", RunCreateGroup);
+    Target(group);
+    NewNode(group);
 
     CLI::App* resize =
         Command("resize", "Change a Zarr array's shape, erasing what falls outside", RunResize);
     Target(resize);
     Sizes(resize, "--shape", arguments_.shape, "The new shape", 0)->required();
 
+    CLI::App* update = Command("update-attributes", "Set attributes of a Zarr array or group",
+                               RunUpdateAttributes);
+    Target(update);
+    update->add_option("ATTRIBUTES", arguments_.attributes, "A JSON object")->required();
+
+    Target(Command("consolidate", "Gather a Zarr group's metadata in one place", RunConsolidate));
+  }
+
+  void AddAdvise() {
     CLI::App* advise =
         Command("advise", "Rank chunk shapes for the selections that matter", RunAdvise);
     Source(advise);
@@ -81,26 +145,39 @@ class CommandLine {
     advise->parse_complete_callback([this, advise] { FinishAdvise(*advise); });
   }
 
-  int Run(int count, char** words) {
-    try {
-      app_.parse(count, words);
-    } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : 2;
-    }
-    absl::Status status = internal::NoThrow([&] { return run_(arguments_); });
-    if (!std::cout.flush())
-      status.Update(absl::UnavailableError("cannot write to standard output"));
-    if (!status.ok()) std::cerr << "ixform: " << status.message() << "\n";
-    return status.ok() ? 0 : 1;
+  CLI::App* Command(const char* name, const char* description, Runner run) {
+    CLI::App* command = app_.add_subcommand(name, description);
+    command->preparse_callback([this, run](size_t) { run_ = run; });
+    Places(command);
+    return command;
   }
 
- private:
-  using Runner = absl::Status (*)(const Arguments&);
+  void Places(CLI::App* command) {
+    const auto repeated = [&](CLI::Option* option) {
+      option->allow_extra_args(false)->group("Places");
+    };
+    repeated(command->add_option("--trust", trusted_,
+                                 "A folder or URL prefix that links and references may lead to"));
+    repeated(command->add_option_function<std::vector<std::string>>(
+        "--header", [this](const auto& lines) { AddHeaders(lines); },
+        "'Name: value', for each HTTP request"));
+    command
+        ->add_flag("--forbidden-is-absent", remote_.forbidden_is_absent,
+                   "Take HTTP's 403 for an absent object")
+        ->group("Places");
+    command->add_flag("--requester-pays", remote_.requester_pays, "Agree to pay for requests to S3")
+        ->group("Places");
+  }
 
-  CLI::App* Command(const char* name, const char* description, Runner run) {
-    return app_.add_subcommand(name, description)->preparse_callback([this, run](size_t) {
-      run_ = run;
-    });
+  // A value may be a secret, so no message shows it.
+  void AddHeaders(const std::vector<std::string>& lines) {
+    for (const std::string_view line : lines) {
+      const size_t colon = line.find(':');
+      if (colon == std::string_view::npos)
+        throw CLI::ValidationError("--header", "give 'Name: value'");
+      remote_.headers.emplace_back(line.substr(0, colon),
+                                   absl::StripAsciiWhitespace(line.substr(colon + 1)));
+    }
   }
 
   template <typename T>
@@ -114,6 +191,24 @@ class CommandLine {
         ->check(CLI::Range(least, kMaxFiniteIndex).description(""));
   }
 
+  static void LabelledSizes(CLI::App* command, const char* name, std::vector<Index>& sizes,
+                            std::map<std::string, Index>& by_label, const char* description) {
+    const auto take = [name, &sizes, &by_label](const std::vector<std::string>& entries) {
+      for (const std::string& entry : entries) {
+        const size_t start = entry.rfind('=') + 1;
+        Index& size = start == 0 ? sizes.emplace_back() : by_label[entry.substr(0, start - 1)];
+        if (!absl::SimpleAtoi(entry.substr(start), &size) ||
+            (size < 1 && (start == 0 || size != -1)))
+          throw CLI::ValidationError(name, entry + " is not a size");
+      }
+      if (!sizes.empty() && !by_label.empty())
+        throw CLI::ValidationError(name, "give every size a label, or none");
+    };
+    command->add_option_function<std::vector<std::string>>(name, take, description)
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  }
+
   void Source(CLI::App* command) { command->add_option("SOURCE", arguments_.source)->required(); }
   void Target(CLI::App* command) { command->add_option("TARGET", arguments_.target)->required(); }
   void Selection(CLI::App* command) { command->add_option("SELECTION", arguments_.selection); }
@@ -122,6 +217,16 @@ class CommandLine {
   }
   void NoSync(CLI::App* command) {
     command->add_flag("--no-sync", arguments_.no_sync, "Do not wait for the disk");
+  }
+
+  void MissingChunks(CLI::App* command) {
+    const auto take = [this](const std::string& word) {
+      arguments_.missing = word == "raise" ? Missing::kRaise : Missing::kFill;
+    };
+    command
+        ->add_option_function<std::string>("--missing", take,
+                                           "What an absent chunk does (default: fill)")
+        ->check(CLI::IsMember({"fill", "raise"}));
   }
 
   void Memory(CLI::App* command) {
@@ -136,17 +241,22 @@ class CommandLine {
     Sizes(command, "--shards", arguments_.shards, "The shard shape");
   }
 
-  void NewArray(CLI::App* command) {
-    Grid(command);
+  void NewNode(CLI::App* command) {
     command->add_option("--zarr-format", arguments_.zarr_format, "2 or 3 (default: 3)")
         ->check(CLI::Range(2, 3).description(""));
+    command->add_option("--attributes", arguments_.attributes, "A JSON object");
+    NoSync(command);
+  }
+
+  void NewArray(CLI::App* command) {
+    NewNode(command);
     command->add_option("--codecs", arguments_.codecs,
                         "Names with commas between, a JSON list, or none");
     command->add_option("--fill-value", arguments_.fill_value, "What unwritten elements read as");
-    command->add_option("--attributes", arguments_.attributes, "A JSON object");
+    command->add_flag("--null-fill-value", arguments_.null_fill_value,
+                      "In Zarr v2, store no fill value, so that xarray masks nothing");
     List(command, "--labels", arguments_.labels, "The dimensions' names");
     command->add_flag("--overwrite", arguments_.overwrite, "Replace an array that is there");
-    NoSync(command);
   }
 
   void FinishAdvise(const CLI::App& command) {
@@ -171,6 +281,8 @@ class CommandLine {
   CLI::App app_{"Reads, writes and explains lazy selections of Zarr and HDF5 arrays.", "ixform"};
   Arguments arguments_;
   std::vector<std::string> candidates_;
+  std::vector<std::string> trusted_;
+  RemoteOptions remote_{.s3_credentials = FindAwsCredentials};
   Runner run_ = nullptr;
 };
 

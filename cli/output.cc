@@ -6,8 +6,8 @@
 #include <iostream>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "ixform/storage/base/system_error.h"
 
 namespace ixform::cli {
 
@@ -20,7 +20,7 @@ std::string FormatBytes(Index bytes) {
 }
 
 void ShowProgress(Index done_bytes, Index total_bytes) {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (isatty(STDERR_FILENO) == 0 || total_bytes == 0) return;
   std::cerr << absl::StrFormat(
       "\r%3.0f%%  %s of %s\033[K%s",
       100.0 * static_cast<double>(done_bytes) / static_cast<double>(total_bytes),
@@ -35,21 +35,24 @@ absl::Status SaveFile(const std::string& path, absl::FunctionRef<absl::Status(Ap
       std::filesystem::exists(before) && !std::filesystem::is_regular_file(before);
   const std::string draft = in_place ? path : absl::StrCat(path, ".", getpid(), ".part");
   const auto failure = [&](const char* action) {
-    return internal::At(internal::SystemError(action), path);
+    const int error = errno;
+    return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot ", action));
   };
   std::FILE* file = std::fopen(draft.c_str(), "wb");
   if (file == nullptr) return failure("create");
-  const absl::Cleanup tidy = [&] {
-    std::fclose(file);
+  const absl::Cleanup remove_draft = [&] {
     if (!in_place) unlink(draft.c_str());
   };
-  IXFORM_RETURN_IF_ERROR(produce([&](std::string_view bytes) {
-    return std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() ? absl::OkStatus()
-                                                                            : failure("write");
-  }));
-  if (std::fflush(file) != 0) return failure("write");
-  return in_place || std::rename(draft.c_str(), path.c_str()) == 0 ? absl::OkStatus()
-                                                                   : failure("rename");
+  absl::Cleanup closer = [file] { std::fclose(file); };
+  absl::Status produced = produce([&](std::string_view bytes) {
+    const bool is_written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+    return is_written ? absl::OkStatus() : failure("write");
+  });
+  if (!produced.ok()) return produced;
+  std::move(closer).Cancel();
+  if (std::fclose(file) != 0) return failure("write");
+  if (!in_place && std::rename(draft.c_str(), path.c_str()) != 0) return failure("rename");
+  return absl::OkStatus();
 }
 
 }  // namespace ixform::cli

@@ -27,10 +27,15 @@ void BindOpening(nb::module_& module) {
         return ToObject(Released([&] { return self.open_member(name); }));
       });
   module.def(
-      "open", [](const nb::bytes& location, const Context& context, bool writable, bool sync) {
-        return ToObject(Released(
-            [&, path = ToPath(location)] { return OpenNode(path, context, {writable, sync}); }));
-      });
+      "open",
+      [](const nb::bytes& location, const Context& context, bool writable, bool sync,
+         bool missing_raises, bool consolidated) {
+        const OpenOptions options{writable, sync, missing_raises ? Missing::kRaise : Missing::kFill,
+                                  consolidated};
+        return ToObject(
+            Released([&, path = ToPath(location)] { return OpenNode(path, context, options); }));
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg() = false, nb::arg() = false);
 }
 
 }  // namespace ixform::python

@@ -1,30 +1,24 @@
-"""Makes Zarr arrays, and helps to choose their chunks."""
+"""Makes Zarr arrays and groups, and helps to choose their chunks."""
 
 from __future__ import annotations
 
-import os
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._context import DEFAULT_CONTEXT, Context
-from ._elements import to_fill_json, to_json_text, to_type_name
-from ._keys import ChunkSizes, Sizes, to_chunk_sizes, to_sizes
-from ._open import Location
-from ._view import View, stored_view
+from ._context import Context
+from ._elements import to_json_text, to_type_name
+from ._keys import ChunkSizes, Sizes, to_sizes
+from ._open import Access, Group, Location
+from ._stores import locate
+from ._view import View
+from ._writing import Codecs, to_attributes, to_create_options
 
-Codecs = Sequence[str | Mapping[str, Any]]
-
-
-def _options(**given: Any) -> dict[str, Any]:
-    grids = {
-        name: [] if given[name] is None else to_chunk_sizes(given[name])
-        for name in ("chunks", "shards")
-    }
-    texts = {name: to_json_text(given[name]) for name in ("fill_value", "codecs", "attributes")}
-    return {**given, **grids, **texts, "labels": [label or "" for label in given["labels"] or ()]}
+SizesByLabel = Mapping[str, int]
+Copied = TypeVar("Copied", View, Group)
 
 
 def create(
@@ -52,57 +46,96 @@ def create(
     labels: Zarr's dimension names.
     overwrite: whether an array that is there may be erased.
     """
-    context = context or DEFAULT_CONTEXT
+    location, context = locate(path, context, writable=True)
     type_name = to_type_name(dtype)
-    options = _options(
+    options = to_create_options(
+        type_name,
         chunks=chunks,
         shards=shards,
-        fill_value=to_fill_json(fill_value, type_name),
+        fill_value=fill_value,
         zarr_format=zarr_format,
         codecs=codecs,
-        attributes=None if attributes is None else dict(attributes),
+        attributes=attributes,
         labels=labels,
-        overwrite=bool(overwrite),
-        sync=bool(sync),
+        overwrite=overwrite,
+        sync=sync,
     )
-    core = _core.create(os.fsencode(path), to_sizes(shape), type_name, options, context._core)
-    return stored_view(core, True, bool(sync), context)
+    core = _core.create(location, to_sizes(shape), type_name, options, context._core)
+    return Access(True, bool(sync), context).view(core)
+
+
+def create_group(
+    path: Location,
+    attributes: Mapping[str, Any] | None = None,
+    zarr_format: int = 3,
+    *,
+    sync: bool = True,
+    context: Context | None = None,
+) -> Group:
+    """Makes a Zarr group, and returns it open for writing."""
+    location, context = locate(path, context, writable=True)
+    text = to_json_text(to_attributes(attributes))
+    core = _core.create_group(location, text, zarr_format, bool(sync), context._core)
+    return Access(True, bool(sync), context).group(core)
+
+
+def _by_label(sizes: ChunkSizes | SizesByLabel | None) -> dict[str, int]:
+    if not isinstance(sizes, Mapping):
+        return {}
+    return {label: operator.index(size) for label, size in sizes.items()}
 
 
 def copy(
-    view: View,
+    view: Copied,
     path: Location,
     *,
-    chunks: ChunkSizes | None = None,
-    shards: ChunkSizes | None = None,
+    chunks: ChunkSizes | SizesByLabel | None = None,
+    shards: ChunkSizes | SizesByLabel | None = None,
     zarr_format: int = 3,
     codecs: Codecs | None = None,
+    fill_value: Any = None,
+    attributes: Mapping[str, Any] | None = None,
+    labels: Sequence[str | None] | None = None,
     overwrite: bool = False,
     sync: bool = True,
     memory: int = 512 << 20,
     progress: Callable[[int, int], object] | None = None,
     context: Context | None = None,
-) -> View:
-    """Stores a view as a new Zarr array, within `memory` bytes, and returns a writable view of it.
+) -> Copied:
+    """Stores a view or a whole group as Zarr, within `memory` bytes, and returns it writable.
 
-    The options are those of `create`, and what is not given is taken from the source. `progress` is
-    called with the bytes done and the total. An interrupted copy does not open as an array.
+    The options are those of `create`, and what is not given is taken from the source. Chunks and
+    shards may also be sizes by label, as in {"time": 40}, where -1 is the whole dimension.
+    `progress` is called with the bytes done and the total. An interrupted copy does not open, and
+    an array that is overwritten stays whole until the new one is.
     """
-    context = context or DEFAULT_CONTEXT
-    options = _options(
-        chunks=chunks,
-        shards=shards,
-        fill_value=None,
+    if not isinstance(view, View | Group):
+        raise TypeError(f"a View or a Group can be copied, not {type(view).__name__}")
+    if isinstance(view, Group) and fill_value is not None:
+        raise ValueError("a fill value is for one array, not for a group")
+    location, context = locate(path, context, writable=True)
+    options = to_create_options(
+        view._core.dtype() if isinstance(view, View) else "uint8",
+        chunks=None if isinstance(chunks, Mapping) else chunks,
+        shards=None if isinstance(shards, Mapping) else shards,
+        fill_value=fill_value,
         zarr_format=zarr_format,
         codecs=codecs,
-        attributes=None,
-        labels=None,
-        overwrite=bool(overwrite),
-        sync=bool(sync),
+        attributes=attributes,
+        labels=labels,
+        overwrite=overwrite,
+        sync=sync,
     )
-    report = progress or (lambda done, total: None)
-    core = _core.copy(view._core, os.fsencode(path), options, memory, report, context._core)
-    return stored_view(core, True, bool(sync), context)
+    options.update(
+        memory=memory,
+        progress=progress,
+        chunks_by_label=_by_label(chunks),
+        shards_by_label=_by_label(shards),
+    )
+    access = Access(True, bool(sync), context)
+    if isinstance(view, Group):
+        return access.group(_core.copy_group(view._core, location, options, context._core))
+    return access.view(_core.copy(view._core, location, options, context._core))
 
 
 def advise(

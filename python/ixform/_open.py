@@ -4,23 +4,64 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+import warnings
+from collections.abc import ItemsView, Iterator, Mapping, Sequence, ValuesView
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from numpy.typing import DTypeLike
 
 from . import _core
-from ._context import DEFAULT_CONTEXT, Context
+from ._context import Context
+from ._elements import to_json_text, to_type_name
+from ._keys import ChunkSizes, Sizes, to_sizes
+from ._stores import locate
 from ._view import View, stored_view
+from ._writing import Codecs, to_attributes, to_create_options
 
-Location = str | bytes | os.PathLike[str]
+if TYPE_CHECKING:
+    from zarr.abc.store import Store
+    from zarr.storage import StorePath
+
+Location: TypeAlias = "str | bytes | os.PathLike[str] | Store | StorePath"
 Mode = Literal["r", "r+"]
+Missing = Literal["fill", "raise"]
+
+
+@dataclass(frozen=True)
+class Access:
+    """How a node was opened, which its members and its pickles share."""
+
+    writable: bool
+    sync: bool
+    context: Context
+    missing_raises: bool = False
+    consolidated: bool = False
+
+    def open(self, location: bytes) -> View | Group:
+        options = self.writable, self.sync, self.missing_raises, self.consolidated
+        return self.node(_core.open(location, self.context._core, *options))
+
+    def node(self, core: _core.View | _core.Group) -> View | Group:
+        return self.group(core) if isinstance(core, _core.Group) else self.view(core)
+
+    def view(self, core: _core.View) -> View:
+        reopen = load_node, (core.location(), *vars(self).values())
+        return stored_view(core, self.writable, self.sync, self.context, reopen=reopen)
+
+    def group(self, core: _core.Group) -> Group:
+        return Group(core, self)
 
 
 class Group(Mapping[str, Any]):
-    """The arrays and groups in a Zarr or HDF5 group, by name. A key may also be a path."""
+    """The arrays and groups in a Zarr or HDF5 group, by name. A key may also be a path.
 
-    def __init__(self, core: _core.Group, writable: bool, sync: bool, context: Context) -> None:
+    A member that cannot be opened is still a key. `items` and `values` skip it, with a warning.
+    """
+
+    def __init__(self, core: _core.Group, access: Access) -> None:
         self._core = core
-        self._options = writable, sync, context
+        self._access = access
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -29,9 +70,21 @@ class Group(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> View | Any:
         try:
-            return _wrap(self._core.open(name), *self._options)
+            return self._access.node(self._core.open(name))
         except FileNotFoundError as error:
             raise KeyError(name) from error
+
+    def __contains__(self, name: object) -> bool:
+        if not isinstance(name, str):
+            return False
+        try:
+            self._core.open(name)
+        except (OSError, ValueError) as error:
+            if isinstance(error, FileNotFoundError):
+                return False
+            above, _, last = name.rstrip("/").rpartition("/")
+            return last in list(self[above] if above else self)
+        return True
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._core.members())
@@ -39,35 +92,129 @@ class Group(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._core.members())
 
+    def items(self) -> ItemsView[str, Any]:
+        return _Items(self)
+
+    def values(self) -> ValuesView[Any]:
+        return _Values(self)
+
+    def decode_cf(self) -> Group:
+        """A read-only group whose arrays are these, masked and scaled as xarray does."""
+        from ._groups import decode_group
+
+        return decode_group(self)
+
+    def create_group(self, name: str, attributes: Mapping[str, Any] | None = None) -> Group:
+        """Makes a group below this one, and any groups on the way to it."""
+        text = to_json_text(to_attributes(attributes))
+        return self._access.group(_core.create_member_group(self._core, name, text))
+
+    def create_array(
+        self,
+        name: str,
+        shape: Sizes,
+        dtype: DTypeLike,
+        chunks: ChunkSizes | None = None,
+        shards: ChunkSizes | None = None,
+        fill_value: Any = None,
+        *,
+        codecs: Codecs | None = None,
+        attributes: Mapping[str, Any] | None = None,
+        labels: Sequence[str | None] | None = None,
+        overwrite: bool = False,
+    ) -> View:
+        """As `ixform.create`, in the group's version of Zarr.
+
+        In v2, xarray takes elements that equal the fill value as missing. So an array with labels
+        has none unless it is given, and its absent chunks read as zeros.
+        """
+        type_name = to_type_name(dtype)
+        options = to_create_options(
+            type_name,
+            chunks=chunks,
+            shards=shards,
+            fill_value=fill_value,
+            zarr_format=3,
+            codecs=codecs,
+            attributes=attributes,
+            labels=labels,
+            overwrite=overwrite,
+            sync=self._access.sync,
+        )
+        core = _core.create_member_array(self._core, name, to_sizes(shape), type_name, options)
+        return self._access.view(core)
+
+    def update_attributes(self, attributes: Mapping[str, Any]) -> Group:
+        """Stores these attributes, keeps the others, and returns this group."""
+        self._core = _core.update_group_attributes(self._core, to_json_text(dict(attributes)))
+        return self
+
+    def consolidate(self) -> Group:
+        """Gathers the metadata of all below into the group's own, and returns this group.
+
+        Later changes through ixform keep it current.
+        """
+        _core.consolidate(self._core)
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_node, (self._core.location(), *self._options)
+        return load_node, (self._core.location(), *vars(self._access).values())
 
     def __repr__(self) -> str:
         return f"<ixform.Group of {os.fsdecode(self._core.location())!r}>"
 
 
-def _wrap(
-    core: _core.View | _core.Group, writable: bool, sync: bool, context: Context
-) -> View | Group:
-    if isinstance(core, _core.Group):
-        return Group(core, writable, sync, context)
-    return stored_view(core, writable, sync, context)
+def _open_members(group: Group) -> Iterator[tuple[str, Any]]:
+    for name in group:
+        try:
+            member = group[name]
+        except (KeyError, ValueError, PermissionError) as error:
+            warnings.warn(f"skipping {name!r}: {error.__cause__ or error}", stacklevel=2)
+        else:
+            yield name, member
 
 
-def load_node(location: bytes, writable: bool, sync: bool, context: Context) -> View | Group:
+class _Items(ItemsView[str, Any]):
+    _mapping: Group
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        return _open_members(self._mapping)
+
+
+class _Values(ValuesView[Any]):
+    _mapping: Group
+
+    def __iter__(self) -> Iterator[Any]:
+        return (member for _, member in _open_members(self._mapping))
+
+
+def load_node(location: bytes, *access: Any) -> View | Group:
     """Stored pickles name this function."""
-    return _wrap(_core.open(location, context._core, writable, sync), writable, sync, context)
+    return Access(*access).open(location)
 
 
 def open(
-    path: Location, mode: Mode = "r", sync: bool = True, *, context: Context | None = None
+    path: Location,
+    mode: Mode = "r",
+    sync: bool = True,
+    *,
+    context: Context | None = None,
+    missing: Missing = "fill",
+    consolidated: bool = False,
 ) -> View | Any:
     """Opens an array as a View, or a group as a Group. It reads no chunk.
 
-    path: a directory, "file.h5/group/name", "file.zip/name", or an http, https or s3 URL.
+    path: a directory, "file.h5/group/name", "file.zip/name", a URL, or a store of zarr-python.
     mode: "r+" to write.
     sync: whether a write to local files is on the disk when it returns. It is atomic either way.
+    missing: "raise" makes it an error to read a chunk that is not stored.
+    consolidated: whether a Zarr group that is opened for reading takes its members from its
+        consolidated metadata, where it has some.
     """
     if mode not in ("r", "r+"):
         raise ValueError(f'the mode is {mode!r}, not "r" or "r+"')
-    return load_node(os.fsencode(path), mode == "r+", bool(sync), context or DEFAULT_CONTEXT)
+    if missing not in ("fill", "raise"):
+        raise ValueError(f'missing is {missing!r}, not "fill" or "raise"')
+    location, context = locate(path, context, writable=mode == "r+")
+    access = Access(mode == "r+", bool(sync), context, missing == "raise", bool(consolidated))
+    return access.open(location)

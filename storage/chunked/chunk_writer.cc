@@ -1,11 +1,12 @@
 // Makes the new contents of a chunk or shard from its old ones and the values to write.
 
 #include <algorithm>
-#include <map>
 #include <mutex>
 
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/chunked/edge_chunk.h"
+#include "ixform/storage/context/executor.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/scatter/kernels.h"
 #include "ixform/storage/scatter/pattern.h"
@@ -28,14 +29,30 @@ bool HoldsOnlyFill(const ChunkedArray& array, Bytes elements) {
   return true;
 }
 
+// Whether it writes each of `count` elements once.
+bool WritesEvery(const Transfer& transfer, Index count) {
+  const IndexTransform& where = transfer.source;
+  Index distinct = 1;
+  for (int d = 0; d < where.input_rank(); ++d) {
+    const auto follows = [d](const OutputMap& map) { return map.is_strided() && map.DependsOn(d); };
+    if (std::ranges::any_of(where.maps(), follows))
+      distinct *= where.domain().dimensions()[d].interval.size();
+  }
+  return distinct == count;
+}
+
 absl::StatusOr<Store::Contents> RewriteElements(const ChunkedArray& array,
-                                                const ChunkFormat& format, const Handle* current,
+                                                const ChunkFormat& format, IndexSpan inside,
+                                                const Handle* current,
                                                 absl::Span<const Transfer> transfers) {
   DecodedChunk chunk;
   const Index item_size = format.dtype.item_size();
   const std::string_view fill = array.fill;
+  IXFORM_ASSIGN_OR_RETURN(const Lease core, ExecutorOf(array.context).LeaseCore());
   if (current != nullptr) {
     IXFORM_ASSIGN_OR_RETURN(chunk, DecodeChunk(format, *current));
+  } else if (WritesEvery(transfers[0], format.decoded_bytes / item_size)) {
+    chunk.elements = Buffer(format.decoded_bytes);
   } else {
     chunk.elements = Buffer(format.decoded_bytes);
     const std::byte* value = format.dtype.is_variable_length()
@@ -48,11 +65,23 @@ absl::StatusOr<Store::Contents> RewriteElements(const ChunkedArray& array,
     Pattern(transfer, format.byte_strides, item_size).CopyFromMemory(chunk.elements.data());
   if (!array.stores_fill && HoldsOnlyFill(array, chunk.elements.span())) return std::nullopt;
   std::vector<std::string> parts(1);
-  IXFORM_ASSIGN_OR_RETURN(parts[0], EncodeChunk(format, chunk.elements.span()));
+  IXFORM_ASSIGN_OR_RETURN(parts[0], EncodeEdgeChunk(format, inside, chunk.elements.span()));
   return parts;
 }
 
-using ChangedChunks = std::map<RankVector<Index>, Store::Contents>;
+// By their positions in C order. No bytes mean that the chunk is absent.
+using ChangedChunks = std::vector<std::pair<Index, std::string>>;
+
+Index PositionInShard(const ShardFormat& shard, IndexSpan chunk) {
+  Index position = 0;
+  for (size_t d = 0; d < chunk.size(); ++d) position = position * shard.index.shape[d] + chunk[d];
+  return position;
+}
+
+std::string Join(Store::Contents contents) {
+  if (!contents) return "";
+  return contents->size() == 1 ? std::move(contents->front()) : absl::StrJoin(*contents, "");
+}
 
 // Lays the inner chunks out in C order. Those that did not change are carried over as they are.
 absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const OpenShard* old,
@@ -64,11 +93,13 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
   Index end = shard.index_first ? shard.index_bytes : 0;
   bool any = false;
   RankVector<Index> chunk(shard.grid.rank(), 0);
+  std::ranges::sort(changed, {}, &ChangedChunks::value_type::first);
+  auto next = changed.begin();
   do {
     const size_t first_part = parts.size();
-    if (const auto found = changed.find(chunk); found != changed.end()) {
-      if (Store::Contents& contents = found->second)
-        std::ranges::move(*contents, std::back_inserter(parts));
+    if (next != changed.end() && next->first == PositionInShard(shard, chunk)) {
+      if (!next->second.empty()) parts.push_back(std::move(next->second));
+      ++next;
     } else if (old != nullptr) {
       IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, old->Find(chunk));
       if (range) {
@@ -78,8 +109,8 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
     }
     if (parts.size() == first_part) continue;
     const Index start = end;
-    for (size_t i = first_part; i < parts.size(); ++i) end += std::ssize(parts[i]);
-    const Index size = end - start;
+    const Index size = std::ssize(parts.back());
+    end += size;
     std::byte* entry = index.data() + Dot(chunk, shard.index.byte_strides);
     std::memcpy(entry, &start, sizeof start);
     std::memcpy(entry + shard.index.byte_strides.back(), &size, sizeof size);
@@ -107,6 +138,7 @@ absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const Ch
   IXFORM_RETURN_IF_ERROR(queue.Start(transfers, grid));
   std::mutex mutex;
   ChangedChunks changed;
+  changed.reserve(queue.size());
   const int width = std::min(array.Width(queue.size(), array.chunk_bytes), array.context.threads());
   IXFORM_RETURN_IF_ERROR(queue.ForEach(width, [&](const ChunkWork& work) -> absl::Status {
     std::optional<WindowHandle> before;
@@ -119,7 +151,7 @@ absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const Ch
         array, shard.inner, grid.ClippedShape(work.chunk()), before ? &*before : nullptr, local);
     if (!after.ok()) return At(after.status(), "inner chunk ", Tuple(work.chunk()));
     const std::scoped_lock lock(mutex);
-    changed.emplace(RankVector<Index>(work.chunk().begin(), work.chunk().end()), *std::move(after));
+    changed.emplace_back(PositionInShard(shard, work.chunk()), Join(*std::move(after)));
     return absl::OkStatus();
   }));
   IXFORM_ASSIGN_OR_RETURN(Store::Contents contents,
@@ -139,7 +171,7 @@ absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const Ch
                                              IndexSpan inside, const Handle* current,
                                              absl::Span<const Transfer> transfers) {
   return format.shard ? RewriteShard(array, format, inside, current, transfers)
-                      : RewriteElements(array, format, current, transfers);
+                      : RewriteElements(array, format, inside, current, transfers);
 }
 
 }  // namespace ixform::internal

@@ -1,19 +1,34 @@
 #include "ixform/storage/store/file_handle.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <climits>
 
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system_error.h"
+#include "ixform/storage/read_stats.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 
 namespace {
+
+// Whether reads may have to wait, on a file system that cannot say so for each.
+enum class Waiting : std::uint8_t { kAsk, kNever, kAlways };
+
+// An overlay is most often a container's own files, which are in the page cache.
+bool IsInMemory(int descriptor) {
+  struct statfs system;
+  return fstatfs(descriptor, &system) == 0 &&
+         (system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC);
+}
 
 class FileHandle : public Handle {
  public:
@@ -54,12 +69,31 @@ class FileHandle : public Handle {
   }
 
  private:
+  // A read that the page cache cannot serve lends out its core, so that more can be in flight.
+  ssize_t ReadSome(Index offset, absl::Span<iovec> parts) const {
+    const int count = static_cast<int>(parts.size());
+    if (waiting_ == Waiting::kAsk) {
+      const ssize_t got = preadv2(descriptor_, parts.data(), count, offset, RWF_NOWAIT);
+      if (got > 0) return got;
+      if (got < 0 && errno != EAGAIN)
+        waiting_ = IsInMemory(descriptor_) ? Waiting::kNever : Waiting::kAlways;
+    }
+    if (waiting_ == Waiting::kNever) return preadv(descriptor_, parts.data(), count, offset);
+    std::optional<IoWait> wait(std::in_place);
+    const ssize_t got = preadv(descriptor_, parts.data(), count, offset);
+    const int error = errno;
+    wait.reset();
+    errno = error;
+    return got;
+  }
+
   absl::Status ReadParts(Index offset, absl::Span<iovec> parts) const {
     while (!parts.empty()) {
-      ssize_t got = preadv(descriptor_, parts.data(), static_cast<int>(parts.size()), offset);
+      ssize_t got = ReadSome(offset, parts);
       if (got < 0 && errno == EINTR) continue;
       if (got < 0) return SystemError("read");
       if (got == 0) return DataLoss("the file ends early, at byte ", offset);
+      CountRequest(got);
       offset += got;
       for (; !parts.empty() && static_cast<size_t>(got) >= parts[0].iov_len;
            parts.remove_prefix(1)) {
@@ -72,6 +106,7 @@ class FileHandle : public Handle {
 
   int descriptor_;
   struct stat status_ = {};
+  mutable std::atomic<Waiting> waiting_ = Waiting::kAsk;
 };
 
 }  // namespace

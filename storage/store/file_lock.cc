@@ -10,6 +10,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/interrupt.h"
 
@@ -52,6 +53,7 @@ absl::Status FileLock::Take() {
     IXFORM_RETURN_IF_ERROR(TryTake());
     if (descriptor_ >= 0) return absl::OkStatus();
     IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
+    const IoWait wait;
     std::this_thread::sleep_for(pause);
   }
 }

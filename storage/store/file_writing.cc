@@ -12,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system_error.h"
 
 namespace ixform::internal {
@@ -30,6 +31,7 @@ absl::Status SyncFolder(const std::string& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) return SystemError("open the folder");
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
+  const IoWait wait;
   // EINVAL: this file system has no way to sync a folder.
   return fsync(descriptor) == 0 || errno == EINVAL ? absl::OkStatus()
                                                    : SystemError("sync the folder");
@@ -61,7 +63,9 @@ absl::Status WriteParts(int descriptor, const std::vector<std::string>& parts, b
     if (written > 0)
       rest[0] = {static_cast<char*>(rest[0].iov_base) + written, rest[0].iov_len - written};
   }
-  return sync && fdatasync(descriptor) != 0 ? SystemError("sync") : absl::OkStatus();
+  if (!sync) return absl::OkStatus();
+  const IoWait wait;
+  return fdatasync(descriptor) == 0 ? absl::OkStatus() : SystemError("sync");
 }
 
 // Some file systems report a failed write only on closing, so that comes before any rename.

@@ -1,83 +1,197 @@
-// Puts a new array in a store without harm to what is there.
+#include "ixform/storage/zarr/create.h"
 
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
-#include "ixform/storage/base/byte_text.h"
-#include "ixform/storage/base/parallel.h"
-#include "ixform/storage/context/chunk_cache.h"
-#include "ixform/storage/context/context_state.h"
 #include "ixform/storage/store/objects.h"
-#include "ixform/storage/zarr/zarr.h"
+#include "ixform/storage/zarr/array.h"
+#include "ixform/storage/zarr/compose.h"
+#include "ixform/storage/zarr/consolidated.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
-
-// Whether `key` is one that an array of either version, or a copy of one, may have.
-bool BelongsToArray(std::string_view key) {
-  constexpr std::string_view kMetadata[] = {"zarr.json", ".zarray", ".zattrs", kUnfinishedKey};
-  return absl::c_linear_search(kMetadata, key) ||
-         key.find_first_not_of("0123456789./", key.starts_with('c') ? 1 : 0) ==
-             std::string_view::npos;
-}
 
 absl::Status Exists(const ZarrPlace& place, std::string_view what) {
   return absl::AlreadyExistsError(absl::StrCat(place.Locate(), " already holds ", what));
 }
 
+// The metadata of the array in a folder: none, or even both versions, with the one that counts
+// last. It fails if there is a group.
+absl::StatusOr<std::vector<ZarrDocuments>> FindArray(const ZarrPlace& place, bool overwrite) {
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, place.List());
+  if (absl::c_linear_search(names, ".zgroup")) return Exists(place, "a group");
+  std::vector<ZarrDocuments> found;
+  for (ZarrDocuments documents : {ZarrDocuments{2}, ZarrDocuments{3}}) {
+    if (!absl::c_linear_search(names, documents.key())) continue;
+    absl::StatusOr<std::optional<Json>> stored = place.ReadJson(documents.key());
+    if (stored.ok() && !*stored) continue;
+    if (stored.ok() && Member(**stored, "node_type") == "group") return Exists(place, "a group");
+    if (!overwrite) return Exists(place, "an array; ask to overwrite it");
+    IXFORM_RETURN_IF_ERROR(
+        At(stored.status(), "nothing is overwritten whose metadata cannot be read"));
+    documents.array = **std::move(stored);
+    found.push_back(std::move(documents));
+  }
+  return found;
+}
+
+// Other files would be taken for the new array's chunks, or lost under them.
+absl::Status CheckRoom(const ZarrPlace& place, const ChunkKeys& keys,
+                       const std::vector<ChunkKeys>& old) {
+  IXFORM_ASSIGN_OR_RETURN(FoundChunks found, FindChunks(place, keys));
+  for (const std::string& obstacle : found.obstacles) {
+    if (!obstacle.ends_with('/')) {
+      found.keys.push_back(obstacle);
+      continue;
+    }
+    IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> inside,
+                            ListRecursively(*place.store, place.Key(obstacle)));
+    for (const std::string& key : inside) found.keys.push_back(obstacle + key);
+    if (inside.empty())
+      IXFORM_RETURN_IF_ERROR(At(place.store->Prune(place.Key(obstacle)), place.Locate(obstacle)));
+  }
+  for (const std::string& key : found.keys) {
+    if (std::ranges::any_of(old,
+                            [&](const ChunkKeys& each) { return each.Parse(key).has_value(); }))
+      continue;
+    return Exists(place,
+                  absl::StrCat("files such as ", key,
+                               old.empty() ? ", but no array" : ", which are not its array's"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Finish(Claim& claim, const absl::Status& tidied) {
+  return At(tidied.ok() ? claim.Release() : tidied, claim.place().Locate(), " has been made, but");
+}
+
 }  // namespace
 
-absl::Status ClearZarrPlace(const ZarrPlace& place, const Context& context, bool overwrite) {
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names,
-                          At(place.store->List(place.folder), place.Locate()));
-  const auto has = [&](std::string_view name) { return absl::c_linear_search(names, name); };
-  if (has(".zgroup") || Member(place.ReadJson("zarr.json").value_or(std::nullopt).value_or(Json()),
-                               "node_type") == "group") {
-    return Exists(place, "a group");
-  }
-  const bool has_array = has("zarr.json") || has(".zarray");
-  if (has_array && !overwrite) return Exists(place, "an array; ask to overwrite it");
-  IXFORM_ASSIGN_OR_RETURN(std::vector<std::string> keys,
-                          ListRecursively(*place.store, place.folder));
-  if (!has_array && !has(kUnfinishedKey)) {
-    // Such files would be taken for the new array's chunks, or lost under them.
-    std::erase(keys, ".zattrs");
-    const auto found = std::ranges::find_if(keys, BelongsToArray);
-    return found == keys.end()
-               ? absl::OkStatus()
-               : Exists(place, absl::StrCat("files such as ", *found, ", but no array"));
-  }
-  // With the mark there and the metadata gone first, an interruption leaves no array with holes.
-  IXFORM_RETURN_IF_ERROR(Put(*place.store, place.Key(kUnfinishedKey), ""));
-  for (const char* name : {".zarray", "zarr.json"}) {
-    if (has(name)) IXFORM_RETURN_IF_ERROR(Put(*place.store, place.Key(name), std::nullopt));
-  }
-  std::erase_if(
-      keys, [](const std::string& key) { return key == kUnfinishedKey || !BelongsToArray(key); });
-  const absl::Status erased = ParallelFor(
-      std::ssize(keys), std::max(context.threads(), place.store->traits().requests_in_flight),
-      [&](Index i) { return Put(*place.store, place.Key(keys[i]), std::nullopt); });
-  if (ChunkCache* cache = context.internal_cache()) cache->Invalidate(place.Locate() + "/");
-  IXFORM_RETURN_IF_ERROR(erased);
-  return Put(*place.store, place.Key(kUnfinishedKey), std::nullopt);
+ArrayDraft::ArrayDraft(std::unique_ptr<Claim> claim, ZarrDocuments documents, Context context)
+    : claim_(std::move(claim)), documents_(std::move(documents)), context_(std::move(context)) {}
+
+absl::StatusOr<View> ArrayDraft::Preview(const ZarrPlace& place, const ZarrDocuments& documents,
+                                         const Context& context) {
+  if (!place.store->traits().writable)
+    return absl::FailedPreconditionError(absl::StrCat(place.Locate(), " is read-only"));
+  return OpenZarrArray(place, documents, context, {{.writable = true}});
 }
 
-absl::Status PublishZarr(const ZarrPlace& place, const ZarrDocuments& documents) {
-  const auto publish = [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
-    if (current != nullptr)
-      return absl::AlreadyExistsError("another writer has just made an array here");
-    if (documents.version == 2)
-      IXFORM_RETURN_IF_ERROR(
-          Put(*place.store, place.Key(".zattrs"), DumpJson(documents.attributes, 2)));
-    return std::vector{DumpJson(documents.array, 2)};
-  };
-  return At(place.store->Update(place.Key(documents.key()), /*needs_current=*/true, publish),
-            place.Locate(documents.key()));
+absl::StatusOr<ArrayDraft> ArrayDraft::Start(const ZarrPlace& place, const ZarrDocuments& documents,
+                                             bool overwrite, Claim::Purpose purpose,
+                                             const Context& context) {
+  // Once before the claim, so that a plain refusal writes nothing.
+  IXFORM_RETURN_IF_ERROR(FindArray(place, overwrite).status());
+  IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Claim> claim, OwnPlace(place, purpose, context));
+  ArrayDraft draft(std::move(claim), documents, context);
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<ZarrDocuments> found, FindArray(place, overwrite));
+  for (const ZarrDocuments& old : found) {
+    IXFORM_ASSIGN_OR_RETURN(
+        const ZarrMetadata metadata,
+        At(ParseZarrMetadata(old),
+           "nothing is overwritten whose metadata cannot be read: ", place.Locate(old.key())));
+    absl::c_move(ChunkKeys::Of(metadata), std::back_inserter(draft.old_));
+    draft.old_documents_.emplace_back(old.key());
+  }
+  IXFORM_ASSIGN_OR_RETURN(const ZarrMetadata metadata, ParseZarrMetadata(documents));
+  IXFORM_RETURN_IF_ERROR(CheckRoom(place, ChunkKeys::Of(metadata)[0], draft.old_));
+  return draft;
 }
 
-absl::StatusOr<View> CheckNewZarr(const ZarrPlace& place, const ZarrDocuments& documents,
-                                  const Context& context, ZarrAccess access) {
-  return OpenZarrArray(place, documents, context, access);
+absl::StatusOr<View> ArrayDraft::OpenToFill() {
+  const ZarrPlace& place = claim_->place();
+  const ZarrAccess access{{.writable = true}, claim_.get(), /*starts_empty=*/true};
+  if (place.store->traits().is_transactional) {
+    if (replaces()) {
+      return Unsupported("this store has no room for a copy beside the array that it replaces, ",
+                         place.Locate(), "; copy to another name");
+    }
+    IXFORM_RETURN_IF_ERROR(internal::Publish(place, NodeText::Of(documents_)));
+    return OpenZarrArray(place, documents_, context_, access);
+  }
+  work_.has_scratch = true;
+  if (!replaces()) {
+    IXFORM_ASSIGN_OR_RETURN(const ZarrMetadata metadata, ParseZarrMetadata(documents_));
+    work_.garbage = ChunkKeys::Of(metadata);
+  }
+  IXFORM_RETURN_IF_ERROR(claim_->Record(work_.ToJson()));
+  return OpenZarrArray(replaces() ? place.Below(kStagingFolder) : place, documents_, context_,
+                       access);
+}
+
+absl::Status ArrayDraft::Publish() {
+  const ZarrPlace& place = claim_->place();
+  if (!replaces()) {
+    // Recording again proves that the chunks are still this copy's.
+    if (work_.has_scratch) {
+      IXFORM_RETURN_IF_ERROR(claim_->Record(work_.ToJson()));
+      IXFORM_RETURN_IF_ERROR(At(place.store->Prune(place.Key(kScratchFolder)), place.Locate()));
+    }
+    IXFORM_RETURN_IF_ERROR(internal::Publish(place, NodeText::Of(documents_)));
+    return Finish(*claim_, RefreshConsolidated(place, Scope::kNode, context_));
+  }
+  work_.garbage = old_;
+  work_.replacement = NodeText::Of(documents_);
+  IXFORM_RETURN_IF_ERROR(claim_->Record(work_.ToJson()));
+  for (const std::string& key : old_documents_) IXFORM_RETURN_IF_ERROR(place.Delete(key));
+  IXFORM_RETURN_IF_ERROR(At(Settle(*claim_, context_), "the replacement is cut short, and opening ",
+                            place.Locate(), " for writing finishes it"));
+  return Finish(*claim_, absl::OkStatus());
+}
+
+absl::Status ArrayDraft::Abandon() {
+  if (!work_.has_scratch) return absl::OkStatus();
+  IXFORM_RETURN_IF_ERROR(claim_->Record(work_.ToJson()));
+  IXFORM_RETURN_IF_ERROR(EraseScratch(*claim_, claim_->place().Below(kScratchFolder), context_));
+  return replaces() ? claim_->Release() : absl::OkStatus();
+}
+
+absl::StatusOr<View> CreateZarrArray(const ZarrPlace& place, IndexSpan shape, const DataType& dtype,
+                                     const CreateOptions& options, const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const ZarrDocuments documents,
+                          ComposeZarrDocuments(shape, dtype, options, context));
+  IXFORM_ASSIGN_OR_RETURN(View view, ArrayDraft::Preview(place, documents, context));
+  IXFORM_ASSIGN_OR_RETURN(ArrayDraft draft, ArrayDraft::Start(place, documents, options.overwrite,
+                                                              Claim::Purpose::kChange, context));
+  IXFORM_RETURN_IF_ERROR(draft.Publish());
+  return view;
+}
+
+absl::Status CheckNoNode(const ZarrPlace& place) {
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, place.List());
+  const bool has_node = absl::c_find_first_of(names, kNodeKeys) != names.end();
+  return has_node ? Exists(place, "an array or a group") : absl::OkStatus();
+}
+
+absl::StatusOr<NodeText> ComposeGroup(const Json& attributes, int version) {
+  if (version != 2 && version != 3)
+    return InvalidArgument("the Zarr format is ", version, ", not 2 or 3");
+  if (!attributes.is_null() && !attributes.is_object())
+    return InvalidArgument("the attributes are not an object");
+  const Json given = attributes.is_null() ? Json::object() : attributes;
+  const std::string v3 =
+      DumpJson({{"zarr_format", 3}, {"node_type", "group"}, {"attributes", given}}, 2);
+  IXFORM_RETURN_IF_ERROR(At(ParseJson(v3).status(), "the attributes"));
+  if (version == 3) return NodeText{"zarr.json", v3};
+  return NodeText{".zgroup", DumpJson({{"zarr_format", 2}}, 2), DumpJson(given, 2)};
+}
+
+absl::Status PublishGroup(Claim& claim, const NodeText& group, const Context& context) {
+  IXFORM_RETURN_IF_ERROR(CheckNoNode(claim.place()));
+  IXFORM_RETURN_IF_ERROR(Publish(claim.place(), group));
+  return Finish(claim, RefreshConsolidated(claim.place(), Scope::kTree, context));
+}
+
+absl::Status CreateZarrGroup(const ZarrPlace& place, const Json& attributes, int version,
+                             const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const NodeText group, ComposeGroup(attributes, version));
+  if (!place.store->traits().writable)
+    return absl::FailedPreconditionError(absl::StrCat(place.Locate(), " is read-only"));
+  IXFORM_RETURN_IF_ERROR(CheckNoNode(place));
+  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
+                          OwnPlace(place, Claim::Purpose::kChange, context));
+  return PublishGroup(*claim, group, context);
 }
 
 }  // namespace ixform::internal

@@ -7,4 +7,12 @@ class Group:
     def members(self) -> list[str]: ...
     def open(self, name: str, /) -> View | Group: ...
 
-def open(location: bytes, context: Context, writable: bool, sync: bool, /) -> View | Group: ...
+def open(
+    location: bytes,
+    context: Context,
+    writable: bool,
+    sync: bool,
+    missing_raises: bool = False,
+    consolidated: bool = False,
+    /,
+) -> View | Group: ...

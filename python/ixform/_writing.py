@@ -1,0 +1,80 @@
+"""The buffered writer, and the arguments that all ways of making an array share."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._elements import to_fill_json, to_json_text
+from ._keys import to_chunk_sizes
+
+if TYPE_CHECKING:
+    from ._view import View, WritableIndexer
+
+Codecs = Sequence[str | Mapping[str, Any]]
+
+
+class Writer:
+    """Gathers writes, and stores each chunk or shard once, as soon as all of it is written.
+
+    It takes assignments as its view does. Leaving a `with` block closes it, even on an exception.
+    """
+
+    def __init__(self, core: _core.Writer, view: View) -> None:
+        self._core = core
+        self._view = view
+        self._is_closed = False
+
+    def __setitem__(self, key: Any, values: ArrayLike) -> None:
+        self._view[key] = values
+
+    @property
+    def oindex(self) -> WritableIndexer:
+        return self._view.oindex
+
+    @property
+    def vindex(self) -> WritableIndexer:
+        return self._view.vindex
+
+    def close(self) -> None:
+        """Stores the rest, waits for everything, and raises the first error."""
+        self._is_closed = True
+        self._core.close()
+
+    def __enter__(self) -> Writer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self._core.abandon()
+        if not self._is_closed:
+            message = "a writer was not closed, so its incomplete chunks were not stored"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def to_attributes(attributes: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    return None if attributes is None else dict(attributes)
+
+
+def to_create_options(type_name: str, **given: Any) -> dict[str, Any]:
+    fill_value = to_fill_json(given["fill_value"], type_name)
+    # A copy takes no value to mean the source's, so there a zero must stay one.
+    if fill_value is None and given["fill_value"] is not None:
+        fill_value = "" if type_name == "string" else 0
+    return {
+        "chunks": [] if given["chunks"] is None else to_chunk_sizes(given["chunks"]),
+        "shards": [] if given["shards"] is None else to_chunk_sizes(given["shards"]),
+        "zarr_format": given["zarr_format"],
+        "fill_value": to_json_text(fill_value),
+        "codecs": to_json_text(given["codecs"]),
+        "attributes": to_json_text(to_attributes(given["attributes"])),
+        "labels": [label or "" for label in given["labels"] or ()],
+        "overwrite": bool(given["overwrite"]),
+        "sync": bool(given["sync"]),
+    }

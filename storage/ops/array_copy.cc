@@ -1,0 +1,254 @@
+#include "ixform/storage/ops/array_copy.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ixform/storage/base/memory_limit.h"
+#include "ixform/storage/open.h"
+#include "ixform/storage/ops/copy_metadata.h"
+#include "ixform/storage/view/cuts.h"
+#include "ixform/storage/view/leaves.h"
+#include "ixform/storage/zarr/array.h"
+#include "ixform/storage/zarr/compose.h"
+#include "ixform/storage/zarr/elements.h"
+#include "ixform/transform/internal/arithmetic.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+namespace {
+
+// What a shard's writer keeps for each of its chunks, besides the bytes: mainly the index.
+constexpr Index kBytesPerIndexEntry = 128;
+
+// Moves blocks between two views of one shape, through one buffer.
+class BlockMover {
+ public:
+  BlockMover(const View& from, const View& to) : from_(from), to_(to) {}
+
+  absl::Status Move(const Block& block) {
+    IXFORM_ASSIGN_OR_RETURN(const View source, from_.Select(block.selection()));
+    IXFORM_ASSIGN_OR_RETURN(const View target, to_.Select(block.selection()));
+    const DataType& dtype = from_.dtype();
+    if (dtype.is_variable_length()) {
+      IXFORM_ASSIGN_OR_RETURN(const Array values, source.Read());
+      return target.Write(values.ref());
+    }
+    const Index count = SaturatingProduct(block.shape);
+    if (!buffer_ || buffer_->num_elements() < count) {
+      buffer_.reset();
+      IXFORM_ASSIGN_OR_RETURN(buffer_, Array::Allocate(dtype, {count}));
+    }
+    const ArrayRef values{dtype, buffer_->data(), block.shape,
+                          COrderStrides(block.shape, dtype.item_size())};
+    IXFORM_RETURN_IF_ERROR(source.ReadInto(values));
+    return target.Write(values);
+  }
+
+ private:
+  const View& from_;
+  const View& to_;
+  std::optional<Array> buffer_;
+};
+
+absl::Status MoveCells(const View& from, const View& to, const ChunkGrid& grid,
+                       absl::FunctionRef<void(Index)> progress) {
+  IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(from, {.memory = 1, .grid = grid}));
+  BlockMover mover(from, to);
+  Index done = 0;
+  while (const std::optional<Block> block = blocks.Next()) {
+    IXFORM_RETURN_IF_ERROR(mover.Move(*block));
+    done += SaturatingProduct(block->shape, from.dtype().item_size());
+    progress(done);
+  }
+  return absl::OkStatus();
+}
+
+// The memory that an element takes. For text, the chunks at the start, middle and end tell it.
+absl::StatusOr<Index> MeasureElement(const View& view, IndexSpan chunk) {
+  constexpr Index kLongestSample = 256;
+  Index most = view.dtype().item_size();
+  if (!view.dtype().is_variable_length()) return most;
+  const RankVector<Index> shape = view.shape();
+  for (const Index halves : {0, 1, 2}) {
+    Block sample;
+    for (int d = 0; d < view.rank(); ++d) {
+      sample.shape.push_back(std::min({chunk[d], shape[d], kLongestSample}));
+      sample.origin.push_back((shape[d] - sample.shape[d]) * halves / 2);
+    }
+    IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(sample.selection()));
+    IXFORM_ASSIGN_OR_RETURN(const Array values, part.Read());
+    IXFORM_ASSIGN_OR_RETURN(const auto texts, values.Values<std::string_view>());
+    Index bytes = 0;
+    for (const std::string_view text : texts) bytes += view.dtype().item_size() + std::ssize(text);
+    most = std::max(most, bytes / values.num_elements());
+  }
+  return most;
+}
+
+// Whether what the source does not store may be left out of the target.
+bool HaveOneFillValue(const SourceInfo& source, const SourceInfo& target) {
+  if (target.fill_value.is_null()) return source.fill_value.is_null();
+  const absl::StatusOr<std::string> fill = ParseFillValue(source.fill_value, source.dtype);
+  return fill.ok() && fill == ParseFillValue(target.fill_value, target.dtype);
+}
+
+// A view from before its array was replaced reads the new chunks wrongly, and one from before an
+// append lacks rows. Neither must in turn replace the array.
+absl::Status CheckSourceIsCurrent(const View& view, const ZarrPlace& target,
+                                  const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, Leaves::Of(view));
+  for (const Leaves::Leaf& leaf : leaves.all()) {
+    const SourceInfo& then = leaf.source->info();
+    if (!then.layout || then.location.empty()) continue;
+    const absl::StatusOr<View> reopened = Open(then.location, context);
+    if (absl::IsUnavailable(reopened.status())) return reopened.status();
+    // A location need not open with this context, nor to the same array.
+    if (!reopened.ok() || reopened->source()->identity() != leaf.source->identity()) continue;
+    const SourceInfo& now = reopened->info();
+    const bool is_target = leaf.source->identity() == target.Identify();
+    if (now.layout && (!is_target || now.domain == then.domain) && now.dtype == then.dtype &&
+        now.format == then.format && DumpJson(now.codecs) == DumpJson(then.codecs) &&
+        LargestChunk(now.layout->chunks) == LargestChunk(then.layout->chunks) &&
+        LargestChunk(now.layout->objects()) == LargestChunk(then.layout->objects())) {
+      continue;
+    }
+    return absl::FailedPreconditionError(
+        absl::StrCat(then.location, " has changed since it was opened; open it again"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ArrayCopy::ArrayCopy(View source, View result, CopyTarget target, ZarrDocuments documents,
+                     Index memory, Context context)
+    : source_(std::move(source)),
+      result_(std::move(result)),
+      target_(std::move(target)),
+      documents_(std::move(documents)),
+      memory_(memory),
+      context_(std::move(context)) {}
+
+absl::StatusOr<ArrayCopy> ArrayCopy::Plan(const View& source, const CopyTarget& target,
+                                          const CopyOptions& options, const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(View from, source.Select(Ellipsis()));
+  IXFORM_RETURN_IF_ERROR(from.domain().CountElements().status());
+  IXFORM_ASSIGN_OR_RETURN(ZarrDocuments documents, ComposeCopy(from, options, context));
+  IXFORM_ASSIGN_OR_RETURN(View result, ArrayDraft::Preview(target.place, documents, context));
+  const Index item_size = from.dtype().item_size();
+  ArrayCopy copy(std::move(from), std::move(result), target, std::move(documents), options.memory,
+                 context);
+  const Index least = copy.ObjectBytes(item_size) + copy.WorkingBytes(item_size);
+  if (least > options.memory) {
+    return InvalidArgument(
+        "the memory of ", options.memory, " bytes is too small: a target chunk or shard of shape ",
+        Tuple(LargestChunk(copy.result_.info().layout->objects())), " needs ", least);
+  }
+  return copy;
+}
+
+Index ArrayCopy::total_bytes() const {
+  return SaturatingProduct(source_.shape(), source_.dtype().item_size());
+}
+
+Index ArrayCopy::ObjectBytes(Index item_size) const {
+  RankVector<Index> object = LargestChunk(result_.info().layout->objects());
+  const RankVector<Index> shape = source_.shape();
+  for (size_t d = 0; d < shape.size(); ++d) object[d] = std::min(object[d], shape[d]);
+  return std::min(SaturatingProduct(object, item_size), kMaxFiniteIndex / 4);
+}
+
+// Besides its elements, an object is held encoded. A chunk is laid out in between.
+Index ArrayCopy::WorkingBytes(Index item_size) const {
+  const ChunkLayout& layout = *result_.info().layout;
+  if (!layout.shards) return 2 * ObjectBytes(item_size);
+  const Index chunks = SaturatingProduct(LargestChunk(*layout.shards)) /
+                       SaturatingProduct(LargestChunk(layout.chunks));
+  return ObjectBytes(item_size) + chunks * kBytesPerIndexEntry;
+}
+
+absl::Status ArrayCopy::Run(bool overwrite, absl::FunctionRef<void(Index)> progress) const {
+  IXFORM_ASSIGN_OR_RETURN(ArrayDraft draft, ArrayDraft::Start(target_.place, documents_, overwrite,
+                                                              Claim::Purpose::kCopy, context_));
+  if (draft.replaces())
+    IXFORM_RETURN_IF_ERROR(CheckSourceIsCurrent(source_, target_.place, context_));
+  const absl::Status filled = NoThrow([&] { return Fill(draft, progress); });
+  if (filled.ok()) return draft.Publish();
+  // If this fails too, the next writer here removes what is left.
+  draft.Abandon().IgnoreError();
+  return filled;
+}
+
+absl::Status ArrayCopy::Fill(ArrayDraft& draft, absl::FunctionRef<void(Index)> progress) const {
+  IXFORM_ASSIGN_OR_RETURN(const View to, draft.OpenToFill());
+  if (source_.domain().empty()) return absl::OkStatus();
+  // A quarter of the memory is for the chunks in flight, and the rest for the block.
+  const MemoryLimit limit(std::max<Index>(memory_ / 4, 1));
+  IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> chunk,
+                          TypicalChunkShape(source_, SplitUnit::kChunks));
+  IXFORM_ASSIGN_OR_RETURN(const Index item_size, MeasureElement(source_, chunk));
+  const Index block_bytes = std::min(memory_ / 4 * 3, memory_ - WorkingBytes(item_size));
+  std::optional<std::vector<Block>> stored;
+  if (HaveOneFillValue(source_.info(), to.info())) stored = FindStoredParts(source_);
+  // Text may be longer elsewhere than in the samples, so its blocks stay as small as they can.
+  const bool is_greedy = !stored && !source_.dtype().is_variable_length();
+  const bool has_scratch = !stored && !target_.place.store->traits().is_transactional;
+  IXFORM_ASSIGN_OR_RETURN(
+      const CopyRoute route,
+      ChooseRoute(source_.shape(), chunk, to.info().layout->objects(),
+                  std::max<Index>(block_bytes, 0) / item_size, is_greedy, has_scratch));
+  if (route.read_blocks) return FillByIntermediate(draft, to, route, progress);
+  if (!stored) return MoveCells(source_, to, route.write_blocks, progress);
+
+  const std::vector<Block> blocks = BlocksAround(*stored, route.write_blocks);
+  BlockMover mover(source_, to);
+  for (Index i = 0; i < std::ssize(blocks); ++i) {
+    IXFORM_RETURN_IF_ERROR(mover.Move(blocks[i]));
+    if (i + 1 < std::ssize(blocks)) progress(total_bytes() / std::ssize(blocks) * (i + 1));
+  }
+  progress(total_bytes());
+  return absl::OkStatus();
+}
+
+absl::Status ArrayCopy::FillByIntermediate(ArrayDraft& draft, const View& to,
+                                           const CopyRoute& route,
+                                           absl::FunctionRef<void(Index)> progress) const {
+  const ZarrPlace place = target_.unsynced.Below(kIntermediateFolder);
+  const CreateOptions raw{.chunks = route.intermediate_chunks,
+                          .fill_value = source_.info().fill_value,
+                          .codecs = Json::array()};
+  IXFORM_ASSIGN_OR_RETURN(const ZarrDocuments documents,
+                          ComposeZarrDocuments(source_.shape(), source_.dtype(), raw, context_));
+  IXFORM_ASSIGN_OR_RETURN(
+      const View between,
+      OpenZarrArray(place, documents, context_,
+                    {{.writable = true}, &draft.claim(), /*starts_empty=*/true}));
+  const Index half = total_bytes() / 2;
+  IXFORM_RETURN_IF_ERROR(
+      MoveCells(source_, between, *route.read_blocks, [&](Index done) { progress(done / 2); }));
+  IXFORM_RETURN_IF_ERROR(MoveCells(between, to, route.write_blocks,
+                                   [&](Index done) { progress(half + done - done / 2); }));
+  return EraseScratch(draft.claim(), place, context_);
+}
+
+absl::Status CheckLabelsInUse(absl::Span<const View> views, const CopyOptions& options) {
+  std::set<std::string> labels(options.target.labels.begin(), options.target.labels.end());
+  for (const View& view : views) {
+    if (!options.target.labels.empty()) break;
+    for (const Dimension& dimension : view.domain().dimensions()) labels.insert(dimension.label);
+    if (const auto& netcdf = view.info().netcdf)
+      labels.insert(netcdf->dimensions.begin(), netcdf->dimensions.end());
+  }
+  labels.erase("");
+  for (const auto* sizes : {&options.chunks_by_label, &options.shards_by_label}) {
+    for (const auto& [label, size] : *sizes) {
+      if (labels.contains(label)) continue;
+      return InvalidArgument("no dimension has the label \"", label, "\"",
+                             labels.empty() ? "" : "; the labels are ",
+                             absl::StrJoin(labels, ", "));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace ixform::internal

@@ -1,0 +1,16 @@
+// The metadata of a copy: what the options give, and otherwise what the source has.
+
+#pragma once
+
+#include "ixform/storage/create.h"
+#include "ixform/storage/zarr/zarr.h"
+
+namespace ixform::internal {
+
+absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions& options,
+                                          const Context& context);
+
+// As netCDF has them, where it does.
+Json AttributesToCopy(const Json& attributes, const std::optional<NetcdfInfo>& netcdf);
+
+}  // namespace ixform::internal

@@ -1,0 +1,16 @@
+// Keeps, in a copy, which values xarray takes as missing. In Zarr v2 they are those that equal the
+// fill value, which may be null. Everywhere else they equal the attribute _FillValue, which for
+// floats v3 spells as the base64 of a double.
+
+#pragma once
+
+#include "ixform/storage/create_options.h"
+#include "ixform/storage/view.h"
+
+namespace ixform::internal {
+
+// Sets the fill value, unless one is given, and edits the attributes, which must be an object.
+// Without `has_names` xarray cannot open the copy, and its fill value is only that.
+void InheritFillValue(const View& source, bool has_names, CreateOptions& options);
+
+}  // namespace ixform::internal

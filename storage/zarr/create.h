@@ -1,0 +1,59 @@
+// Puts a new array or group in a store without harm to what is there.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ixform/storage/zarr/recovery.h"
+
+namespace ixform::internal {
+
+// An array that does not open until it is published. Any that it replaces stays whole until then.
+class ArrayDraft {
+ public:
+  // Opens the array as it will be once it is published.
+  static absl::StatusOr<View> Preview(const ZarrPlace& place, const ZarrDocuments& documents,
+                                      const Context& context);
+
+  static absl::StatusOr<ArrayDraft> Start(const ZarrPlace& place, const ZarrDocuments& documents,
+                                          bool overwrite, Claim::Purpose purpose,
+                                          const Context& context);
+
+  // For writing each chunk or shard once. The draft must outlive the view.
+  absl::StatusOr<View> OpenToFill();
+
+  absl::Status Publish();
+
+  // Removes the scratch folder after a failure. What else was written is left to the next owner.
+  absl::Status Abandon();
+
+  Claim& claim() { return *claim_; }
+  bool replaces() const { return !old_.empty(); }
+
+ private:
+  ArrayDraft(std::unique_ptr<Claim> claim, ZarrDocuments documents, Context context);
+
+  std::unique_ptr<Claim> claim_;
+  ZarrDocuments documents_;
+  Context context_;
+  std::vector<ChunkKeys> old_;
+  std::vector<std::string> old_documents_;
+  Work work_;
+};
+
+absl::StatusOr<View> CreateZarrArray(const ZarrPlace& place, IndexSpan shape, const DataType& dtype,
+                                     const CreateOptions& options, const Context& context);
+
+// Fails unless the folder holds neither an array nor a group.
+absl::Status CheckNoNode(const ZarrPlace& place);
+
+absl::StatusOr<NodeText> ComposeGroup(const Json& attributes, int version);
+
+// Stores the metadata, and ends the claim.
+absl::Status PublishGroup(Claim& claim, const NodeText& group, const Context& context);
+
+absl::Status CreateZarrGroup(const ZarrPlace& place, const Json& attributes, int version,
+                             const Context& context);
+
+}  // namespace ixform::internal

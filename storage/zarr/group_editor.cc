@@ -1,0 +1,97 @@
+#include "ixform/storage/zarr/group_editor.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
+#include "ixform/storage/zarr/attributes.h"
+#include "ixform/storage/zarr/consolidated.h"
+#include "ixform/storage/zarr/create.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+namespace {
+
+class ZarrGroupEditor final : public GroupEditor {
+ public:
+  ZarrGroupEditor(ZarrPlace place, int version, Context context, const OpenOptions& options)
+      : place_(std::move(place)),
+        version_(version),
+        context_(std::move(context)),
+        options_(options) {}
+
+  absl::StatusOr<Group> CreateGroup(const std::string& path,
+                                    const Json& attributes) const override {
+    IXFORM_ASSIGN_OR_RETURN(const ZarrPlace member, MakeWayTo(path));
+    IXFORM_RETURN_IF_ERROR(CreateZarrGroup(member, attributes, version_, context_));
+    return OpenZarrGroup(member, context_, options_);
+  }
+
+  absl::StatusOr<View> CreateArray(const std::string& path, IndexSpan shape, const DataType& dtype,
+                                   const CreateOptions& given) const override {
+    CreateOptions options = given;
+    options.zarr_format = version_;
+    // In v2, xarray would take each zero as missing.
+    if (version_ == 2 && !given.labels.empty() && given.fill_value.is_null())
+      options.null_fill_value = true;
+    // xarray refuses a v2 group in which a scalar does not say that it has no dimensions.
+    if (version_ == 2 && shape.empty() &&
+        (given.attributes.is_null() || given.attributes.is_object()))
+      options.attributes["_ARRAY_DIMENSIONS"] = Json::array();
+    IXFORM_ASSIGN_OR_RETURN(const ZarrPlace member, MakeWayTo(path));
+    return CreateZarrArray(member, shape, dtype, options, context_);
+  }
+
+  absl::StatusOr<Json> UpdateAttributes(const Json& changes) const override {
+    return UpdateZarrAttributes(place_, version_, changes, context_);
+  }
+
+  absl::Status Consolidate() const override { return ConsolidateZarr(place_, version_); }
+
+ private:
+  // Makes the groups above a new member, where they are missing.
+  absl::StatusOr<ZarrPlace> MakeWayTo(const std::string& path) const {
+    const std::vector<std::string> names = absl::StrSplit(path, '/', absl::SkipEmpty());
+    if (names.empty()) return InvalidArgument("a member needs a name");
+    if (std::ssize(names) > kMaxGroupDepth)
+      return InvalidArgument("groups are nested past the limit of ", kMaxGroupDepth);
+    for (const std::string& name : names) IXFORM_RETURN_IF_ERROR(CheckMemberName(name));
+    ZarrPlace place = place_.Below(names[0] + "/");
+    for (size_t i = 1; i < names.size(); ++i) {
+      const absl::Status made = CreateZarrGroup(place, nullptr, version_, context_);
+      if (!absl::IsAlreadyExists(made)) IXFORM_RETURN_IF_ERROR(made);
+      IXFORM_RETURN_IF_ERROR(OpenZarrGroup(place, context_, {}).status());
+      place = place.Below(names[i] + "/");
+    }
+    return place;
+  }
+
+  const ZarrPlace place_;
+  const int version_;
+  const Context context_;
+  const OpenOptions options_;
+};
+
+}  // namespace
+
+std::shared_ptr<const GroupEditor> MakeGroupEditor(ZarrPlace place, int version, Context context,
+                                                   const OpenOptions& options) {
+  return std::make_shared<ZarrGroupEditor>(std::move(place), version, std::move(context), options);
+}
+
+absl::StatusOr<Group> OpenZarrGroup(const ZarrPlace& place, const Context& context,
+                                    const OpenOptions& options) {
+  IXFORM_ASSIGN_OR_RETURN(Node node, OpenZarr(place, context, options));
+  if (Group* group = std::get_if<Group>(&node.value)) return std::move(*group);
+  return absl::AlreadyExistsError(absl::StrCat(place.Locate(), " is an array, not a group"));
+}
+
+absl::Status CheckMemberName(std::string_view name) {
+  const bool is_reserved = absl::c_linear_search(kNodeKeys, name) || name == ".zattrs" ||
+                           name == ".zmetadata" || name.starts_with(kClaimKey);
+  const bool is_plain = name.find_first_not_of('.') != std::string_view::npos &&
+                        name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
+  if (is_plain && !is_reserved) return absl::OkStatus();
+  return InvalidArgument("\"", absl::CHexEscape(name), "\" cannot be the name of a member");
+}
+
+}  // namespace ixform::internal

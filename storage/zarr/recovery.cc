@@ -1,0 +1,167 @@
+#include "ixform/storage/zarr/recovery.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "ixform/storage/base/parallel.h"
+#include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/store/objects.h"
+#include "ixform/storage/zarr/consolidated.h"
+#include "ixform/storage/zarr/reshape.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+namespace {
+
+absl::Status ForEachKey(Claim& claim, const std::vector<std::string>& keys, const Context& context,
+                        absl::FunctionRef<absl::Status(const std::string&)> change) {
+  const ZarrPlace& place = claim.place();
+  const int width = std::max(context.threads(), place.store->traits().requests_in_flight);
+  absl::Status status = ParallelFor(std::ssize(keys), width, [&](Index i) -> absl::Status {
+    IXFORM_RETURN_IF_ERROR(claim.Keep());
+    return change(keys[i]);
+  });
+  if (ChunkCache* cache = context.internal_cache()) cache->Invalidate(place.Identify());
+  return status;
+}
+
+absl::Status EraseChunks(Claim& claim, const ChunkKeys& keys, const Context& context) {
+  const ZarrPlace& place = claim.place();
+  IXFORM_ASSIGN_OR_RETURN(const FoundChunks found, FindChunks(place, keys));
+  IXFORM_RETURN_IF_ERROR(ForEachKey(claim, found.keys, context,
+                                    [&](const std::string& key) { return place.Delete(key); }));
+  // An empty folder would be in the way of a chunk of lower rank.
+  for (const std::string& folder : found.folders)
+    IXFORM_RETURN_IF_ERROR(At(place.store->Prune(place.Key(folder)), place.Locate(folder)));
+  return absl::OkStatus();
+}
+
+absl::Status MoveStagedChunks(Claim& claim, const Context& context) {
+  const ZarrPlace& place = claim.place();
+  const ZarrPlace staging = place.Below(kStagingFolder);
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> keys,
+                          ListRecursively(*place.store, staging.folder));
+  return ForEachKey(claim, keys, context, [&](const std::string& key) {
+    return At(place.store->Move(staging.Key(key), place.Key(key)), place.Locate(key));
+  });
+}
+
+absl::Status Replace(Claim& claim, Work work, bool has_attributes, const Context& context) {
+  for (const ChunkKeys& keys : work.garbage)
+    IXFORM_RETURN_IF_ERROR(EraseChunks(claim, keys, context));
+  if (!work.replacement) return absl::OkStatus();
+  if (has_attributes) IXFORM_RETURN_IF_ERROR(claim.place().Delete(".zattrs"));
+  // From here on the keys of the old chunks may hold new ones.
+  work.garbage.clear();
+  IXFORM_RETURN_IF_ERROR(claim.Record(work.ToJson()));
+  if (work.has_scratch) IXFORM_RETURN_IF_ERROR(MoveStagedChunks(claim, context));
+  IXFORM_RETURN_IF_ERROR(claim.Keep());
+  return Publish(claim.place(), *work.replacement);
+}
+
+}  // namespace
+
+NodeText NodeText::Of(const ZarrDocuments& documents) {
+  return {std::string(documents.key()), DumpJson(documents.array, 2),
+          documents.version == 2 ? DumpJson(documents.attributes, 2) : ""};
+}
+
+absl::StatusOr<Work> Work::Of(const Claim& claim) {
+  const Json& saved = claim.work();
+  // The first release did not record what it was writing, but it used only these forms of key.
+  if (saved.is_null()) return Work{.garbage = {{true, '/'}, {false, '.'}}};
+  Work work{.has_scratch = saved.contains("scratch")};
+  for (const Json& keys : Member(saved, "garbage")) {
+    IXFORM_ASSIGN_OR_RETURN(work.garbage.emplace_back(), ChunkKeys::FromJson(keys));
+  }
+  if (const Json& node = Member(saved, "replacement"); !node.is_null()) {
+    work.replacement = {Member(node, "key") == ".zarray" ? ".zarray" : "zarr.json",
+                        ToText(Member(node, "text")), ToText(Member(node, "attributes"))};
+  }
+  if (const Json& extent = Member(saved, "extent"); !extent.is_null()) {
+    IXFORM_ASSIGN_OR_RETURN(work.extent, ParseSizes(extent, "extent"));
+  }
+  for (const Json& member : Member(saved, "members")) work.members.push_back(ToText(member));
+  return work;
+}
+
+Json Work::ToJson() const {
+  Json saved = Json::object();
+  for (const ChunkKeys& keys : garbage) saved["garbage"].push_back(keys.ToJson());
+  if (replacement) {
+    saved["replacement"] = {{"key", replacement->key},
+                            {"text", replacement->text},
+                            {"attributes", replacement->attributes}};
+  }
+  if (has_scratch) saved["scratch"] = true;
+  if (extent) saved["extent"] = IndexSpan(*extent);
+  if (!members.empty()) saved["members"] = members;
+  return saved;
+}
+
+absl::StatusOr<std::unique_ptr<Claim>> OwnPlace(const ZarrPlace& place, Claim::Purpose purpose,
+                                                const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Claim> claim, Claim::Take(place, purpose));
+  if (claim->work() != Json::object()) IXFORM_RETURN_IF_ERROR(Settle(*claim, context));
+  return claim;
+}
+
+absl::Status Settle(Claim& claim, const Context& context) {
+  const ZarrPlace& place = claim.place();
+  IXFORM_ASSIGN_OR_RETURN(const Work work, At(Work::Of(claim), place.Locate(kClaimKey)));
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, place.List());
+  const auto has = [&](std::string_view name) { return absl::c_linear_search(names, name); };
+  const bool has_node = std::ranges::any_of(kNodeKeys, has);
+  if (!has_node) {
+    IXFORM_RETURN_IF_ERROR(Replace(claim, work, has(".zattrs"), context));
+  } else if (work.extent) {
+    IXFORM_RETURN_IF_ERROR(EraseBeyondShape(claim, *work.extent, context));
+  }
+  if (work.has_scratch)
+    IXFORM_RETURN_IF_ERROR(EraseScratch(claim, place.Below(kScratchFolder), context));
+  if (has_node || work.replacement)
+    IXFORM_RETURN_IF_ERROR(RefreshConsolidated(place, Scope::kTree, context));
+  return claim.Record(Work{.members = work.members}.ToJson());
+}
+
+absl::Status Publish(const ZarrPlace& place, const NodeText& node) {
+  return place.Edit(
+      node.key, [&](const std::optional<std::string>& there) -> absl::StatusOr<std::string> {
+        // The same text is this writer's own, from a request whose reply was lost.
+        if (there && *there != node.text)
+          return absl::AlreadyExistsError("another writer has just made an array or group here");
+        if (!there && !node.attributes.empty())
+          IXFORM_RETURN_IF_ERROR(Put(*place.store, place.Key(".zattrs"), node.attributes));
+        return node.text;
+      });
+}
+
+absl::Status EraseScratch(Claim& claim, const ZarrPlace& scratch, const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> keys,
+                          ListRecursively(*scratch.store, scratch.folder));
+  IXFORM_RETURN_IF_ERROR(ForEachKey(claim, keys, context,
+                                    [&](const std::string& key) { return scratch.Delete(key); }));
+  return At(scratch.store->Prune(scratch.folder), scratch.Locate());
+}
+
+absl::StatusOr<bool> ExplainOrFinish(const ZarrPlace& place, bool may_write,
+                                     const Context& context) {
+  const std::optional<Json> mark = Claim::Peek(place).value_or(std::nullopt);
+  if (!mark) return false;
+  if (Member(*mark, "work").contains("replacement")) {
+    if (!may_write) {
+      return DataLoss(place.Locate(),
+                      " is in the middle of being replaced; if that was interrupted, opening it "
+                      "for writing finishes it");
+    }
+    IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
+                            OwnPlace(place, Claim::Purpose::kChange, context));
+    IXFORM_RETURN_IF_ERROR(claim->Release());
+    return true;
+  }
+  if (Member(*mark, "is_copy") != true) return false;
+  return DataLoss(place.Locate(),
+                  " is an incomplete copy: it was interrupted, or is still running");
+}
+
+}  // namespace ixform::internal

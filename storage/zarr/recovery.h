@@ -1,0 +1,69 @@
+// The work that a claim records, and how to bring it to an end from any point.
+//
+// Metadata decides. While an array's or a group's is there, that node is whole, and a recorded
+// replacement has either not begun or is done. Once it is deleted, the replacement goes forward.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ixform/storage/zarr/chunk_keys.h"
+#include "ixform/storage/zarr/claim.h"
+
+namespace ixform::internal {
+
+// All that is in here belongs to the claim.
+inline constexpr std::string_view kScratchFolder = ".unfinished-copy.d/";
+
+// The chunks of an array that is to replace another.
+inline constexpr std::string_view kStagingFolder = ".unfinished-copy.d/new/";
+
+// The array between the two passes of a copy.
+inline constexpr std::string_view kIntermediateFolder = ".unfinished-copy.d/between/";
+
+// An array's or a group's metadata, as the text to store.
+struct NodeText {
+  static NodeText Of(const ZarrDocuments& documents);
+
+  std::string key;
+  std::string text;
+  std::string attributes;  // v2's.
+};
+
+struct Work {
+  static absl::StatusOr<Work> Of(const Claim& claim);
+  Json ToJson() const;
+
+  std::vector<ChunkKeys> garbage;       // If there is no metadata, these are erased,
+  std::optional<NodeText> replacement;  // and then this takes their place, with what is staged.
+  bool has_scratch = false;
+
+  // Values may lie past the array's shape, up to this one.
+  std::optional<RankVector<Index>> extent;
+
+  // The arrays that a copy of a group has begun, which another such copy may replace.
+  std::vector<std::string> members;
+};
+
+// Takes the claim, and settles what a dead owner left.
+absl::StatusOr<std::unique_ptr<Claim>> OwnPlace(const ZarrPlace& place, Claim::Purpose purpose,
+                                                const Context& context);
+
+// Afterwards the claim records nothing but `members`.
+absl::Status Settle(Claim& claim, const Context& context);
+
+// Stores the metadata. It fails if other metadata is there.
+absl::Status Publish(const ZarrPlace& place, const NodeText& node);
+
+// Erases the scratch folder, or one inside it.
+absl::Status EraseScratch(Claim& claim, const ZarrPlace& scratch, const Context& context);
+
+// Why a folder without metadata does not open, if a claim explains it. With `may_write`, a
+// replacement that was cut short is finished, and the result is true.
+absl::StatusOr<bool> ExplainOrFinish(const ZarrPlace& place, bool may_write,
+                                     const Context& context);
+
+}  // namespace ixform::internal
