@@ -129,9 +129,15 @@ absl::Status RunInfo(const Arguments& arguments) {
 
 absl::Status RunExplain(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View view, OpenSelection(arguments.source, arguments.selection));
-  IXFORM_ASSIGN_OR_RETURN(const ChunkLayout layout, LayoutToPrice(arguments, view.info()));
-  IXFORM_ASSIGN_OR_RETURN(const Cost cost,
-                          EstimateCost(view.transform(), layout, view.dtype().item_size()));
+  const bool draws = !arguments.draw.empty() || !arguments.svg.empty();
+  std::optional<ChunkLayout> layout;
+  if (view.source()->members().empty() || !arguments.chunks.empty() || !arguments.shards.empty() ||
+      draws) {
+    IXFORM_ASSIGN_OR_RETURN(layout, LayoutToPrice(arguments, view.info()));
+  }
+  IXFORM_ASSIGN_OR_RETURN(
+      const Cost cost,
+      layout ? EstimateCost(view.transform(), *layout, view.dtype().item_size()) : view.Explain());
   Print({{"shape", IndexSpan(view.shape())},
          {"transform", view.transform().ToString()},
          {"chunks_touched", cost.chunks_touched},
@@ -139,9 +145,7 @@ absl::Status RunExplain(const Arguments& arguments) {
          {"bytes_selected", cost.bytes_selected},
          {"bytes_decoded", cost.bytes_decoded}},
         arguments.json);
-  return arguments.draw.empty() && arguments.svg.empty()
-             ? absl::OkStatus()
-             : Draw(arguments, view, layout.chunks, cost);
+  return draws ? Draw(arguments, view, layout->chunks, cost) : absl::OkStatus();
 }
 
 absl::Status RunAdvise(const Arguments& arguments) {

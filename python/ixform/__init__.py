@@ -14,7 +14,7 @@ from ._mfdataset import open_mfdataset
 from ._open import Group, open
 from ._plan import Plan, plan
 from ._transform import IndexTransform, normalize_ndsel
-from ._view import View, concat, from_array, read_batch, stack
+from ._view import View, concat, from_array, full, read_batch, stack
 
 __all__ = [
     "Context",
@@ -30,6 +30,7 @@ __all__ = [
     "copy",
     "create",
     "from_array",
+    "full",
     "normalize_ndsel",
     "open",
     "open_mfdataset",

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ixform/storage/element/convert.h"
+#include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view.h"
 #include "ixform/transform/internal/status.h"
@@ -15,6 +16,13 @@ using internal::Kind;
 // A complex number's parts are taken one by one.
 DataType RealPart(const DataType& type) {
   return type.kind() == Kind::kComplex ? internal::PartOf(type) : type;
+}
+
+// As in NumPy, except that no floating-point type holds every integer of 64 bits.
+bool HoldsEveryValue(const DataType& to, const DataType& from) {
+  if (!internal::IsNumeric(from)) return false;
+  if (internal::IsInteger(from) && from.item_size() == 8) return false;
+  return internal::ResultType(from, to) == to;
 }
 
 // Convert has refused every loss but rounding. A long double holds any 64-bit integer.
@@ -54,6 +62,10 @@ absl::Status View::CheckCount(size_t count) const {
 
 absl::Status View::ReadExactly(const ArrayRef& target) const {
   if (target.dtype == dtype()) return ReadInto(target);
+  if (HoldsEveryValue(target.dtype, dtype())) {
+    IXFORM_ASSIGN_OR_RETURN(const View converted, AsType(target.dtype));
+    return converted.ReadInto(target);
+  }
   return internal::NoThrow([&]() -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(const Array stored, Read());
     IXFORM_ASSIGN_OR_RETURN(const Array converted, internal::Convert(stored.ref(), target.dtype));
@@ -70,9 +82,6 @@ absl::Status View::WriteConverted(const ConstArrayRef& values) const {
   });
 }
 
-absl::StatusOr<View> View::Select(std::string_view text) const {
-  IXFORM_ASSIGN_OR_RETURN(const Selection selection, Selection::Parse(text));
-  return Select(selection);
-}
+absl::StatusOr<View> View::Select(std::string_view text) const { return Select(text, {}); }
 
 }  // namespace ixform
