@@ -1,0 +1,229 @@
+// Writing to buckets, and the dialects of S3 and Google.
+
+#include "tests/storage/remote/bucket.h"
+
+#include <atomic>
+#include <thread>
+
+#include "ixform/storage/remote/url.h"
+#include "ixform/storage/store/objects.h"
+#include "ixform/testing/contracts/store_contract.h"
+#include "tests/storage/support.h"
+#include "tests/support.h"
+
+namespace ixform::test {
+namespace {
+
+using ixform::internal::Put;
+using testing::HasSubstr;
+using testing::SizeIs;
+
+// An update that must not be applied twice.
+absl::Status Append(Store& store, const std::string& text) {
+  return store.Update("key", true, [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
+    return std::vector{current ? Ok(ReadRange(*current, 0, current->size())) : "", text};
+  });
+}
+
+// One that may.
+absl::Status Capitalize(Store& store) {
+  return store.Update("key", true, [](const Handle* current) -> absl::StatusOr<Store::Contents> {
+    return std::vector{"A" + Ok(ReadRange(*current, 1, current->size() - 1))};
+  });
+}
+
+// The first write that would change the object gets no reply. `meanwhile` stands for the bucket.
+Bucket::Hook LoseReply(const std::function<void(const Bucket::Act&)>& meanwhile) {
+  return [meanwhile, is_lost = false](const Request& request, const Bucket::Act& act) mutable {
+    const bool commits = (request.method == "PUT" && request.query.empty()) ||
+                         (request.method == "POST" && request.query.starts_with("uploadId"));
+    if (!commits || std::exchange(is_lost, true)) return act();
+    meanwhile(act);
+    return Reply{Reply::kHangUp};
+  };
+}
+
+class EachBucket : public testing::TestWithParam<std::pair<std::string, Index>> {
+ protected:
+  std::string Url(std::string_view path) const {
+    return absl::StrCat(GetParam().first, "://", path);
+  }
+
+  Bucket bucket_;
+  const RemoteOptions options_{.part_bytes = GetParam().second};
+  const std::shared_ptr<Store> store_ = StoreAt(Url("b"), options_);
+};
+
+INSTANTIATE_TEST_SUITE_P(, EachBucket,
+                         testing::Values(std::pair("s3", 1 << 20), std::pair("s3", 2),
+                                         std::pair("gs", 2)));
+
+TEST_P(EachBucket, StoresListsAndDeletes) {
+  Ok(Put(*store_, "a/one", "12345"));
+  Ok(Put(*store_, "a/below/two", ""));
+  EXPECT_EQ(bucket_.Get("b/a/one"), "12345");
+  EXPECT_THAT(Ok(store_->List("a/")), ElementsAre("below/", "one"));
+  EXPECT_THAT(Ok(StoreAt(Url("b/./a/."))->List("")), ElementsAre("below/", "one"));
+  Ok(Put(*store_, "a/one", std::nullopt));
+  Ok(Put(*store_, "a/one", std::nullopt));
+  EXPECT_EQ(Ok(store_->Open("a/one", {0, 1})), nullptr);
+}
+
+TEST_P(EachBucket, LosesNoneOfSeveralWritersAtOnce) {
+  {
+    std::vector<std::jthread> writers;
+    for (const char* text : {"a", "b", "c", "d"}) {
+      writers.emplace_back([this, text] { EXPECT_EQ(Append(*store_, text), absl::OkStatus()); });
+    }
+  }
+  EXPECT_THAT(*bucket_.Get("b/key"), testing::UnorderedElementsAre('a', 'b', 'c', 'd'));
+  EXPECT_EQ(bucket_.CountUploads(), 0);
+}
+
+TEST_P(EachBucket, AppliesAWriteOnceWhetherOrNotItsLostRequestArrived) {
+  bucket_.SetHook(LoseReply([](const Bucket::Act& act) { act(); }));
+  Ok(Append(*store_, "abc"));
+  bucket_.SetHook(LoseReply([](const Bucket::Act&) {}));
+  Ok(Append(*store_, "def"));
+  EXPECT_EQ(bucket_.Get("b/key"), "abcdef");
+}
+
+TEST_P(EachBucket, SaysSoIfAnotherWriterHidesWhetherAnAppendArrived) {
+  bucket_.SetHook(LoseReply([&](const Bucket::Act& act) {
+    act();
+    bucket_.Put("b/key", *bucket_.Get("b/key") + "+");
+  }));
+  EXPECT_THAT(Append(*store_, "abc"), FailsWith(kUnknown, "not known whether"));
+  EXPECT_EQ(bucket_.Get("b/key"), "abc+");
+}
+
+TEST_P(EachBucket, RepeatsAHarmlessWriteAfterAnotherWriter) {
+  bucket_.Put("b/key", "abc");
+  bucket_.SetHook(LoseReply([&](const Bucket::Act&) { bucket_.Put("b/key", "abc+"); }));
+  Ok(Capitalize(*store_));
+  EXPECT_EQ(bucket_.Get("b/key"), "Abc+");
+}
+
+TEST_P(EachBucket, HasItsEndpointInItsIdentity) {
+  const Bucket other;
+  EXPECT_NE(StoreAt(Url("b"))->identity(), store_->identity());
+  EXPECT_EQ(store_->location(), Url("b"));
+}
+
+TEST(S3, DoesNotTakeTheSameBytesFromAnotherWriterForItsOwn) {
+  Bucket bucket;
+  bucket.SetHook([lose = LoseReply([&](const Bucket::Act&) { bucket.Put("b/key", "abc"); })](
+                     const Request& request, const Bucket::Act& act) {
+    Reply reply = lose(request, act);
+    reply.headers["x-amz-meta-ixform-write"] = "another";
+    return reply;
+  });
+  EXPECT_THAT(Append(*StoreAt("s3://b"), "abc"), FailsWith(kUnknown, "not known whether"));
+}
+
+TEST(S3, RetriesWhatAmazonAsksToBeRetried) {
+  Bucket bucket;
+  bucket.SetHook([seen = std::map<std::string, int>()](const Request& request,
+                                                       const Bucket::Act& act) mutable -> Reply {
+    if (seen[request.query]++ > 0) return act();
+    if (request.method == "PUT") return {400, "<Error><Code>RequestTimeout</Code></Error>"};
+    return {200, "<Error><Code>InternalError</Code></Error>"};
+  });
+  Ok(Put(*StoreAt("s3://b", {.part_bytes = 2}), "key", "12345"));
+  EXPECT_EQ(bucket.Get("b/key"), "12345");
+  EXPECT_THAT(bucket.TakeRequests(), SizeIs(2 * (1 + 3 + 1)));
+}
+
+TEST(S3, LeavesNoPartsAndTheOldObjectAfterAFailedUpload) {
+  Bucket bucket;
+  bucket.Put("b/key", "old");
+  bucket.SetHook([](const Request& request, const Bucket::Act& act) {
+    return request.query.starts_with("partNumber=2") ? Reply{403} : act();
+  });
+  EXPECT_THAT(Put(*StoreAt("s3://b", {.part_bytes = 2}), "key", "12345"),
+              FailsWith(kPermissionDenied, "part 2"));
+  EXPECT_EQ(bucket.Get("b/key"), "old");
+  EXPECT_EQ(bucket.CountUploads(), 0);
+}
+
+TEST(S3, FindsTheRegionFromTheReplyOnce) {
+  Bucket bucket;
+  bucket.Put("far/key", "abc");
+  bucket.SetHook([](const Request& request, const Bucket::Act& act) {
+    const bool is_there =
+        request.header("authorization").find("/eu-north-1/s3/") != std::string::npos;
+    return is_there ? act() : Reply{301, "", {{"x-amz-bucket-region", "eu-north-1"}}};
+  });
+  const RemoteOptions options{.s3_credentials = [](bool) { return S3Credentials{"id", "secret"}; }};
+  for (const size_t requests : {2, 1}) {
+    EXPECT_NE(Ok(StoreAt("s3://far", options)->Open("key", {0, 1})), nullptr);
+    EXPECT_THAT(bucket.TakeRequests(), SizeIs(requests));
+  }
+}
+
+TEST(S3, SignsEachRequestWithTheKeyOfTheMoment) {
+  Bucket bucket;
+  std::atomic<int> calls = 0;
+  const std::shared_ptr<Store> store =
+      StoreAt("s3://b", {.requester_pays = true, .s3_credentials = [&](bool) {
+                           return S3Credentials{absl::StrCat("id", ++calls), "secret", "token"};
+                         }});
+  for (const char* id : {"id1/", "id2/"}) {
+    Ok(store->Open("key", {0, 1}));
+    const Request request = bucket.TakeRequests().at(0);
+    EXPECT_THAT(request.header("authorization"), HasSubstr(id));
+    EXPECT_THAT(request.header("authorization"), HasSubstr("x-amz-request-payer"));
+    EXPECT_EQ(request.header("x-amz-request-payer"), "requester");
+    EXPECT_EQ(request.header("x-amz-security-token"), "token");
+  }
+}
+
+TEST(S3, NeverAsksAMetadataServiceForAnotherEndpoint) {
+  Bucket bucket;
+  bucket.SetHook([](const Request&, const Bucket::Act&) { return Reply{403}; });
+  std::vector<bool> permissions;
+  const std::shared_ptr<Store> store = StoreAt("s3://b", {.s3_credentials = [&](bool may_ask) {
+                                                 permissions.push_back(may_ask);
+                                                 return S3Credentials();
+                                               }});
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_THAT(store->Open("key", {0, 1}), FailsWith(kPermissionDenied, "403"));
+  }
+  EXPECT_THAT(permissions, ElementsAre(false, false));
+}
+
+TEST(S3, NamesAMissingBucket) {
+  Bucket bucket;
+  bucket.SetHook([](const Request&, const Bucket::Act&) {
+    return Reply{404, "<Error><Code>NoSuchBucket</Code></Error>"};
+  });
+  EXPECT_THAT(Open("s3://b/a", RemoteContext()), FailsWith(kNotFound, "NoSuchBucket"));
+  EXPECT_THAT(Put(*StoreAt("s3://b"), "key", std::nullopt), FailsWith(kNotFound, "NoSuchBucket"));
+}
+
+TEST(Gcs, IsAnonymousOrBearsAToken) {
+  Bucket bucket;
+  const View written =
+      Ok(Create("gs://b/a", {4}, DataType::Of<int32_t>(), {.chunks = {2}}, RemoteContext()));
+  Ok(Fill(At(written, "[1:]"), 5));
+  EXPECT_EQ(bucket.TakeRequests().back().header("authorization"), "");
+  const Variable token("GOOGLE_OAUTH_ACCESS_TOKEN", "secret\n");
+  EXPECT_THAT(ValuesOf(Ok(Open("gs://b/a", RemoteContext()))), ElementsAre(0, 5, 5, 5));
+  EXPECT_EQ(bucket.TakeRequests().back().header("authorization"), "Bearer secret");
+}
+
+// The bucket stays until the next is made, for the handles that outlive their store.
+std::shared_ptr<Store> BucketWith(const std::string& scheme, const Objects& objects) {
+  static std::optional<Bucket> bucket;
+  bucket.emplace();
+  for (const auto& [key, bytes] : objects) {
+    bucket->Put("b/" + ixform::internal::UrlEscape(key, /*keep_slashes=*/true), bytes);
+  }
+  return StoreAt(scheme + "://b");
+}
+
+}  // namespace
+}  // namespace ixform::test
+
+IXFORM_TEST_STORE(S3, [](const auto& objects) { return ixform::test::BucketWith("s3", objects); });
+IXFORM_TEST_STORE(Gcs, [](const auto& objects) { return ixform::test::BucketWith("gs", objects); });
