@@ -72,18 +72,14 @@ class BucketStore : public HttpStore {
   absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
     IXFORM_ASSIGN_OR_RETURN(const std::string prefix, FullKey(folder));
     std::vector<std::string> names;
-    std::string token;
-    do {
-      const std::string query = absl::StrCat(
-          token.empty() ? ""
-                        : "continuation-token=" + UrlEscape(token, /*keep_slashes=*/false) + "&",
-          "delimiter=%2F&list-type=2&prefix=", UrlEscape(prefix, /*keep_slashes=*/false));
-      IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, client()->Send({.query = query}));
-      if (response.status != 200) return Refusal(response);
-      IXFORM_ASSIGN_OR_RETURN(std::string next, ReadPage(response.body, prefix, names));
-      if (!next.empty() && next == token) return DataLoss("the listing repeats a page");
-      token = std::move(next);
-    } while (!token.empty());
+    IXFORM_RETURN_IF_ERROR(AddNames(prefix, names));
+    // To Amazon "a//b" is a key of its own. SeaweedFS lists it so too, but writes it as "a/b", and
+    // what a write would replace must be seen.
+    std::string tidy = prefix;
+    tidy.erase(
+        std::ranges::unique(tidy, [](char a, char b) { return a == '/' && b == '/'; }).begin(),
+        tidy.end());
+    if (tidy != prefix) IXFORM_RETURN_IF_ERROR(AddNames(tidy, names));
     std::ranges::sort(names);
     names.erase(std::ranges::unique(names).begin(), names.end());
     return names;
@@ -101,6 +97,22 @@ class BucketStore : public HttpStore {
   }
 
  private:
+  absl::Status AddNames(const std::string& prefix, std::vector<std::string>& names) const {
+    std::string token;
+    do {
+      const std::string query = absl::StrCat(
+          token.empty() ? ""
+                        : "continuation-token=" + UrlEscape(token, /*keep_slashes=*/false) + "&",
+          "delimiter=%2F&list-type=2&prefix=", UrlEscape(prefix, /*keep_slashes=*/false));
+      IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, client()->Send({.query = query}));
+      if (response.status != 200) return Refusal(response);
+      IXFORM_ASSIGN_OR_RETURN(std::string next, ReadPage(response.body, prefix, names));
+      if (!next.empty() && next == token) return DataLoss("the listing repeats a page");
+      token = std::move(next);
+    } while (!token.empty());
+    return absl::OkStatus();
+  }
+
   // Aborted if another writer came first.
   absl::Status TryUpdate(const std::string& key, bool needs_current, Updater update) const {
     HttpRequest request{.key = key};
