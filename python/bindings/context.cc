@@ -4,6 +4,7 @@
 
 #include "ixform/storage/aws.h"
 #include "ixform/storage/full_context.h"
+#include "python/bindings/codecs.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {
@@ -13,6 +14,7 @@ Context MakeContext(int threads, Index cache_bytes, Index bytes_in_flight,
                     const std::vector<nb::bytes>& trusted, RemoteOptions remote) {
   remote.s3_credentials = FindAwsCredentials;
   Context context = FullContext(remote);
+  context.set_codec_finder(FindPythonCodec);
   if (threads > 0) context.set_threads(threads);
   context.set_cache_bytes(cache_bytes);
   context.set_bytes_in_flight(bytes_in_flight);

@@ -56,14 +56,14 @@ class Objects {
   ~Objects() {
     const nb::handle objects = objects_.release();
     if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire gil;
+    const AcquireGil gil;
     objects.dec_ref();
   }
 
   // Runs `use` with the GIL.
   absl::Status Call(absl::FunctionRef<absl::Status(nb::handle)> use) const {
     const internal::IoWait wait;
-    const nb::gil_scoped_acquire gil;
+    const AcquireGil gil;
     if (PyErr_Occurred() != nullptr) return absl::CancelledError();
     try {
       return use(objects_);

@@ -6,6 +6,7 @@
 #include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/sequence.h"
+#include "python/bindings/exceptions.h"
 
 namespace ixform::python {
 namespace {
@@ -75,6 +76,7 @@ Term ToTerm(nb::handle term) {
 
 void Check(const absl::Status& status) {
   if (status.ok()) return;
+  RaiseIfFromPython(status);
   const std::string message(status.message());
   const nb::object text =
       nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));

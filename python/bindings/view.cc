@@ -14,15 +14,6 @@ namespace {
 
 using internal::DumpJson;
 
-// Elements of variable length as a flat list of bytes, and any others as the array that holds them.
-nb::object ToObject(const Array& array) {
-  if (!array.dtype().is_variable_length()) return nb::cast(array);
-  nb::list strings;
-  const absl::Span<const std::string_view> texts = Unwrap(array.Values<std::string_view>());
-  for (const std::string_view text : texts) strings.append(nb::bytes(text.data(), text.size()));
-  return strings;
-}
-
 Array ToStrings(const DataType& dtype, const std::vector<Index>& shape, const nb::list& strings) {
   const Array array = Unwrap(Array::Allocate(dtype, shape));
   const absl::Span<std::string_view> elements = Unwrap(array.Values<std::string_view>());
@@ -78,13 +69,39 @@ ChunkLayout LayoutOf(const View& view, const std::vector<ChunkSizes>& chunks,
 }
 
 View FromNumpy(nb::handle array, const std::string& dtype, bool writable) {
-  const std::shared_ptr<ArrayBuffer> buffer(new ArrayBuffer(array, writable),
-                                            [](ArrayBuffer* done) {
-                                              const nb::gil_scoped_acquire acquire;
-                                              delete done;
-                                            });
+  const auto buffer = ShareWithThreads<ArrayBuffer>(array, writable);
   const ArrayRef ref = buffer->As(Unwrap(DataType::Parse(dtype)));
   return Unwrap(writable ? FromArray(ref, buffer) : FromArray(ConstArrayRef(ref), buffer));
+}
+
+// Empty unless the key has only integers and slices, which need no preparing in Python.
+std::optional<View> SelectBasic(const View& view, nb::handle key) {
+  const auto is_basic = [](nb::handle term) {
+    return PyLong_CheckExact(term.ptr()) || PySlice_Check(term.ptr());
+  };
+  nb::list terms;
+  if (PyTuple_CheckExact(key.ptr())) {
+    terms.extend(key);
+  } else {
+    terms.append(key);
+  }
+  for (const nb::handle term : terms) {
+    if (!is_basic(term)) return std::nullopt;
+  }
+  return Unwrap(view.Select(ToSelection(static_cast<int>(Selection::Mode::kNumPy), terms)));
+}
+
+void ReadInto(const View& view, nb::handle out) {
+  const ArrayBuffer buffer(out, /*writable=*/true);
+  const ArrayRef target = buffer.As(view.dtype());
+  RunReleased([&] { return view.ReadInto(target); });
+}
+
+// `allocate` is numpy.empty.
+nb::object ReadNew(const View& view, nb::handle allocate, nb::handle dtype) {
+  nb::object out = allocate(ToTuple(view.shape()), dtype);
+  ReadInto(view, out);
+  return out;
 }
 
 void BindViewClass(nb::module_& module) {
@@ -126,12 +143,9 @@ void BindViewClass(nb::module_& module) {
            [](Self self, const std::vector<DimensionName>& order) {
              return Unwrap(self.Transpose(ToIds(order)));
            })
-      .def("read_into",
-           [](Self self, nb::handle out) {
-             const ArrayBuffer buffer(out, /*writable=*/true);
-             const ArrayRef target = buffer.As(self.dtype());
-             RunReleased([&] { return self.ReadInto(target); });
-           })
+      .def("select_basic", SelectBasic, nb::arg().none())
+      .def("read_into", ReadInto)
+      .def("read_new", ReadNew)
       .def("write",
            [](Self self, nb::handle values) {
              const ArrayBuffer buffer(values, /*writable=*/false);
@@ -188,7 +202,7 @@ void BindView(nb::module_& module) {
   module.def("read_batch", [](const std::vector<View>& views) {
     nb::list results;
     for (const Array& array : Released([&] { return ReadBatch(views); }))
-      results.append(ToObject(array));
+      results.append(FromCoreArray(array));
     return results;
   });
   module.def("advise", [](const std::vector<View>& views, const std::vector<double>& weights,

@@ -7,14 +7,17 @@ values = batch.read()
 
 from ._context import Context
 from ._core import Piece
-from ._create import advise, copy, create
+from ._create import advise, copy, create, create_group
 from ._dims import Dims
 from ._keys import Ranges, ranges
 from ._mfdataset import open_mfdataset
 from ._open import Group, open
 from ._plan import Plan, plan
+from ._prefetch import prefetch
+from ._stats import ReadStats
 from ._transform import IndexTransform, normalize_ndsel
 from ._view import View, concat, from_array, full, read_batch, stack
+from ._writing import Writer
 
 __all__ = [
     "Context",
@@ -24,17 +27,21 @@ __all__ = [
     "Piece",
     "Plan",
     "Ranges",
+    "ReadStats",
     "View",
+    "Writer",
     "advise",
     "concat",
     "copy",
     "create",
+    "create_group",
     "from_array",
     "full",
     "normalize_ndsel",
     "open",
     "open_mfdataset",
     "plan",
+    "prefetch",
     "ranges",
     "read_batch",
     "stack",

@@ -5,12 +5,13 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _core
+from . import _core, _futures
 from ._computed import Computing, axis_errors, to_axis
 from ._context import Context
 from ._dims import Dims
@@ -21,6 +22,9 @@ from ._transform import IndexTransform
 
 if TYPE_CHECKING:
     from ._open import Group
+
+
+_new_object = object.__new__
 
 
 class WritableIndexer(Indexer["View"]):
@@ -42,7 +46,14 @@ class View(Computing):
         self._core = core or source.core
 
     def __getitem__(self, key: Any) -> View:
-        return self._select(NUMPY, key)
+        core = self._core.select_basic(key)
+        if core is None:
+            return self._select(NUMPY, key)
+        # In a loop over rows, a call of __init__ would cost as much as the selection.
+        view = _new_object(View)
+        view._source = self._source
+        view._core = core
+        return view
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
         self[key].write(values)
@@ -79,12 +90,12 @@ class View(Computing):
 
     def read(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Reads into a new array, or into `out`, which has the view's shape and type."""
-        dtype = self.dtype
+        dtype = self._source.dtype
         if out is None:
             if dtype.hasobject:
                 return read_batch([self])[0]
-            out = np.empty(self.shape, dtype)
-        elif dtype.names and getattr(out, "dtype", None) == f"V{dtype.itemsize}":
+            return self._core.read_new(np.empty, dtype)
+        if dtype.names and getattr(out, "dtype", None) == f"V{dtype.itemsize}":
             self.read(out.view(dtype))
             return out
         elif not isinstance(out, np.ndarray) or not np.can_cast(dtype, out.dtype, "equiv"):
@@ -124,6 +135,14 @@ class View(Computing):
             self._core.write_strings(array.shape, encode_strings(array, self._core.dtype()))
         else:
             self._core.write(array)
+
+    def read_async(self, out: NDArray[Any] | None = None) -> Future[NDArray[Any]]:
+        """Starts `read` in the background. Leave `out` alone until the future is done."""
+        return _futures.read_async(self, out)
+
+    def write_async(self, values: ArrayLike) -> Future[None]:
+        """Copies the values, and starts `write` in the background. Writes end in any order."""
+        return _futures.write_async(self, to_elements(values, self.dtype))
 
     def resize(self, shape: Sizes) -> View:
         """Changes the shape of the stored array, and of this view of all of it, which it returns.
