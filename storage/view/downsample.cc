@@ -108,6 +108,7 @@ class DownsampledSource final : public DerivedSource {
   Recipe Describe(absl::Span<const size_t> /*needed*/) const override {
     return {"downsampled",
             {{"factors", options_.factors},
+             {"chunk_shape", options_.chunk_shape},
              {"method", kDownsampleMethodNames[static_cast<int>(method_)]}},
             {members()[0]}};
   }
@@ -144,9 +145,8 @@ class DownsampledSource final : public DerivedSource {
 };
 
 absl::StatusOr<ReducingOptions> ChooseReduction(const View& base, const Shape& factors,
-                                                DownsampleMethod method) {
+                                                const Shape& chunk, DownsampleMethod method) {
   const DataType& dtype = base.dtype();
-  IXFORM_ASSIGN_OR_RETURN(const Shape chunk, TypicalChunkShape(base, SplitUnit::kChunks));
   // A sum of floats depends on its order. Keeping that means keeping the chunks that a block spans,
   // so where they are many and large, a wider sum takes the place of order.
   constexpr Index kFewChunks = 16;
@@ -173,7 +173,8 @@ absl::StatusOr<ReducingOptions> ChooseReduction(const View& base, const Shape& f
   return ReducingOptions{*reduction, dtype.item_size(), in_order, factors, chunk};
 }
 
-absl::StatusOr<View> Reduce(const View& base, Shape factors, DownsampleMethod method) {
+absl::StatusOr<View> Reduce(const View& base, Shape factors, const Shape& chunk,
+                            DownsampleMethod method) {
   SourceInfo info = DeriveInfo(base, "downsample");
   info.read_only_reason = "its elements are computed by downsample";
   if (method == DownsampleMethod::kMean) {
@@ -188,7 +189,7 @@ absl::StatusOr<View> Reduce(const View& base, Shape factors, DownsampleMethod me
                             GridAxis::Regular(std::max<Index>(length / factors[d], 1)));
     edges.push_back(std::move(axis));
   }
-  IXFORM_ASSIGN_OR_RETURN(ReducingOptions options, ChooseReduction(base, factors, method));
+  IXFORM_ASSIGN_OR_RETURN(ReducingOptions options, ChooseReduction(base, factors, chunk, method));
   return View(std::make_shared<DownsampledSource>(std::move(info), base, method, std::move(options),
                                                   ChunkGrid(std::move(edges))));
 }
@@ -198,8 +199,17 @@ absl::StatusOr<View> Reduce(const View& base, Shape factors, DownsampleMethod me
 absl::StatusOr<View> RemakeDownsampled(const Recipe& recipe) {
   IXFORM_ASSIGN_OR_RETURN(const DownsampleMethod method,
                           ParseDownsampleMethod(ToText(recipe.arguments.at("method"))));
-  return recipe.members.at(0).Downsample(recipe.arguments.at("factors").get<std::vector<Index>>(),
-                                         method);
+  // The chunks are not looked up again, since a pickle may have left out the members that had them.
+  const View& base = recipe.members.at(0);
+  Shape shapes[2];
+  for (int i = 0; const char* name : {"factors", "chunk_shape"}) {
+    const auto sizes = recipe.arguments.at(name).get<std::vector<Index>>();
+    if (std::ssize(sizes) != base.rank() ||
+        std::ranges::any_of(sizes, [](Index n) { return n < 1; }))
+      return InvalidArgument("the ", name, " ", Tuple(sizes), " do not fit the downsampled view");
+    shapes[i++].assign(sizes.begin(), sizes.end());
+  }
+  return Reduce(base, shapes[0], shapes[1], method);
 }
 
 }  // namespace internal
@@ -224,7 +234,10 @@ absl::StatusOr<View> View::Downsample(IndexSpan factors, DownsampleMethod method
     if (internal::IsReal(dtype()) && dtype().item_size() == 2) {
       IXFORM_ASSIGN_OR_RETURN(view, view.AsType(DataType::Of<float>()));
     }
-    IXFORM_ASSIGN_OR_RETURN(view, internal::Reduce(view, {factors.begin(), factors.end()}, method));
+    IXFORM_ASSIGN_OR_RETURN(const auto chunk,
+                            internal::TypicalChunkShape(view, SplitUnit::kChunks));
+    IXFORM_ASSIGN_OR_RETURN(
+        view, internal::Reduce(view, {factors.begin(), factors.end()}, chunk, method));
     return view.AsType(dtype());
   });
 }

@@ -27,9 +27,15 @@ bool IsCostly(const IndexTransform& selection, const Source& source) {
     return map.is_array() && map.array().is_run_encoded() &&
            SaturatingProduct(map.array().shape()) > kMostPoints;
   };
-  return std::ranges::any_of(selection.maps(), is_large) ||
-         (source.members().size() == 1 &&
-          std::ranges::any_of(selection.domain().dimensions(), is_long));
+  if (std::ranges::any_of(selection.maps(), is_large)) return true;
+  if (std::ranges::none_of(selection.domain().dimensions(), is_long)) return false;
+  if (source.members().size() == 1) return true;
+  // Indexing a member's windows with an array would list them.
+  const auto has_large = [&](const View& member) {
+    return std::ranges::any_of(member.transform().maps(), is_large);
+  };
+  return std::ranges::any_of(selection.maps(), &OutputMap::is_array) &&
+         std::ranges::any_of(source.members(), has_large);
 }
 
 absl::StatusOr<IndexTransform> BoxAround(const IndexTransform& selection,
