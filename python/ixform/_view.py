@@ -15,10 +15,11 @@ from . import _core, _futures
 from ._computed import Computing, axis_errors, to_axis
 from ._context import Context
 from ._dims import Dims
-from ._elements import encode_strings, to_dtype, to_elements, to_numpy, to_type_name
+from ._elements import encode_strings, to_dtype, to_elements, to_json_text, to_numpy, to_type_name
 from ._keys import NUMPY, OUTER, VECTORIZED, Indexer, Sizes, to_sizes, to_terms
 from ._sources import Call, Source, array_source, describe, remake
 from ._transform import IndexTransform
+from ._writing import Writer
 
 if TYPE_CHECKING:
     from ._open import Group
@@ -150,6 +151,28 @@ class View(Computing):
         Elements that fall outside are erased.
         """
         return self._adopt(self._core.resize(to_sizes(shape)))
+
+    def append(self, values: ArrayLike, axis: int | str = 0) -> View:
+        """Adds values to the end of the stored array, and of this whole view, which it returns.
+
+        It is atomic, among processes too.
+        """
+        array = to_elements(values, self.dtype)
+        name = self._core.dtype()
+        if self.dtype.hasobject:
+            added = _core.from_strings(name, array.shape, encode_strings(array, name))
+        else:
+            added = _core.from_array(array, name, False)
+        return self._adopt(_core.append(self._core, added, *self._find_axes(axis)))
+
+    def update_attributes(self, attributes: Mapping[str, Any]) -> View:
+        """Stores these attributes of the array, keeps the others, and returns this view."""
+        return self._adopt(_core.update_attributes(self._core, to_json_text(dict(attributes))))
+
+    def writer(self, memory: int = 256 << 20) -> Writer:
+        """Gathers writes within `memory` bytes, and stores each chunk or shard once."""
+        core = _core.Writer.create(self._core, memory)
+        return Writer(core, self._derive(core.view()))
 
     def to_dask(self, blocks: int | None = None, *, for_writing: bool = False) -> Any:
         """A Dask array of the blocks that `split` gives.
