@@ -289,13 +289,20 @@ absl::Status CompleteOptions(Json& options, const CodecInput& input) {
   return CheckChunkSize(input, BLOSC_MAX_BUFFERSIZE);
 }
 
+// The first four parameters are versions and sizes.
+void OptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
+  if (parameters.size() > 4) options["clevel"] = parameters[4];
+  if (parameters.size() > 5) options["shuffle"] = parameters[5];
+}
+
 }  // namespace
 
 void AddBlosc(CodecTable& table) {
   table["blosc"] = {.factory = Construct<Blosc>,
                     .kind = CodecKind::kBytesToBytes,
                     .complete_options = CompleteOptions,
-                    .hdf5_filter = 32001};
+                    .hdf5_filter = 32001,
+                    .hdf5_options = OptionsFromHdf5};
 }
 
 }  // namespace ixform::internal

@@ -154,6 +154,10 @@ absl::Status CompleteBzip2(Json& options, const CodecInput& input) {
   return CheckChunkSize(input, UINT_MAX);
 }
 
+void LevelFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
+  if (!parameters.empty()) options["level"] = parameters[0];
+}
+
 absl::Status CompleteLz4(Json& options, const CodecInput& input) {
   IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"acceleration", 1}}, options));
   return CheckChunkSize(input, LZ4_MAX_INPUT_SIZE);
@@ -169,12 +173,14 @@ void AddStreamCodecs(CodecTable& table) {
                    .kind = CodecKind::kBytesToBytes,
                    .complete_options = CompleteDeflate,
                    .zarr3_name = "numcodecs.zlib",
-                   .hdf5_filter = 1};
+                   .hdf5_filter = 1,
+                   .hdf5_options = LevelFromHdf5};
   table["bz2"] = {.factory = Construct<Bzip2>,
                   .kind = CodecKind::kBytesToBytes,
                   .complete_options = CompleteBzip2,
                   .zarr3_name = "numcodecs.bz2",
-                  .hdf5_filter = 307};
+                  .hdf5_filter = 307,
+                  .hdf5_options = LevelFromHdf5};
   table["lz4"] = {.factory = Construct<Lz4>,
                   .kind = CodecKind::kBytesToBytes,
                   .complete_options = CompleteLz4,

@@ -131,13 +131,19 @@ absl::Status CompleteOptions(Json& options, const CodecInput& input) {
   return absl::OkStatus();
 }
 
+// The level may be negative.
+void OptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
+  if (!parameters.empty()) options["level"] = static_cast<int>(parameters[0]);
+}
+
 }  // namespace
 
 void AddZstd(CodecTable& table) {
   table["zstd"] = {.factory = Construct<Zstd>,
                    .kind = CodecKind::kBytesToBytes,
                    .complete_options = CompleteOptions,
-                   .hdf5_filter = 32015};
+                   .hdf5_filter = 32015,
+                   .hdf5_options = OptionsFromHdf5};
 }
 
 }  // namespace ixform::internal
