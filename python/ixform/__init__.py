@@ -14,6 +14,7 @@ from ._mfdataset import open_mfdataset
 from ._open import Group, open
 from ._plan import Plan, plan
 from ._prefetch import prefetch
+from ._sparse import CsrView, open_csr
 from ._stats import ReadStats
 from ._transform import IndexTransform, normalize_ndsel
 from ._view import View, concat, from_array, full, read_batch, stack
@@ -21,6 +22,7 @@ from ._writing import Writer
 
 __all__ = [
     "Context",
+    "CsrView",
     "Dims",
     "Group",
     "IndexTransform",
@@ -39,6 +41,7 @@ __all__ = [
     "full",
     "normalize_ndsel",
     "open",
+    "open_csr",
     "open_mfdataset",
     "plan",
     "prefetch",
