@@ -80,7 +80,7 @@ def open_group(
     else:
         is_path = isinstance(path, str | os.PathLike)
         place = os.path.expanduser(path) if is_path else path
-        node = open(place, context=context)
+        node = open(place, context=context, consolidated=consolidated)
     if group and group.strip("/") and isinstance(node, Group):
         node = node[group.strip("/")]
     if not isinstance(node, Group):

@@ -98,7 +98,8 @@ class _Member:
                 wanted[self.axis] = view.shape[self.axis] if length is None else length
         if view.shape != tuple(wanted):
             raise self.mismatch(file, f"has shape {view.shape}, not {tuple(wanted)}")
-        if any(a and b and a != b for a, b in zip(view.labels, self.labels, strict=True)):
+        labels = zip(view.labels[: self.rank], self.labels, strict=False)
+        if any(a and b and a != b for a, b in labels):
             raise self.mismatch(file, f"has the dimensions {view.labels}, not {self.labels}")
         part = view
         if self.rank < view.ndim:

@@ -86,7 +86,10 @@ def encoding_of(view: View, dimensions: Sequence[str], source: str) -> dict[str,
         key = {"bz2": "bzip2"}.get(codec["name"], codec["name"])
         if encoding.get(key) is False:
             encoding[key] = True
-            encoding["complevel"] = codec["configuration"].get("level", encoding["complevel"])
+            options = codec["configuration"]
+            encoding["complevel"] = options.get(
+                "level", options.get("clevel", encoding["complevel"])
+            )
     return encoding
 
 
