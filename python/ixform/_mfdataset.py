@@ -8,14 +8,15 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ._context import Context
-from ._open import Location
 
 if TYPE_CHECKING:
     import xarray
 
+_Path = str | bytes | os.PathLike[str]
+
 
 def open_mfdataset(
-    paths: Location | Iterable[Location],
+    paths: _Path | Iterable[_Path],
     concat_dim: str,
     *,
     group: str | None = None,

@@ -75,9 +75,8 @@ def to_raw(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 def open_group(
     path: Any, group: str | None, context: Context | None, consolidated: bool = True
 ) -> Group:
-    if isinstance(path, Group):
-        node = path
-    else:
+    node: Any = path
+    if not isinstance(path, Group):
         is_path = isinstance(path, str | os.PathLike)
         place = os.path.expanduser(path) if is_path else path
         node = open(place, context=context, consolidated=consolidated)
@@ -134,13 +133,14 @@ class Reader:
         return variables
 
     def to_dataset(self, group: Group, members: dict[str, View | Group]) -> xarray.Dataset:
-        decoded, attributes, coordinate_names = xarray.conventions.decode_cf_variables(
+        variables, attributes, coordinate_names = xarray.conventions.decode_cf_variables(
             self._to_variables(group, members), attributes_of(group), **self._decoding
         )
+        decoded = dict(variables)
         # xarray builds the indexes afterwards, unless it is told not to.
         coordinates = {
             name: decoded.pop(name)
-            for name, variable in list(decoded.items())
+            for name, variable in variables.items()
             if name in coordinate_names or variable.dims == (name,)
         }
         dataset = xarray.Dataset(decoded, xarray.Coordinates(coordinates, indexes={}), attributes)

@@ -227,3 +227,20 @@ def test_a_stalled_server_does_not_hold_up_other_files(tmp_path, http):
     assert ixform.open(local)[7].read() == 7 and reader.is_alive()
     released.set()
     reader.join()
+
+
+@pytest.mark.parametrize("codec", [hdf5plugin.Bitshuffle, hdf5plugin.LZ4])
+def test_a_sparse_dataset_reads_without_the_library_having_its_filter(tmp_path, codec):
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        dataset = file.create_dataset("d", (64000,), "u2", chunks=(64,), fillvalue=7, **codec())
+        dataset[:64] = counting(64)
+    assert ixform.open(tmp_path / "f.h5/d")[62:66].read().tolist() == [62, 63, 7, 7]
+
+
+def test_a_damaged_index_is_not_taken_for_absent_chunks(tmp_path):
+    path = save(tmp_path / "f.h5", counting(4000), chunks=(2,)).parent
+    head, _, tail = path.read_bytes().rpartition(b"TREE")
+    path.write_bytes(head + b"XXXX" + tail)
+    for key in 3999, slice(None):
+        with pytest.raises(OSError, match=r"cannot (find|list)"):
+            ixform.open(path / "d")[key].read()
