@@ -2,13 +2,14 @@
 
 import argparse
 import hashlib
+import os
 import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from checkout import CORES, PREFIX, ROOT, clang_flags, sources
+from checkout import CORES, PREFIX, ROOT, clang_flags, output_of, sources
 
 # clang-tidy is slow, so each source that it finds clean leaves its fingerprint here.
 CLEAN = PREFIX / "tidied"
@@ -49,6 +50,18 @@ def fingerprint(path: str) -> str:
     return hashlib.sha256(b"\0".join([path.encode(), *texts])).hexdigest()
 
 
+def precompile(flags: list[str]) -> Path:
+    """Parsing the common headers would otherwise take nearly half of clang-tidy's time."""
+    compiled = CLEAN / "common_headers.pch"
+    if not compiled.exists():
+        draft = CLEAN / f"draft-{os.getpid()}"
+        header = PREFIX / "include/ixform_common_headers.h"
+        options = ["-fpch-instantiate-templates", "-x", "c++-header", header, "-o", draft]
+        output_of("clang-22", "--driver-mode=g++", *flags, *options)
+        draft.rename(compiled)
+    return compiled
+
+
 def run_clang_tidy(paths: list[str]) -> list[bool]:
     CLEAN.mkdir(exist_ok=True)
 
@@ -59,6 +72,7 @@ def run_clang_tidy(paths: list[str]) -> list[bool]:
         return mark.exists()
 
     with clang_flags() as flags, ThreadPoolExecutor(CORES) as pool:
+        flags += ["-include-pch", str(precompile(flags))]
         return list(pool.map(is_clean, paths))
 
 
