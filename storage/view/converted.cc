@@ -130,9 +130,10 @@ absl::StatusOr<Conversion> Conversion::From(const View& view, std::string format
   conversion.info_.fill_value = nullptr;
   conversion.info_.read_only_reason =
       absl::StrCat("its elements are computed by ", conversion.info_.format);
-  // Steps on steps make one pass, and so may be of any number.
+  // Steps on steps make one pass. Each view copies those before it, so their number is bounded.
+  constexpr size_t kMostJoinedSteps = 64;
   const auto* earlier = dynamic_cast<const ConvertedSource*>(input.source().get());
-  if (earlier == nullptr) {
+  if (earlier == nullptr || earlier->steps().size() >= kMostJoinedSteps) {
     conversion.members_ = {input};
     return conversion;
   }

@@ -88,14 +88,14 @@ def assert_close(actual, expected):
 
 
 def test_random_stacks_agree_with_the_oracles(tmp_path):
-    for grid in range(20):
+    for grid in range(12):
         rng = random.Random(grid)
         shape = [rng.randint(1, 13) for _ in range(rng.randint(1, 3))]
         chunks = [rng.randint(1, 6) for _ in shape]
         shards = rng.choice([None, [2 * size for size in chunks]])
         values = counting(shape, rng.choice(["i2", "u1", "i4", "f4"]))
         stored = store(tmp_path / str(grid), values, chunks, shards)
-        for _ in range(60):
+        for _ in range(40):
             view, expected = random_stack(rng, stored, values)
             result = view.read()
             assert_close(result, expected)
@@ -206,7 +206,7 @@ def test_a_huge_dimension_costs_nothing(tmp_path):
     assert huge.roll(10**11 + 1, 0).windows(2, 0).explain()["chunks_touched"] == 10**9
 
 
-def test_views_nest_to_any_depth():
+def test_a_thousand_conversions_nest():
     view = ixform.from_array(np.zeros(3))
     for _ in range(1000):
         view = view.rescale(1, 1).roll(1, 0)

@@ -84,3 +84,24 @@ def test_a_dense_mask_selects_as_in_numpy(tmp_path, shape):
     assert_same(pickle.loads(pickle.dumps(view[mask])).read(), values[mask])
     view[mask] = -1
     assert_same(view.read(), np.where(mask, -1, values))
+
+
+def test_a_downsampled_join_unpickles_without_the_members_that_it_does_not_touch():
+    joined = ixform.concat([np.full(4, i) for i in range(9)])
+    assert pickle.loads(pickle.dumps(joined.downsample(2)[-3:])).read().tolist() == [7, 8, 8]
+
+
+def test_a_pickle_keeps_how_its_array_was_opened(tmp_path):
+    ixform.create(tmp_path, 3, "i4")
+    strict = ixform.open(tmp_path, missing="raise")
+    for view in strict, strict.astype("f4").pad(1):
+        with pytest.raises(OSError, match="c/0"):
+            pickle.loads(pickle.dumps(view)).read()
+
+
+def test_a_pickle_holds_no_query_and_does_not_load_without_it(tmp_path, http):
+    ixform.create(tmp_path / "a", 3, "i4")
+    pickled = pickle.dumps(ixform.open(f"{http.url}/a?version=secret"))
+    assert b"secret" not in pickled
+    with pytest.raises(ValueError, match="another query"):
+        pickle.loads(pickled)

@@ -57,13 +57,13 @@ class Restarting final : public Wrapper {
 
 View Remade(const View& view) {
   const auto is_leaf = [](const Source& source) { return source.members().empty(); };
-  const std::vector<internal::DescribedSource> sources =
-      internal::DescribeSources(view, is_leaf).value();
+  const auto sources = ixform::internal::DescribeSources(view, is_leaf).value();
   std::map<const Source*, View> made;
   for (auto [source, recipe] : sources) {
     for (View& member : recipe.members)
       member = made.at(member.source().get()).Apply(member.transform()).value();
-    made.emplace(source.get(), is_leaf(*source) ? View(source) : internal::Remake(recipe).value());
+    made.emplace(source.get(),
+                 is_leaf(*source) ? View(source) : ixform::internal::Remake(recipe).value());
   }
   return made.at(view.source().get()).Apply(view.transform()).value();
 }
