@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+METADATA = ("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata")
+
 
 def locate(place: Any, context: Context | None, writable: bool) -> tuple[bytes, Context]:
     """A path, URL, zarr Store or StorePath as a location, and a context that can open it."""
@@ -123,7 +125,13 @@ class _Objects:
         from zarr.core.buffer import default_buffer_prototype
 
         await self.store._ensure_open()
-        found = await self.store.get(key, default_buffer_prototype(), request)
+        try:
+            found = await self.store.get(key, default_buffer_prototype(), request)
+        except Exception as error:
+            # Icechunk holds only Zarr's own keys, and says so for any other.
+            if self.is_transactional and "invalid zarr key" in str(error):
+                return None
+            raise
         return None if found is None else found.to_bytes()
 
     async def _first(self, key: str, offset: int, size: int) -> bytes | None:
@@ -134,8 +142,19 @@ class _Objects:
             # Stores differ in what they raise for a range that passes the end of an object.
             return await self._get(key, None)
 
+    async def _is_better_whole(self, key: str, least_size: int) -> bool:
+        if not self.knows_sizes or key.rpartition("/")[2] in METADATA:
+            return True
+        # Icechunk panics at a range that passes the end, and has its sizes at hand.
+        if self.is_transactional:
+            try:
+                return await self.store.getsize(key) <= least_size
+            except Exception:
+                return True
+        return False
+
     async def _open(self, key: str, offset: int, size: int | None) -> tuple[bytes, int] | None:
-        if size is None or not self.knows_sizes:
+        if size is None or await self._is_better_whole(key, max(offset, 0) + size):
             found = await self._get(key, None)
             return None if found is None else (found, len(found))
         found = await self._first(key, offset, size)
@@ -153,7 +172,7 @@ class _Objects:
         turns = asyncio.Semaphore(32)
 
         async def marked(name: str) -> str:
-            if name in ("zarr.json", ".zarray", ".zgroup", ".zattrs"):
+            if name in METADATA:
                 return name
             async with turns:
                 return name if await self._first(folder + name, 0, 1) is not None else f"{name}/"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
+#include "ixform/storage/context/locations.h"
 #include "ixform/storage/remote/http_handle.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/storage/store/keys.h"
@@ -34,7 +36,10 @@ std::string IdentityOf(const SplitUrl& url, const RemoteOptions& options) {
   add("?", url.query);
   add("@", url.user);
   for (const auto& [name, value] : options.headers) add(name, value);
-  return identity + url.base;
+  // Keys are not escaped, so neither is the path. But an escaped slash is not a slash.
+  const UrlPath path(absl::StrReplaceAll(url.base, {{"%2F", "%252F"}, {"%2f", "%252F"}}));
+  return absl::StrCat(identity, path.origin(), path.size() > 0 ? "/" : "",
+                      path.Key(0, path.size()));
 }
 
 }  // namespace
