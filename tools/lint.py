@@ -4,6 +4,7 @@ import argparse
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -55,7 +56,8 @@ def precompile(flags: list[str]) -> Path:
     compiled = CLEAN / "common_headers.pch"
     if not compiled.exists():
         draft = CLEAN / f"draft-{os.getpid()}"
-        header = PREFIX / "include/ixform_common_headers.h"
+        # A copy that outlives the checkout, away from the libraries, or they would be linted too.
+        header = shutil.copy(ROOT / "tools/common_headers.h", CLEAN)
         options = ["-fpch-instantiate-templates", "-x", "c++-header", header, "-o", draft]
         output_of("clang-22", "--driver-mode=g++", *flags, *options)
         draft.rename(compiled)
