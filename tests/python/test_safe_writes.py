@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import signal
+import struct
 import subprocess
 import tempfile
 import threading
@@ -154,7 +155,7 @@ def test_a_lock_file_is_never_written(tmp_path):
 def test_a_signal_ends_the_wait_for_a_lock(tmp_path):
     view = ixform.create(tmp_path, 4, "i4", zarr_format=2)
     with (tmp_path / "0.lock").open("w") as lock:
-        fcntl.lockf(lock, fcntl.LOCK_EX)
+        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
         threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
         before = signal.signal(signal.SIGINT, signal.default_int_handler)
         with pytest.raises(KeyboardInterrupt):

@@ -60,10 +60,10 @@ Context HookedContext(const std::shared_ptr<Store>& base, const Hook& hook) {
 
 std::shared_ptr<Store> Clone(const Store& store) {
   std::shared_ptr<Store> clone = MakeMemoryStore();
-  for (const std::string& key : Ok(internal::ListRecursively(store, ""))) {
+  for (const std::string& key : Ok(ixform::internal::ListRecursively(store, ""))) {
     const std::unique_ptr<Handle> object = Ok(store.Open(key, Store::kWholeObject));
-    Ok(internal::Put(*clone, key,
-                     std::string(reinterpret_cast<const char*>(object->data()), object->size())));
+    Ok(ixform::internal::Put(
+        *clone, key, std::string(reinterpret_cast<const char*>(object->data()), object->size())));
   }
   return clone;
 }

@@ -158,7 +158,7 @@ void CheckRecovery(const Store& after, const State& state, int version) {
   EXPECT_EQ(Observe(Open(kArray, context)), *next.Predict(state));
   const Group group = std::get<Group>(Ok(OpenNode(kGroup, context, {.consolidated = true})).value);
   EXPECT_EQ(Observe(std::get<View>(Ok(group.open_member("a")).value)), *next.Predict(state));
-  EXPECT_THAT(Ok(internal::ListRecursively(*store, "")),
+  EXPECT_THAT(Ok(ixform::internal::ListRecursively(*store, "")),
               testing::Each(testing::Not(testing::HasSubstr("unfinished"))));
 }
 
