@@ -10,7 +10,7 @@ from checkout import CORES, PREFIX, ROOT, clang_flags, sources
 
 WORK = Path(os.environ["IXFORM_HOME"], "fuzz")
 INPUTS = ROOT / "tests/fuzz/inputs"
-LEFT_OUT = ("storage/hdf5", "storage/remote", "storage/zip", "transform/eigen")
+LEFT_OUT = ("storage/aws", "storage/hdf5", "storage/remote", "transform/eigen")
 SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 
 

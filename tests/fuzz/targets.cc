@@ -3,9 +3,12 @@
 #include <cstdlib>
 
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/netcdf.h"
 #include "ixform/storage/npy.h"
 #include "ixform/storage/open.h"
+#include "ixform/storage/references.h"
 #include "ixform/storage/store/objects.h"
+#include "ixform/storage/zip.h"
 #include "ixform/transform/json.h"
 
 namespace ixform::test {
@@ -71,23 +74,50 @@ bool ShardIndex(std::string_view input) {
   return ReadStored({{"zarr.json", kMetadata}, {"c/0", input}});
 }
 
-bool Npy(std::string_view input) {
+bool ReadTree(const absl::StatusOr<Node>& node, int depth = 0) {
+  constexpr int kDeepest = 3;
+  constexpr size_t kMostMembers = 8;
+  if (!node.ok()) return false;
+  if (const View* view = std::get_if<View>(&node->value))
+    return ReadSome(view->Transpose().value());
+  const auto& group = std::get<Group>(node->value);
+  const absl::StatusOr<std::vector<std::string>> names = group.list_members();
+  if (!names.ok() || depth == kDeepest) return false;
+  bool all = true;
+  for (const std::string& name : absl::MakeConstSpan(*names).subspan(0, kMostMembers))
+    all &= ReadTree(group.open_member(name), depth + 1);
+  return all;
+}
+
+// One file of the format that `Add` adds. The context knows no URL, so nothing leaves the store.
+template <void (*Add)(Context&)>
+bool File(std::string_view input) {
   const std::shared_ptr<Store> store = MakeMemoryStore();
+  if (!internal::Put(*store, "file.json", std::string(input)).ok()) std::abort();
   Context context;
-  AddNpy(context);
-  if (!internal::Put(*store, "a.npy", std::string(input)).ok()) return false;
-  const absl::StatusOr<View> view = Open(store, "a.npy", context);
-  return view.ok() && ReadSome(view->Transpose().value());
+  context.set_threads(1);
+  Add(context);
+  return ReadTree(OpenNode(store, "file.json", context));
+}
+
+// A group of either version, whose members are known only from its consolidated metadata.
+bool ConsolidatedGroup(std::string_view input) {
+  const std::shared_ptr<Store> store = MakeMemoryStore();
+  const bool is_v2 = input.find(".zgroup") != std::string_view::npos;
+  if (!internal::Put(*store, is_v2 ? ".zmetadata" : "zarr.json", std::string(input)).ok() ||
+      !internal::Put(*store, ".zgroup", R"({"zarr_format": 2})").ok()) {
+    std::abort();
+  }
+  return ReadTree(OpenNode(store, "", Context(), {.consolidated = true}));
 }
 
 }  // namespace
 
 const std::map<std::string_view, FuzzTarget>& FuzzTargets() {
-  static const auto* const targets =
-      new std::map<std::string_view, FuzzTarget>{{"selection", SelectionText},
-                                                 {"metadata", Metadata},
-                                                 {"shard_index", ShardIndex},
-                                                 {"npy", Npy}};
+  static const auto* const targets = new std::map<std::string_view, FuzzTarget>{
+      {"selection", SelectionText},        {"metadata", Metadata}, {"shard_index", ShardIndex},
+      {"group", ConsolidatedGroup},        {"npy", File<AddNpy>},  {"netcdf", File<AddNetcdf>},
+      {"references", File<AddReferences>}, {"zip", File<AddZip>}};
   return *targets;
 }
 

@@ -23,7 +23,7 @@ def load(pattern):
 
 NDSEL = load("ndsel/*.json")
 EXTRA = load("corpus/manifest_extra.json")
-REFUSED = {"pcodec", "zfpy", "json2", "optional", "bitshuffle", "lz4"}
+REFUSED = {"zfpy", "json2", "optional"}
 
 
 def test_the_fixtures_are_there():
