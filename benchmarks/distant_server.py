@@ -1,4 +1,4 @@
-"""A folder on loopback that behaves like a distant bucket: each reply waits, and all share a link."""
+"""A folder on loopback, served as by a distant bucket: each reply waits, and all share a link."""
 
 import multiprocessing
 import os
