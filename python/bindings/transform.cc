@@ -1,6 +1,7 @@
 // Transforms and literal operations.
 
 #include "absl/hash/hash.h"
+#include "ixform/storage/version.h"
 #include "ixform/transform/dims.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -58,6 +59,7 @@ void BindDims(nb::module_& module) {
 }  // namespace
 
 void BindTransform(nb::module_& module) {
+  module.attr("VERSION") = std::string(kVersion);
   nb::class_<IndexArray>(module, "IndexArray")
       .def_static("from_ranges",
                   [](nb::handle starts, nb::handle stops) {

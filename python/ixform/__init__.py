@@ -6,6 +6,7 @@ values = batch.read()
 """
 
 from ._context import Context
+from ._core import VERSION as __version__
 from ._core import Piece
 from ._create import advise, copy, create, create_group
 from ._dims import Dims
@@ -32,6 +33,7 @@ __all__ = [
     "ReadStats",
     "View",
     "Writer",
+    "__version__",
     "advise",
     "concat",
     "copy",

@@ -69,7 +69,6 @@ def build_with_bazel(folder, program, expected, flags, test=None):
     # What is tested is the build's wiring, so it is compiled in the quickest way.
     flags += ["--copt=-O0", "--copt=-U_FORTIFY_SOURCE", "--force_pic", "--spawn_strategy=local"]
     flags += ["--copt=-fvisibility=hidden", "--cxxopt=-fvisibility-inlines-hidden"]
-    flags += ["--cxxopt=-includeixform_common_headers.h"]
     flags += ["--dynamic_mode=off", f"--disk_cache={folder.parent}/actions"]
     try:
         began = time.monotonic()
@@ -88,6 +87,8 @@ def by_workspace(folder, declaration, flags):
         for name in ("rules_cc", "bazel_skylib", "rules_python")
     )
     start(folder, {"WORKSPACE": stand_ins + declaration, "BUILD.bazel": from_manual("BUILD.bazel")})
+    # The Bzlmod project shows that the sources compile without this header.
+    flags += ["--cxxopt=-includeixform_common_headers.h"]
     return build_with_bazel(folder, "first_read", READ, ["--noenable_bzlmod", *flags])
 
 

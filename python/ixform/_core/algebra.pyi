@@ -8,6 +8,8 @@ from .._transform import IndexTransform
 _Shape = tuple[int, ...]
 _Bounds = Sequence[int | None]
 
+VERSION: str
+
 class IndexArray:
     @staticmethod
     def from_ranges(starts: NDArray[Any], stops: NDArray[Any], /) -> IndexArray: ...
