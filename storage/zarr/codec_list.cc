@@ -15,7 +15,9 @@ namespace {
 class ListCompleter {
  public:
   ListCompleter(CodecInput input, const Context& context)
-      : input_(std::move(input)), context_(context) {}
+      : input_(std::move(input)), context_(context), without_finder_(context) {
+    without_finder_.set_codec_finder(nullptr);
+  }
 
   absl::StatusOr<CodecList> Complete(const std::vector<Extension>& codecs) && {
     for (size_t i = 0; i < codecs.size(); ++i) {
@@ -60,9 +62,12 @@ class ListCompleter {
     if (input_.zarr_format == 3 && !definition.zarr3_name.empty())
       codec.name = definition.zarr3_name;
 
+    // What a codec that was added refuses is not passed on to the finder, as it is in a read.
+    const Context& makers =
+        AddedCodec(context_, codec.name) != nullptr ? without_finder_ : context_;
     const CodecInput before = input_;
     IXFORM_ASSIGN_OR_RETURN(const MadeCodec made,
-                            MakeZarrCodec(context_, codec.name, codec.options, input_));
+                            MakeZarrCodec(makers, codec.name, codec.options, input_));
     const bool seems_on_elements = input_.dtype != before.dtype || input_.shape != before.shape ||
                                    position < last_array_codec_;
     const CodecKind kind = definition.kind.value_or(
@@ -103,6 +108,7 @@ class ListCompleter {
 
   CodecInput input_;
   const Context& context_;
+  Context without_finder_;
   size_t last_array_codec_ = 0;
   bool has_known_size_ = true;
   CodecList list_;
@@ -153,6 +159,15 @@ Json InheritOptions(const Json& options, const CodecDefinition& definition,
   return kept;
 }
 
+// An option that is not set may be unknown to the codec of the same name in the other version.
+Json WithoutNulls(const Json& options) {
+  Json kept = Json::object();
+  for (const auto& [key, value] : options.items()) {
+    if (!value.is_null()) kept[key] = value;
+  }
+  return kept;
+}
+
 }  // namespace
 
 absl::StatusOr<CodecList> CompleteCodecs(const Json& listed, CodecInput input,
@@ -181,8 +196,9 @@ Json InheritCodecs(const SourceInfo& source, int zarr_format, const Context& con
     if (const CodecDefinition* added = AddedCodec(context, codec.name)) {
       if (added->kind == CodecKind::kArrayToArray) continue;
       codec.options = InheritOptions(codec.options, *added, input);
-    } else if (!KeepsValues(codec, input, context)) {
-      return nullptr;
+    } else {
+      codec.options = WithoutNulls(codec.options);
+      if (!KeepsValues(codec, input, context)) return nullptr;
     }
     codecs.push_back(codec.ToJson());
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ixform/storage/base/limits.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/element/records.h"
 #include "ixform/storage/zarr/codec_list.h"
@@ -152,6 +153,11 @@ absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataTy
   if (shape.size() > kMaxRank)
     return InvalidArgument("rank ", shape.size(), " is past the limit of ", kMaxRank);
   IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(shape, options.labels).status());
+  const bool is_base64 = dtype.kind() == Kind::kRecord || dtype.kind() == Kind::kFixedBytes;
+  if (is_base64 && dtype.fields().empty() && dtype.item_size() / 3 * 4 > kMaxMetadataBytes) {
+    return InvalidArgument("the fill value of ", dtype.name(), " is past the limit of ",
+                           kMaxMetadataBytes, " bytes of metadata");
+  }
   IXFORM_ASSIGN_OR_RETURN(const std::string fill, ParseFillValue(options.fill_value, dtype));
   if (!options.shards.empty() && (version == 2 || options.chunks.empty()))
     return InvalidArgument("shards need Zarr v3, and a chunk shape");

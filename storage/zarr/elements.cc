@@ -190,7 +190,7 @@ absl::StatusOr<DataType> ParseZarrType(const Json& type) {
 }
 
 Json ZarrTypeToJson(const DataType& dtype, int version, bool big_endian) {
-  if (!dtype.fields().empty()) return RecordTypeToJson(dtype, version);
+  if (!dtype.fields().empty()) return RecordTypeToJson(Packed(dtype), version);
   if (version == 2) return TypeString(dtype, big_endian);
   const auto sized = [&](const char* name) {
     return Extension{name, {{"length_bytes", dtype.item_size()}}}.ToJson();
