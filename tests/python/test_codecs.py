@@ -209,3 +209,23 @@ def test_the_filters_of_detectors_are_decoded_without_a_plugin(tmp_path, cli, pl
         file.create_dataset("d", data=values, chunks=(9_001,), **plugin)
     assert '"hdf5_' in cli("info", "a.h5/d", "--json")
     assert ixform.open(tmp_path / "a.h5/d").read().tolist() == values.tolist()
+
+
+@pytest.mark.parametrize(
+    "codecs",
+    [
+        *([name] for name in ("crc32", "adler32", "fletcher32", "gzip", "zlib", "bz2", "lzma")),
+        ["zstd", "crc32c"],
+        [codec("zstd", checksum=True)],
+    ],
+    ids=str,
+)
+def test_a_checksum_finds_a_changed_byte_that_the_read_does_not_need(tmp_path, codecs):
+    values = np.random.default_rng(0).integers(0, 256, 300_000, "u1")
+    view = ixform.create(tmp_path, values.size, "u1", values.size, codecs=codecs)
+    view.write(values)
+    stored = bytearray((tmp_path / "c/0").read_bytes())
+    stored[-1000] ^= 4
+    (tmp_path / "c/0").write_bytes(stored)
+    with pytest.raises(OSError, match="c/0"):
+        view[:10].read()

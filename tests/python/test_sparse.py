@@ -99,3 +99,10 @@ def test_what_is_not_a_csr_matrix_or_a_list_of_rows_is_refused(tmp_path):
     for key in (60, np.s_[:, 3], [[0, 1]], None):
         with pytest.raises(IndexError):
             ixform.open_csr(good)[key]
+
+
+def test_prefetch_takes_rows_as_items(tmp_path):
+    view = ixform.open_csr(write_zarr(tmp_path, MATRIX))
+    batches = ixform.prefetch({"rows": view[key]} for key in KEYS)
+    for batch, key in zip(batches, KEYS, strict=True):
+        assert_same_rows(batch["rows"], MATRIX[key])
