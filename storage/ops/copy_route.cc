@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "ixform/storage/chunked/object_writer.h"
 #include "ixform/transform/internal/arithmetic.h"

@@ -1,5 +1,7 @@
 #include "ixform/storage/ops/group_copy.h"
 
+#include <algorithm>
+
 #include "absl/algorithm/container.h"
 #include "ixform/storage/ops/copy_metadata.h"
 #include "ixform/storage/zarr/attributes.h"

@@ -1,6 +1,7 @@
 #include "ixform/storage/zarr/array.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/zarr/attributes.h"

@@ -1,6 +1,7 @@
 #include "ixform/storage/zarr/chunk_keys.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"

@@ -1,5 +1,6 @@
 #include "ixform/storage/zarr/consolidated.h"
 
+#include <algorithm>
 #include <map>
 
 #include "ixform/storage/context/locations.h"

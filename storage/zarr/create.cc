@@ -1,6 +1,7 @@
 #include "ixform/storage/zarr/create.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "absl/algorithm/container.h"
 #include "ixform/storage/store/objects.h"

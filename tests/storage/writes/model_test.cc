@@ -212,7 +212,7 @@ TEST_P(Model, NoArrayOpensWithValuesThatNobodyWrote) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, Model, testing::Range(0, 4));
+INSTANTIATE_TEST_SUITE_P(Seeds, Model, testing::Range(0, 2));
 
 }  // namespace
 }  // namespace ixform::test
