@@ -28,7 +28,7 @@ def path(tmp_path):
         file.createVariable("z", "i4", ("node", "z"))[:] = counting((3, 4))
         file.createVariable("kernel", "f4", ("time", "node", "node"))[:] = counting((3, 3, 3))
         file.createVariable("longest", "i2", ("run", "time"))[:] = counting((2, 5))
-        file.createVariable("short", "f4", ("time", "run"), fill_value=-9)[:2] = [[5, 6]] * 2
+        file.createVariable("short", "f4", ("time", "level"), fill_value=-9)[:2] = [[5, 6]] * 2
         for dtype in "i1", "u2", "i8", "u8", "f4":
             file.createVariable(f"unfilled_{dtype}", dtype, ("time",), fill_value=False)[:2] = 1
         file.createVariable("names", str, ("time",))[:2] = np.array(["é", "bc"], object)
@@ -60,13 +60,14 @@ def test_the_engine_gives_what_the_netcdf4_engine_does(path, options):
 
 
 def test_the_library_has_the_conventions_too(path):
+    # The netCDF library misreads a variable that is short along two dimensions, so it is no oracle.
     with netCDF4.Dataset(path, "a") as file:
-        file["longest"][2] = 0
+        file.createVariable("corner", "i2", ("run", "time"), fill_value=-9)[:1, :2] = [[5, 6]]
     group = ixform.open(path)
     assert group["z"].labels == ("node", "z") and group["z"][2, 3].read() == 11
     assert group["level"].labels == ("level", "node")
     assert group["kernel"].labels == ("time", "", "")
-    assert group["short"].read().tolist() == [[5, 6, -9]] * 2 + [[-9] * 3] * 3
+    assert group["corner"].read().tolist() == [[5, 6, -9, -9, -9], [-9] * 5]
     assert group["packed"].decode_cf().dtype == "f4"
 
 
