@@ -82,6 +82,8 @@ def encoding_of(view: View, dimensions: Sequence[str], source: str) -> dict[str,
         "source": source,
         "original_shape": view.shape,
     }
+    if view.dtype.kind in "TO":
+        encoding["dtype"] = str
     for codec in view._metadata()["codecs"]:
         key = {"bz2": "bzip2"}.get(codec["name"], codec["name"])
         if encoding.get(key) is False:

@@ -1,6 +1,7 @@
 #include "ixform/storage/hdf5/attributes.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "ixform/storage/base/limits.h"

@@ -1,11 +1,13 @@
 #include "ixform/storage/hdf5/conventions.h"
 
 #include <algorithm>
+#include <cstddef>
 
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/hdf5/links.h"
+#include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {

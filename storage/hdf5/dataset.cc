@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
+#include <mutex>
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/chunked/chunk_format.h"

@@ -8,6 +8,7 @@
 #include "ixform/storage/scatter/kernels.h"
 #include "ixform/storage/scatter/pattern.h"
 #include "ixform/storage/store/handles.h"
+#include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <limits>
+#include <new>
 
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/read_stats.h"

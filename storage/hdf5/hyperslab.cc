@@ -1,6 +1,7 @@
 #include "ixform/storage/hdf5/hyperslab.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory_resource>
+#include <new>
 
 #include "ixform/storage/base/buffer.h"
 #include "ixform/storage/chunked/chunk_queue.h"
@@ -9,6 +10,7 @@
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/read_stats.h"
 #include "ixform/storage/scatter/kernels.h"
+#include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {

@@ -1,6 +1,7 @@
 #include "ixform/storage/hdf5/types.h"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "absl/strings/ascii.h"

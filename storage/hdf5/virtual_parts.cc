@@ -1,6 +1,7 @@
 #include "ixform/storage/hdf5/virtual_parts.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "absl/strings/str_replace.h"
 #include "ixform/storage/hdf5/links.h"

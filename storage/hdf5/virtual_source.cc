@@ -1,11 +1,13 @@
 #include "ixform/storage/hdf5/virtual_source.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/chunked/chunk_io.h"
 #include "ixform/storage/hdf5/virtual_parts.h"
+#include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 

@@ -33,7 +33,9 @@ def path(tmp_path):
             file.createVariable(f"unfilled_{dtype}", dtype, ("time",), fill_value=False)[:2] = 1
         file.createVariable("names", str, ("time",))[:2] = np.array(["é", "bc"], object)
         file.createVariable("letters", "S1", ("node", "z"), fill_value=b"x")[:2] = b"a"
-        packed = file.createVariable("packed", "i2", ("z",), "zlib", complevel=3, chunksizes=(2,))
+        packed = file.createVariable(
+            "packed", "i2", ("z",), "zlib", complevel=3, chunksizes=(2,), fill_value=-1
+        )
         packed[:] = [1, 2, 3, 4]
         packed.setncatts({"scale_factor": np.float32(0.01), "valid_range": np.array([0, 9], "i2")})
         group = file.createGroup("inner")

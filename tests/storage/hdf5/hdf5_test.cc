@@ -1,5 +1,6 @@
 #include "ixform/storage/hdf5.h"
 
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <numeric>
@@ -15,8 +16,8 @@
 namespace ixform::test {
 namespace {
 
-using internal::hdf5::Id;
-using internal::hdf5::Sizes;
+using ixform::internal::hdf5::Id;
+using ixform::internal::hdf5::Sizes;
 
 // Writes files with libhdf5, in a folder of the test's own.
 class Hdf5 : public testing::Test {
@@ -56,7 +57,7 @@ class Hdf5 : public testing::Test {
 
   // Only from then on is anything of the file kept.
   void AwaitSettled(const std::string& name) const {
-    while (!Ok(internal::FileStamp::Of(Path(name))).IsSettled())
+    while (!Ok(ixform::internal::FileStamp::Of(Path(name))).IsSettled())
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 
@@ -106,7 +107,7 @@ TEST_F(Hdf5, WhatIsKeptIsDroppedWhenTheFileIsRewritten) {
 }
 
 TEST_F(Hdf5, ThreadsShareMoreFilesThanStayOpen) {
-  constexpr int kFiles = internal::hdf5::kMostOpenFiles + 4;
+  constexpr int kFiles = ixform::internal::hdf5::kMostOpenFiles + 4;
   std::vector<View> views;
   for (int i = 0; i < kFiles; ++i) {
     Save(std::to_string(i), {8}, {2}, i);
@@ -165,8 +166,11 @@ TEST_F(Hdf5, AStoreThatFailsAtAnyStepGivesAnErrorOrTheRightValues) {
     store->failing_step = step;
     const absl::StatusOr<View> view = Open(store, "f.h5/d", context_);
     const absl::StatusOr<Array> values = view.ok() ? At(*view, "[7001]").Read() : view.status();
-    if (values.ok()) EXPECT_THAT(Ok(values->Values<int32_t>()), ElementsAre(7001));
-    if (!values.ok()) ++failures;
+    if (values.ok()) {
+      EXPECT_THAT(Ok(values->Values<int32_t>()), ElementsAre(7001));
+    } else {
+      ++failures;
+    }
     if (store->steps <= step) break;
   }
   EXPECT_GE(failures, 4);
