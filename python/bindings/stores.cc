@@ -18,6 +18,7 @@
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/wave.h"
 #include "ixform/transform/internal/status.h"
+#include "python/bindings/gil.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {
@@ -45,20 +46,13 @@ absl::Status ToStatus(nb::python_error& error) {
                          nb::str(error.value()).c_str());
 }
 
-// The Python object behind a store, which any thread may call or let go of.
+// The Python object behind a store, which any thread may call.
 class Objects {
  public:
   explicit Objects(nb::object objects)
       : is_writable(nb::cast<bool>(objects.attr("is_writable"))),
         is_transactional(nb::cast<bool>(objects.attr("is_transactional"))),
         objects_(std::move(objects)) {}
-  Objects(const Objects&) = delete;
-  ~Objects() {
-    const nb::handle objects = objects_.release();
-    if (!nb::is_alive()) return;
-    const AcquireGil gil;
-    objects.dec_ref();
-  }
 
   // Runs `use` with the GIL.
   absl::Status Call(absl::FunctionRef<absl::Status(nb::handle)> use) const {
@@ -249,7 +243,7 @@ class PythonStore : public Store {
 
 // A copy of `context` that opens `objects` at the URL `root`, and below it.
 Context WithStore(Context context, const std::string& root, nb::object objects) {
-  const auto shared = std::make_shared<const Objects>(std::move(objects));
+  const auto shared = ShareWithThreads<const Objects>(std::move(objects));
   context.AddStore("store", [=](const std::string& url) -> absl::StatusOr<std::shared_ptr<Store>> {
     const internal::UrlPath path(url);
     if (path.origin() != root) return absl::NotFoundError(url + " is in another store");
