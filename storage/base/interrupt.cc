@@ -1,5 +1,7 @@
 #include "ixform/storage/interrupt.h"
 
+#include <utility>
+
 #include "ixform/storage/base/job.h"
 #include "ixform/transform/internal/status.h"
 

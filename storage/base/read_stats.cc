@@ -1,6 +1,7 @@
 #include "ixform/storage/read_stats.h"
 
 #include <atomic>
+#include <utility>
 
 #include "ixform/storage/base/job.h"
 

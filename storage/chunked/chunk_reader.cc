@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/chunked/remote_object.h"
 #include "ixform/storage/read_stats.h"
@@ -17,6 +18,9 @@ namespace {
 // From this mean length on, a request for each row costs less than a second copy of the bytes.
 constexpr Index kRowBytesForFile = 2048;
 constexpr Index kRowBytesForCodec = 256;
+
+// A disk gives this much in about the time that it takes to give anything.
+constexpr Index kSmallColdChunkBytes = Index{64} << 10;
 
 using Patterns = absl::InlinedVector<Pattern, 1>;
 using Rows = absl::InlinedVector<ReadRequest, 4>;
@@ -168,13 +172,19 @@ absl::Status ReadChunk(const ReadState& state, const ChunkFormat& format, const 
   std::optional<IndexedHandle> with_table;
   Buffer fetched;
   std::optional<MemoryHandle> whole;
-  if (stored.remote != nullptr && input->data() == nullptr && !format.is_raw()) {
-    if (const auto table = FirstPartToFetch(state, format, transfers, input->size())) {
+  if (input->data() == nullptr && !format.is_raw()) {
+    const bool is_far = stored.remote != nullptr;
+    const std::optional<ByteRange> table =
+        is_far ? FirstPartToFetch(state, format, transfers, input->size()) : std::nullopt;
+    // Picking through compressed bytes would cost a wait, and a turn for a core, at each step.
+    const bool is_fetched_first = is_far
+                                      ? input->size() <= 2 * format.decoded_bytes
+                                      : input->size() <= kSmallColdChunkBytes && HasWaitedForIo();
+    if (table) {
       IXFORM_ASSIGN_OR_RETURN(ChunkCache::Chunk bytes,
                               stored.remote->ReadIndex({stored.offset, table->size}));
       input = &with_table.emplace(*input, 0, std::move(bytes));
-    } else if (input->size() <= 2 * format.decoded_bytes) {
-      // Picking through compressed bytes would cost a round trip for each step.
+    } else if (is_fetched_first) {
       IXFORM_ASSIGN_OR_RETURN(const Bytes bytes, ReadAll(*input, fetched));
       input = &whole.emplace(bytes);
     }

@@ -1,6 +1,8 @@
 #include "ixform/storage/chunked/object_reader.h"
 
 #include <atomic>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "ixform/storage/chunked/chunk_reader.h"

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/context/context_state.h"
 #include "ixform/storage/store/wave.h"

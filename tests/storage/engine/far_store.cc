@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/read_stats.h"

@@ -1,6 +1,6 @@
 // The requests and bytes that reads of a distant store take.
 
-#include <numeric>
+#include <map>
 #include <random>
 
 #include "gtest/gtest.h"
@@ -32,7 +32,8 @@ class RemoteRead : public testing::Test {
   }
 
   void Write(const View& view, int bits) {
-    values_ = Noise(kLevels * kPoints, bits);
+    if (!noise_.contains(bits)) noise_[bits] = Noise(kLevels * kPoints, bits);
+    values_ = noise_[bits];
     ASSERT_TRUE(view.Write(MakeArrayRef(values_.data(), view.shape())).ok());
   }
 
@@ -48,6 +49,7 @@ class RemoteRead : public testing::Test {
   const CreateOptions one_blosc_chunk_{.chunks = {kLevels, kPoints}, .codecs = {"blosc"}};
   const CreateOptions one_shard_{.chunks = {1, kPoints}, .shards = {kLevels, kPoints}};
   const std::shared_ptr<FarStore> store_ = std::make_shared<FarStore>();
+  std::map<int, std::vector<int32_t>> noise_;
   std::vector<int32_t> values_;
 };
 
@@ -103,7 +105,7 @@ TEST_F(RemoteRead, SeesOneVersionIfTheObjectIsReplacedBeforeAnyRequest) {
       const std::vector<int32_t> before = Levels({1, 62});
       store_->Reset();
       store_->before_request = [&](std::string_view, Index number) {
-        if (number == round / 2) Write(view, 10 + round);
+        if (number == round / 2) Write(view, 2 + round % 2);
         return absl::OkStatus();
       };
       const std::vector<int32_t> read = ValuesOf(picked);
