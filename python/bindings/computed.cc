@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/pair.h>
 
+#include <utility>
+
 #include "ixform/storage/blocks.h"
 #include "ixform/storage/groups.h"
 #include "ixform/storage/view/names.h"

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/view/recipes.h"

@@ -1,5 +1,7 @@
 #include "ixform/storage/groups.h"
 
+#include <algorithm>
+
 #include "ixform/storage/view/derived.h"
 #include "ixform/transform/internal/status.h"
 

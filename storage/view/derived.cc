@@ -1,6 +1,8 @@
 #include "ixform/storage/view/derived.h"
 
 #include <algorithm>
+#include <iterator>
+#include <optional>
 
 #include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/scatter/reducing_sink.h"

@@ -1,6 +1,7 @@
 #include "ixform/storage/view/leaves.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "ixform/storage/base/parallel.h"

@@ -1,6 +1,7 @@
 // What a view can say about its chunks without reading them.
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <set>
 

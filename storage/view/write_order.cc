@@ -1,7 +1,10 @@
 #include "ixform/storage/view/write_order.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <string>
+#include <vector>
 
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <map>
 
 #include "gtest/gtest.h"
 #include "ixform/storage/blocks.h"
