@@ -182,8 +182,10 @@ absl::Status ArrayCopy::Run(bool overwrite, absl::FunctionRef<void(Index)> progr
 absl::Status ArrayCopy::Fill(ArrayDraft& draft, absl::FunctionRef<void(Index)> progress) const {
   IXFORM_ASSIGN_OR_RETURN(const View to, draft.OpenToFill());
   if (source_.domain().empty()) return absl::OkStatus();
-  // A quarter of the memory is for the chunks in flight, and the rest for the block.
-  const MemoryLimit limit(std::max<Index>(memory_ / 4, 1));
+  // A quarter of the memory is for the chunks in flight, and the rest for the block. A thin
+  // selection of large chunks needs little for the block.
+  const Index spare = source_.dtype().is_variable_length() ? 0 : memory_ - total_bytes();
+  const MemoryLimit limit(std::max<Index>({memory_ / 4, spare / 2, 1}));
   IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> chunk,
                           TypicalChunkShape(source_, SplitUnit::kChunks));
   IXFORM_ASSIGN_OR_RETURN(const Index item_size, MeasureElement(source_, chunk));
