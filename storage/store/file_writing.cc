@@ -38,9 +38,10 @@ absl::Status SyncFolder(const std::string& folder) {
 }
 
 absl::Status MakeFolder(const std::string& folder, bool sync) {
-  while (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) {
-    if (errno != ENOENT || access(FolderOf(folder).c_str(), F_OK) == 0)
-      return SystemError("make the folder");
+  // Others may make or prune the folder above at any moment.
+  constexpr int kAttempts = 4;
+  for (int attempt = 1; mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST; ++attempt) {
+    if (errno != ENOENT || attempt == kAttempts) return SystemError("make the folder");
     IXFORM_RETURN_IF_ERROR(MakeFolder(FolderOf(folder), sync));
   }
   return sync ? SyncFolder(FolderOf(folder)) : absl::OkStatus();
