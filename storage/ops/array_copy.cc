@@ -172,7 +172,7 @@ absl::Status ArrayCopy::Run(bool overwrite, absl::FunctionRef<void(Index)> progr
                                                               Claim::Purpose::kCopy, context_));
   if (draft.replaces())
     IXFORM_RETURN_IF_ERROR(CheckSourceIsCurrent(source_, target_.place, context_));
-  const absl::Status filled = NoThrow([&] { return Fill(draft, progress); });
+  absl::Status filled = NoThrow([&] { return Fill(draft, progress); });
   if (filled.ok()) return draft.Publish();
   // If this fails too, the next writer here removes what is left.
   draft.Abandon().IgnoreError();

@@ -93,7 +93,7 @@ absl::StatusOr<bool> TryReplaceByUnnamedFile(const std::string& path,
   const std::string lock_name = absl::StrCat(path, kLockSuffix);
   if (!FileLock::TryTakeAs(draft, lock_name)) return false;
   if (rename(lock_name.c_str(), path.c_str()) != 0) {
-    const absl::Status failure = SystemError("rename");
+    absl::Status failure = SystemError("rename");
     unlink(lock_name.c_str());
     return failure;
   }
