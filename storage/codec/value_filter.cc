@@ -22,7 +22,12 @@ double ValueFilter::Stored::Round(double value) const {
 }
 
 absl::Status ValueFilter::Configure(const Json& options, CodecInput& input) {
-  return ReadTypes(Member(options, "dtype"), Member(options, "astype"), input);
+  if (Member(options, kTypesSetByteOrder) != true)
+    return ReadTypes(Member(options, "dtype"), Member(options, "astype"), input);
+  CodecInput as_v2{.dtype = input.dtype, .zarr_format = 2};
+  IXFORM_RETURN_IF_ERROR(ReadTypes(Member(options, "dtype"), Member(options, "astype"), as_v2));
+  input.dtype = as_v2.dtype;
+  return absl::OkStatus();
 }
 
 absl::Status ValueFilter::ReadTypes(const Json& plain, const Json& coded, CodecInput& input) {

@@ -8,6 +8,9 @@
 
 namespace ixform::internal {
 
+// Among a filter's options, it makes the byte orders of its types count in Zarr v3 as in v2.
+inline constexpr std::string_view kTypesSetByteOrder = "ixform_types_set_byte_order";
+
 // Turns each plain element into one coded element.
 class ValueFilter : public Codec {
  public:

@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/codec/builtin.h"
+#include "ixform/storage/codec/value_filter.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/element/records.h"
 #include "ixform/storage/zarr/elements.h"
@@ -102,6 +103,18 @@ void TakeLabels(const Json& names, ZarrMetadata& out) {
                    " are not one distinct name for each dimension, so they are not labels"));
 }
 
+// zarr-python ignores the ">" of a filter's type in v3, and new arrays have none. But format
+// version 1 stored such numbers big-endian. Its metadata lacks a field that zarr-python always
+// writes.
+void KeepByteOrderOfVersion1(const Json& array, Json& codecs) {
+  if (array.contains("storage_transformers") || !codecs.is_structured()) return;
+  for (Json& child : codecs) KeepByteOrderOfVersion1(array, child);
+  if (ToText(Member(codecs, "dtype")).starts_with('>') ||
+      ToText(Member(codecs, "astype")).starts_with('>')) {
+    codecs[kTypesSetByteOrder] = true;
+  }
+}
+
 absl::Status ParseV3(const Json& array, ZarrMetadata& out) {
   constexpr std::string_view kKnown[] = {
       "zarr_format",         "node_type",  "shape",  "data_type",  "chunk_grid",
@@ -128,6 +141,7 @@ absl::Status ParseV3(const Json& array, ZarrMetadata& out) {
   IXFORM_RETURN_IF_ERROR(ParseSeparator(Unboxed(Member(keys.options, "separator")),
                                         out.keys_start_with_c ? '/' : '.', out));
   out.codecs = Listed(Member(array, "codecs"));
+  KeepByteOrderOfVersion1(array, out.codecs);
   out.attributes = Member(array, "attributes");
   TakeLabels(Member(array, "dimension_names"), out);
   return absl::OkStatus();
