@@ -103,7 +103,7 @@ class ReportingReader {
     }
     const ChunkedSource::Progress note = [&](size_t transfer, Index elements) {
       const size_t i = positions[transfer];
-      if ((missing_[i] -= elements) == 0) progress_(i, SizeOf(i));
+      if (missing_[i].fetch_sub(elements) == elements) progress_(i, SizeOf(i));
     };
     if (!unfinished.empty()) IXFORM_RETURN_IF_ERROR(Attempt(state, object, unfinished, note).Run());
     for (const size_t i : positions) {

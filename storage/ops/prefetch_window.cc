@@ -109,7 +109,7 @@ absl::Status PrefetchWindow::ReadReporting(const Leaves& leaves, const Owners& o
 }
 
 void PrefetchWindow::Report(size_t item, Index elements) {
-  if ((missing_[item] -= elements) == 0) Wake();
+  if (missing_[item].fetch_sub(elements) == elements) Wake();
 }
 
 void PrefetchWindow::Wake() {
