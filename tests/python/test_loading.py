@@ -118,7 +118,7 @@ def test_prefetch_converts_on_the_way_and_blames_the_right_item(stored):
     floats = ixform.from_array([1.0, 2.0, np.nan]).astype("i4")
     results = ixform.prefetch([floats[0], stored[1, 1], floats[2]])
     assert (next(results), next(results)) == (1, 101)
-    with pytest.raises(ValueError, match="(?i)nan"):
+    with pytest.raises(ValueError, match=r"(?i)nan"):
         next(results)
 
 
