@@ -38,6 +38,7 @@ void RaiseIfFromPython(const absl::Status& status) {
   const std::optional<absl::Cord> payload = status.GetPayload(kPayload);
   const std::optional<std::string_view> bytes = payload ? payload->TryFlat() : std::nullopt;
   if (!bytes) return;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the bytes are no text.
   const nb::handle exception = reinterpret_cast<const Owner*>(bytes->data())->exception;
   const std::string_view message = status.message();
   const nb::object note =

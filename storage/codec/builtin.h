@@ -45,6 +45,7 @@ CodecResult Construct(const Json& options, CodecInput& input) {
 
 // The element of a list of one, which some writers put for a single value. Otherwise `value`.
 inline const Json& Unboxed(const Json& value) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): like Member, it points into `value`.
   return value.is_array() && value.size() == 1 && !value[0].is_array() ? value[0] : value;
 }
 

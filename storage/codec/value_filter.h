@@ -49,7 +49,7 @@ class ValueFilter : public Codec {
 
 template <typename Filter>
 CodecResult MakeValueFilter(const Json& options, CodecInput& input) {
-  const std::shared_ptr<ValueFilter> filter = std::make_shared<Filter>();
+  std::shared_ptr<ValueFilter> filter = std::make_shared<Filter>();
   IXFORM_RETURN_IF_ERROR(filter->Configure(options, input));
   return filter;
 }
