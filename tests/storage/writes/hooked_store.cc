@@ -36,7 +36,7 @@ class HookedStore : public Store {
   template <typename T>
   absl::StatusOr<T> Ask(std::string_view key, absl::FunctionRef<absl::StatusOr<T>()> ask) const {
     absl::StatusOr<T> answer;
-    const absl::Status status = Call({false, Key(key), [&] { return (answer = ask()).status(); }});
+    absl::Status status = Call({false, Key(key), [&] { return (answer = ask()).status(); }});
     if (!status.ok()) return status;
     return answer;
   }
