@@ -38,9 +38,8 @@ void RaiseIfFromPython(const absl::Status& status) {
   const std::optional<absl::Cord> payload = status.GetPayload(kPayload);
   const std::optional<std::string_view> bytes = payload ? payload->TryFlat() : std::nullopt;
   if (!bytes) return;
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the bytes are no text.
   const nb::handle exception = reinterpret_cast<const Owner*>(bytes->data())->exception;
-  const std::string_view message = status.message();
+  const std::string message(status.message());
   const nb::object note =
       nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
   // A codec that could not be made raises one exception at every read. Python 3.10 has no notes.
