@@ -1,5 +1,5 @@
-// Headers that ./dev precompiles, which halves the build time. No source relies on this file:
-// clang-tidy and the downstream projects build without it.
+// Headers that ./dev precompiles. No source relies on this file: the CMake builds and the Bzlmod
+// project of ./dev downstream go without it.
 
 #include <algorithm>
 #include <atomic>

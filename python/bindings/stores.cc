@@ -1,7 +1,6 @@
 // Stores that are written in Python. The package's _stores module has their other half.
 
 #include <nanobind/stl/pair.h>
-#include <unistd.h>
 
 #include <set>
 
@@ -10,6 +9,7 @@
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/context.h"
 #include "ixform/storage/context/io_lock.h"
 #include "ixform/storage/context/locations.h"
@@ -33,7 +33,7 @@ constexpr Index kLongestRange = Index{16} << 20;
 Bytes BytesOf(const nb::bytes& bytes) { return AsBytes({bytes.c_str(), bytes.size()}); }
 
 absl::Status ToStatus(nb::python_error& error) {
-  if (!error.matches(PyExc_Exception) && gettid() == getpid()) {
+  if (!error.matches(PyExc_Exception) && internal::IsMainThread()) {
     // Such as the KeyboardInterrupt that the main thread gets, which is to be raised as it is.
     error.restore();
     return absl::CancelledError();

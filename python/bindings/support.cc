@@ -1,8 +1,7 @@
 #include "python/bindings/support.h"
 
-#include <unistd.h>
-
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/sequence.h"
@@ -91,7 +90,7 @@ void RunReleased(absl::FunctionRef<absl::Status()> work) {
     const InterruptScope scope([] {
       if (IsAbandoned()) return absl::CancelledError();
       // Python runs handlers only on its main thread, so the others need not wait for the GIL.
-      if (gettid() != getpid()) return absl::OkStatus();
+      if (!internal::IsMainThread()) return absl::OkStatus();
       const AcquireGil gil;
       return PyErr_CheckSignals() == 0 ? absl::OkStatus() : absl::CancelledError();
     });

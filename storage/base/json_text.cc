@@ -84,25 +84,6 @@ std::string DumpJson(const Json& value, int indent) {
   return text;
 }
 
-std::string ReplaceMember(std::string_view text, std::string_view key, const Json& value) {
-  std::string replaced;
-  size_t copied = 0;
-  size_t member = text.find('{') + 1;
-  bool is_wanted = false;
-  ScanOutsideStrings(text, [&](size_t i, int depth) {
-    if (depth == 1 && text[i] == ':') {
-      is_wanted = ToText(Json::parse(text.substr(member, i - member))) == key;
-      if (is_wanted)
-        absl::StrAppend(&replaced, text.substr(copied, i - copied), ": ", DumpJson(value));
-    } else if ((depth == 1 && text[i] == ',') || (depth == 0 && text[i] == '}')) {
-      if (std::exchange(is_wanted, false)) copied = i;
-      member = i + 1;
-    }
-    return true;
-  });
-  return replaced.append(text.substr(copied));
-}
-
 std::string Brief(const Json& value) {
   constexpr size_t kLongest = 80;
   const std::string text = DumpJson(value);

@@ -21,10 +21,6 @@ absl::StatusOr<Json> ParseJson(std::string_view text, Index most_bytes = kMaxMet
 // Writes numbers that are not finite as Python does, so that ParseJson gets them back.
 std::string DumpJson(const Json& value, int indent = -1);
 
-// The text of an object with one member's value replaced. The rest stays as it is, since parsing
-// and writing it again would round long integers.
-std::string ReplaceMember(std::string_view text, std::string_view key, const Json& value);
-
 // The start of a value, for messages.
 std::string Brief(const Json& value);
 

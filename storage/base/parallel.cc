@@ -1,8 +1,5 @@
 #include "ixform/storage/base/parallel.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -12,9 +9,9 @@
 #include <vector>
 
 #include "ixform/storage/base/budget.h"
-#include "ixform/storage/base/cores.h"
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/job.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/base/thread_pool.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/status.h"
@@ -196,10 +193,7 @@ class Scheduler {
 }  // namespace
 
 int CountCores() {
-  cpu_set_t set;
-  const int cores = sched_getaffinity(0, sizeof set, &set) == 0
-                        ? CPU_COUNT(&set)
-                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  const int cores = CountAllowedCores();
   static const std::optional<int> quota = CoreQuota();
   return std::min(cores, quota.value_or(cores));
 }

@@ -264,7 +264,7 @@ class Blosc : public Codec {
   int block_size_;
 };
 
-absl::Status CompleteOptions(Json& options, const CodecInput& input) {
+absl::Status CompleteBloscOptions(Json& options, const CodecInput& input) {
   constexpr std::string_view kShuffles[] = {"noshuffle", "shuffle", "bitshuffle"};
   // Not snappy, which numcodecs is built without.
   constexpr std::string_view kCompressors[] = {"blosclz", "lz4", "lz4hc", "zlib", "zstd"};
@@ -290,7 +290,7 @@ absl::Status CompleteOptions(Json& options, const CodecInput& input) {
 }
 
 // The first four parameters are versions and sizes.
-void OptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
+void BloscOptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
   if (parameters.size() > 4) options["clevel"] = parameters[4];
   if (parameters.size() > 5) options["shuffle"] = parameters[5];
 }
@@ -300,9 +300,9 @@ void OptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
 void AddBlosc(CodecTable& table) {
   table["blosc"] = {.factory = Construct<Blosc>,
                     .kind = CodecKind::kBytesToBytes,
-                    .complete_options = CompleteOptions,
+                    .complete_options = CompleteBloscOptions,
                     .hdf5_filter = 32001,
-                    .hdf5_options = OptionsFromHdf5};
+                    .hdf5_options = BloscOptionsFromHdf5};
 }
 
 }  // namespace ixform::internal

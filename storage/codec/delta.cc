@@ -51,7 +51,7 @@ class Delta : public ValueFilter {
   }
 };
 
-absl::Status CompleteOptions(Json& options, const CodecInput& input) {
+absl::Status CompleteDeltaOptions(Json& options, const CodecInput& input) {
   IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"dtype", nullptr}, {"astype", nullptr}}, options));
   // numcodecs cannot add up dates, but it can add up their counts.
   if (input.dtype.kind() == Kind::kDatetime) {
@@ -74,7 +74,7 @@ absl::Status CompleteOptions(Json& options, const CodecInput& input) {
 void AddDelta(CodecTable& table) {
   table["delta"] = {.factory = MakeValueFilter<Delta>,
                     .kind = CodecKind::kArrayToArray,
-                    .complete_options = CompleteOptions,
+                    .complete_options = CompleteDeltaOptions,
                     .zarr3_name = "numcodecs.delta"};
 }
 

@@ -152,7 +152,7 @@ class Lzma : public Codec {
 };
 
 // Refuses the combinations that Python's module does.
-absl::Status CompleteOptions(Json& options, const CodecInput& input) {
+absl::Status CompleteLzmaOptions(Json& options, const CodecInput& input) {
   IXFORM_RETURN_IF_ERROR(ApplyDefaults(
       {{"format", kXz}, {"check", kDefaultCheck}, {"preset", nullptr}, {"filters", nullptr}},
       options));
@@ -172,7 +172,7 @@ absl::Status CompleteOptions(Json& options, const CodecInput& input) {
 void AddLzma(CodecTable& table) {
   table["lzma"] = {.factory = Construct<Lzma>,
                    .kind = CodecKind::kBytesToBytes,
-                   .complete_options = CompleteOptions,
+                   .complete_options = CompleteLzmaOptions,
                    .zarr3_name = "numcodecs.lzma"};
 }
 

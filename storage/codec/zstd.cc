@@ -122,7 +122,7 @@ class Zstd : public Codec {
   int checksum_;
 };
 
-absl::Status CompleteOptions(Json& options, const CodecInput& input) {
+absl::Status CompleteZstdOptions(Json& options, const CodecInput& input) {
   IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"level", 0}, {"checksum", false}}, options));
   // The library takes any level as the nearest that it has, but other readers refuse those.
   options["level"] = std::clamp(options["level"].get<int>(), ZSTD_minCLevel(), ZSTD_maxCLevel());
@@ -132,7 +132,7 @@ absl::Status CompleteOptions(Json& options, const CodecInput& input) {
 }
 
 // The level may be negative.
-void OptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
+void ZstdOptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
   if (!parameters.empty()) options["level"] = static_cast<int>(parameters[0]);
 }
 
@@ -141,9 +141,9 @@ void OptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
 void AddZstd(CodecTable& table) {
   table["zstd"] = {.factory = Construct<Zstd>,
                    .kind = CodecKind::kBytesToBytes,
-                   .complete_options = CompleteOptions,
+                   .complete_options = CompleteZstdOptions,
                    .hdf5_filter = 32015,
-                   .hdf5_options = OptionsFromHdf5};
+                   .hdf5_options = ZstdOptionsFromHdf5};
 }
 
 }  // namespace ixform::internal

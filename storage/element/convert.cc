@@ -83,17 +83,4 @@ absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to) {
   return converted;
 }
 
-DataType NpyTypeFor(const Array& values) {
-  const DataType& type = values.dtype();
-  if (type.kind() == Kind::kBfloat16) return DataType::Of<float>();
-  if (!type.is_variable_length()) return type;
-  const bool is_unicode = type.kind() == Kind::kString;
-  Index longest = 1;
-  const absl::Span<const std::string_view> strings = *values.Values<std::string_view>();
-  for (const std::string_view text : strings) {
-    longest = std::max(longest, is_unicode ? std::ssize(DecodeUtf8(text)) : std::ssize(text));
-  }
-  return {{}, is_unicode ? Kind::kFixedUnicode : Kind::kFixedBytes, longest * (is_unicode ? 4 : 1)};
-}
-
 }  // namespace ixform::internal

@@ -10,10 +10,6 @@ namespace ixform::internal {
 // Numbers may round to a floating-point type. Any other loss is an error that names the element.
 absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to);
 
-// The type that a .npy file holds `values` in: text at the width of the longest, and bfloat16 as
-// float32.
-DataType NpyTypeFor(const Array& values);
-
 // An element of any text type, without its padding. Unicode comes as UTF-8.
 std::string TextOf(const DataType& dtype, const std::byte* element);
 

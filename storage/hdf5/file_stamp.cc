@@ -1,10 +1,8 @@
 #include "ixform/storage/hdf5/file_stamp.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <chrono>
 
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
 
 namespace ixform::internal {
@@ -12,30 +10,24 @@ namespace {
 
 constexpr int64_t kSecond = 1'000'000'000;
 
-int64_t Nanoseconds(const statx_timestamp& time) {
+int64_t Nanoseconds(const timespec& time) {
   // Unsigned, since a program may set any time at all.
   return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * kSecond + time.tv_nsec);
 }
 
-absl::StatusOr<FileStamp> Take(int descriptor, const char* path, int flags) {
-  struct statx found{};
-  if (statx(descriptor, path, flags | AT_STATX_FORCE_SYNC,
-            STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME, &found) != 0) {
-    return SystemError("stat");
-  }
-  return FileStamp{uint64_t{found.stx_dev_major} << 32 | found.stx_dev_minor, found.stx_ino,
-                   found.stx_size, Nanoseconds(found.stx_mtime), Nanoseconds(found.stx_ctime)};
+template <typename File>
+absl::StatusOr<FileStamp> StampOf(const File& file) {
+  struct stat found{};
+  if (StatAfresh(file, found) != 0) return SystemError("stat");
+  return FileStamp{found.st_dev, found.st_ino, static_cast<uint64_t>(found.st_size),
+                   Nanoseconds(found.st_mtim), Nanoseconds(found.st_ctim)};
 }
 
 }  // namespace
 
-absl::StatusOr<FileStamp> FileStamp::Of(const std::string& path) {
-  return Take(AT_FDCWD, path.c_str(), 0);
-}
+absl::StatusOr<FileStamp> FileStamp::Of(const std::string& path) { return StampOf(path); }
 
-absl::StatusOr<FileStamp> FileStamp::Of(int descriptor) {
-  return Take(descriptor, "", AT_EMPTY_PATH);
-}
+absl::StatusOr<FileStamp> FileStamp::Of(int descriptor) { return StampOf(descriptor); }
 
 bool FileStamp::IsSettled() const {
   // The kernel's clock ticks at least every 10 ms. The coarsest file systems count in 2 s.

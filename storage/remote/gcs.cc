@@ -13,11 +13,11 @@ namespace ixform::internal {
 namespace {
 
 // Google heeds If-Match only in reads, and no condition in a multipart upload.
-constexpr BucketDialect kDialect{.version = "x-goog-generation",
-                                 .if_version = "x-goog-if-generation-match",
-                                 .if_absent = "x-goog-if-generation-match: 0",
-                                 .write_mark = "x-goog-meta-ixform-write",
-                                 .has_conditional_multipart = false};
+constexpr BucketDialect kGcsDialect{.version = "x-goog-generation",
+                                    .if_version = "x-goog-if-generation-match",
+                                    .if_absent = "x-goog-if-generation-match: 0",
+                                    .write_mark = "x-goog-meta-ixform-write",
+                                    .has_conditional_multipart = false};
 
 class Gcs : public Service {
  public:
@@ -55,8 +55,8 @@ absl::StatusOr<std::shared_ptr<Store>> OpenGcsStore(const std::string& url,
                      : GetEnvironment({"GOOGLE_OAUTH_ACCESS_TOKEN", "CLOUDSDK_AUTH_ACCESS_TOKEN"});
   const std::string root = absl::StrCat(
       endpoint.empty() ? "https://storage.googleapis.com" : endpoint, "/", place.bucket);
-  return MakeBucketStore(std::make_unique<Gcs>(root, absl::StripAsciiWhitespace(token)), kDialect,
-                         place, endpoint, options);
+  return MakeBucketStore(std::make_unique<Gcs>(root, absl::StripAsciiWhitespace(token)),
+                         kGcsDialect, place, endpoint, options);
 }
 
 }  // namespace ixform::internal

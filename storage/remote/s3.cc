@@ -15,11 +15,11 @@
 namespace ixform::internal {
 namespace {
 
-constexpr BucketDialect kDialect{.version = "etag",
-                                 .if_version = "If-Match",
-                                 .if_absent = "If-None-Match: *",
-                                 .write_mark = "x-amz-meta-ixform-write",
-                                 .has_conditional_multipart = true};
+constexpr BucketDialect kS3Dialect{.version = "etag",
+                                   .if_version = "If-Match",
+                                   .if_absent = "If-None-Match: *",
+                                   .write_mark = "x-amz-meta-ixform-write",
+                                   .has_conditional_multipart = true};
 
 // Where buckets have turned out to be, so that only the first request to each goes astray.
 class Regions {
@@ -161,7 +161,7 @@ absl::StatusOr<std::shared_ptr<Store>> OpenS3Store(const std::string& url,
     settings.endpoint = split.base;
   }
   IXFORM_ASSIGN_OR_RETURN(settings.find_credentials, ChooseCredentials(options));
-  return MakeBucketStore(std::make_unique<S3>(settings), kDialect, place, settings.endpoint,
+  return MakeBucketStore(std::make_unique<S3>(settings), kS3Dialect, place, settings.endpoint,
                          options);
 }
 

@@ -1,9 +1,7 @@
 #include "ixform/storage/store/file_handle.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -12,6 +10,7 @@
 #include <climits>
 
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/read_stats.h"
 #include "ixform/transform/internal/status.h"
@@ -22,13 +21,6 @@ namespace {
 
 // Whether reads may have to wait, on a file system that cannot say so for each.
 enum class Waiting : std::uint8_t { kAsk, kNever, kAlways };
-
-// An overlay is most often a container's own files, which are in the page cache.
-bool IsInMemory(int descriptor) {
-  struct statfs system;
-  return fstatfs(descriptor, &system) == 0 &&
-         (system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC);
-}
 
 class FileHandle : public Handle {
  public:
@@ -71,16 +63,15 @@ class FileHandle : public Handle {
  private:
   // A read that the page cache cannot serve lends out its core, so that more can be in flight.
   ssize_t ReadSome(Index offset, absl::Span<iovec> parts) const {
-    const int count = static_cast<int>(parts.size());
     if (waiting_ == Waiting::kAsk) {
-      const ssize_t got = preadv2(descriptor_, parts.data(), count, offset, RWF_NOWAIT);
+      const ssize_t got = ReadScatteredIfCached(descriptor_, parts, offset);
       if (got > 0) return got;
       if (got < 0 && errno != EAGAIN)
         waiting_ = IsInMemory(descriptor_) ? Waiting::kNever : Waiting::kAlways;
     }
-    if (waiting_ == Waiting::kNever) return preadv(descriptor_, parts.data(), count, offset);
+    if (waiting_ == Waiting::kNever) return ReadScattered(descriptor_, parts, offset);
     std::optional<IoWait> wait(std::in_place);
-    const ssize_t got = preadv(descriptor_, parts.data(), count, offset);
+    const ssize_t got = ReadScattered(descriptor_, parts, offset);
     const int error = errno;
     wait.reset();
     errno = error;

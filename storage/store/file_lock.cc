@@ -11,6 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/interrupt.h"
 
@@ -95,9 +96,7 @@ absl::Status FileLock::RemoveIfAbandoned() const {
 }
 
 bool FileLock::TryTakeAs(int descriptor, const std::string& lock_name) {
-  const std::string unnamed = absl::StrCat("/proc/self/fd/", descriptor);
-  return TryLock(descriptor, F_WRLCK).value_or(false) &&
-         linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, lock_name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  return TryLock(descriptor, F_WRLCK).value_or(false) && NameFile(descriptor, lock_name);
 }
 
 }  // namespace ixform::internal

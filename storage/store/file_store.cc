@@ -1,12 +1,12 @@
 // A directory as a store.
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/store.h"
 #include "ixform/storage/store/file_handle.h"
@@ -18,14 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using internal::SystemError;
-
-// openat2 with RESOLVE_NO_SYMLINKS, spelled out because older systems' headers lack it.
-int OpenWithoutLinks(const std::string& path, uint64_t flags) {
-  constexpr long kOpenat2 = 437;
-  constexpr uint64_t kNoLinks = 4;
-  const uint64_t how[] = {flags, /*mode=*/0, kNoLinks};
-  return static_cast<int>(syscall(kOpenat2, AT_FDCWD, path.c_str(), how, sizeof how));
-}
 
 absl::StatusOr<std::string> ResolveFolder(std::string_view directory) {
   if (directory.empty() || directory.find('\0') != std::string_view::npos) {
@@ -57,7 +49,7 @@ class FileStore : public Store {
     // O_NONBLOCK keeps a named pipe from hanging the reader.
     constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
     // With no link on the way, one call proves that the file is inside the root.
-    int descriptor = OpenWithoutLinks(path, kFlags);
+    int descriptor = internal::OpenWithoutLinks(path, kFlags);
     if (descriptor < 0 && errno == ENOENT) return nullptr;
     if (descriptor < 0) {
       IXFORM_RETURN_IF_ERROR(CheckLinks(key));

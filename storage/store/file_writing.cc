@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
 
 namespace ixform::internal {
@@ -81,11 +82,13 @@ absl::Status WriteAndClose(int descriptor, const std::vector<std::string>& parts
 // lock, and then the object. False if the lock is in use, or files must have names, as on NFS.
 absl::StatusOr<bool> TryReplaceByUnnamedFile(const std::string& path,
                                              const std::vector<std::string>& parts, bool sync) {
+  const std::optional<int> unnamed = UnnamedFileFlag();
+  if (!unnamed) return false;
   const std::string folder = FolderOf(path);
-  int draft = OpenUninherited(folder.c_str(), O_WRONLY | O_TMPFILE);
+  int draft = OpenUninherited(folder.c_str(), O_WRONLY | *unnamed);
   if (draft < 0 && errno == ENOENT) {
     IXFORM_RETURN_IF_ERROR(MakeFolder(folder, sync));
-    draft = OpenUninherited(folder.c_str(), O_WRONLY | O_TMPFILE);
+    draft = OpenUninherited(folder.c_str(), O_WRONLY | *unnamed);
   }
   if (draft < 0) return false;
   const absl::Cleanup closer = [draft] { CloseUninherited(draft); };

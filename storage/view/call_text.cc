@@ -11,7 +11,7 @@
 namespace ixform::internal {
 namespace {
 
-bool Take(std::string_view& text, std::string_view token) {
+bool TakeToken(std::string_view& text, std::string_view token) {
   text = absl::StripLeadingAsciiWhitespace(text);
   return absl::ConsumePrefix(&text, token);
 }
@@ -32,17 +32,17 @@ std::string_view TakeWord(std::string_view& text) {
 // Reads items with commas between them, up to and including `close`. Returns the number of commas.
 absl::StatusOr<Index> Items(std::string_view& text, std::string_view close, auto&& read_item) {
   Index commas = 0;
-  for (; !Take(text, close); ++commas) {
+  for (; !TakeToken(text, close); ++commas) {
     IXFORM_RETURN_IF_ERROR(read_item());
-    if (Take(text, close)) break;
-    if (!Take(text, ",")) return Expected(absl::StrCat("',' or '", close, "'"), text);
+    if (TakeToken(text, close)) break;
+    if (!TakeToken(text, ",")) return Expected(absl::StrCat("',' or '", close, "'"), text);
   }
   return commas;
 }
 
 absl::StatusOr<Json> Scalar(std::string_view& text) {
   for (const std::string_view quote : {"'", "\""}) {
-    if (!Take(text, quote)) continue;
+    if (!TakeToken(text, quote)) continue;
     const size_t end = text.find(quote);
     if (end == std::string_view::npos) return Expected("a closing quote", "");
     return Json(std::exchange(text, text.substr(end + 1)).substr(0, end));
@@ -59,20 +59,20 @@ absl::StatusOr<Json> Scalar(std::string_view& text) {
 
 absl::StatusOr<Json> Value(std::string_view& text, int depth) {
   if (depth > kMaxRank) return InvalidArgument("lists are nested past the limit of ", kMaxRank);
-  if (Take(text, "{")) {
+  if (TakeToken(text, "{")) {
     Json object = Json::object();
     const auto read_entry = [&]() -> absl::Status {
       IXFORM_ASSIGN_OR_RETURN(const Json key, Scalar(text));
       if (!key.is_string()) return Expected("a label in quotes", text);
-      if (!Take(text, ":")) return Expected("':'", text);
+      if (!TakeToken(text, ":")) return Expected("':'", text);
       IXFORM_ASSIGN_OR_RETURN(object[ToText(key)], Value(text, depth + 1));
       return absl::OkStatus();
     };
     IXFORM_RETURN_IF_ERROR(Items(text, "}", read_entry).status());
     return object;
   }
-  const bool is_tuple = Take(text, "(");
-  if (!is_tuple && !Take(text, "[")) return Scalar(text);
+  const bool is_tuple = TakeToken(text, "(");
+  if (!is_tuple && !TakeToken(text, "[")) return Scalar(text);
   Json list = Json::array();
   const auto read_item = [&]() -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(list.emplace_back(), Value(text, depth + 1));
@@ -86,12 +86,12 @@ absl::StatusOr<Json> Value(std::string_view& text, int depth) {
 
 absl::StatusOr<Json> ConsumeArguments(std::string_view& text,
                                       absl::Span<const std::string_view> names) {
-  if (!Take(text, "(")) return Expected("'('", text);
+  if (!TakeToken(text, "(")) return Expected("'('", text);
   Json arguments = Json::object();
   const auto read_argument = [&]() -> absl::Status {
     std::string_view after = text;
     std::string_view name = TakeWord(after);
-    if (Take(after, "=")) {
+    if (TakeToken(after, "=")) {
       text = after;
     } else {
       name = arguments.size() < names.size() ? names[arguments.size()] : "";

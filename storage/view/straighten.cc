@@ -11,7 +11,7 @@ namespace {
 // A part costs about as much as sorting this many points.
 constexpr Index kLongRun = 4096;
 constexpr Index kManyWindowPoints = Index{1} << 18;
-constexpr size_t kFewRuns = 1024;
+constexpr size_t kMostRunsToStraighten = 1024;
 constexpr Index kMostParts = Index{1} << 16;
 
 absl::StatusOr<Transfer> CropAlong(const Transfer& transfer, int d, Index begin, Index end) {
@@ -78,7 +78,7 @@ absl::StatusOr<std::vector<Transfer>> Straighten(const Transfer& transfer) {
     const auto is_correlated = [&](const OutputMap& other) {
       return &other != &maps[out] && other.is_array() && (InputMask(other) & inputs) != 0;
     };
-    if (sequence.is_dense() || sequence.runs.size() > kFewRuns || points < kLongRun ||
+    if (sequence.is_dense() || sequence.runs.size() > kMostRunsToStraighten || points < kLongRun ||
         std::ranges::any_of(maps, is_correlated))
       continue;
     if (!std::has_single_bit(inputs)) {

@@ -36,7 +36,7 @@ constexpr Index kUsualExtraBytes = 128;
 // More than this gains nothing from sharing a round trip with the header.
 constexpr Index kMostReadAhead = Index{16} << 20;
 
-absl::Status Damaged(std::string_view how) {
+absl::Status DamagedEntry(std::string_view how) {
   return DataLoss("zip: the entry is damaged (", how, ")");
 }
 
@@ -46,7 +46,7 @@ absl::Status Inflate(Bytes stored, MutableBytes into) {
   if (!inflater) return TooLarge("out of memory");
   const libdeflate_result result = libdeflate_deflate_decompress(
       inflater.get(), stored.data(), stored.size(), into.data(), into.size(), nullptr);
-  return result == LIBDEFLATE_SUCCESS ? absl::OkStatus() : Damaged("it does not inflate");
+  return result == LIBDEFLATE_SUCCESS ? absl::OkStatus() : DamagedEntry("it does not inflate");
 }
 
 absl::Status DecodeWith(std::string_view codec_name, Bytes stored, MutableBytes into) {
@@ -54,15 +54,15 @@ absl::Status DecodeWith(std::string_view codec_name, Bytes stored, MutableBytes 
   IXFORM_ASSIGN_OR_RETURN(const MadeCodec made,
                           MakeZarrCodec(Context(), codec_name, Json::object(), input));
   const absl::StatusOr<Index> size = made.codec->Decode(stored, into);
-  if (!size.ok()) return Damaged(size.status().message());
-  return *size == std::ssize(into) ? absl::OkStatus() : Damaged("it is too short");
+  if (!size.ok()) return DamagedEntry(size.status().message());
+  return *size == std::ssize(into) ? absl::OkStatus() : DamagedEntry("it is too short");
 }
 
 // Zip puts a version and a length before LZMA's five bytes of properties. A .lzma file has the
 // size after them.
 absl::Status DecodeLzma(const ZipEntry& entry, Bytes stored, MutableBytes into) {
   const std::string_view text = AsText(stored);
-  if (text.size() < 9) return Damaged("it is too short");
+  if (text.size() < 9) return DamagedEntry("it is too short");
   std::string file(text.substr(4, 5));
   const Index size = (entry.flags & kHasEndMarker) != 0 ? -1 : entry.size;
   for (int i = 0; i < 8; ++i) file += static_cast<char>(size >> (8 * i));
@@ -95,7 +95,8 @@ class EntryHandle : public Handle {
   // `ahead` is a range of the stored bytes.
   absl::Status Start(ByteRange ahead) {
     const Index earliest = entry_.header_offset + kHeaderBytes + entry_.name_size;
-    if (earliest + entry_.stored_size > archive_->size()) return Damaged("it ends after the file");
+    if (earliest + entry_.stored_size > archive_->size())
+      return DamagedEntry("it ends after the file");
     if (ahead.size > 0) {
       held_offset_ = earliest + ahead.offset;
       held_ = Buffer(std::min(ahead.size + kUsualExtraBytes, archive_->size() - held_offset_));
@@ -104,11 +105,11 @@ class EntryHandle : public Handle {
     const ReadRequest requests[] = {{entry_.header_offset, AsMutableBytes(header)},
                                     {held_offset_, held_.span()}};
     IXFORM_RETURN_IF_ERROR(archive_->Read({requests, ahead.size > 0 ? 2U : 1U}));
-    if (!header.starts_with("PK\3\4")) return Damaged("its header is missing");
+    if (!header.starts_with("PK\3\4")) return DamagedEntry("its header is missing");
     data_offset_ = entry_.header_offset + kHeaderBytes +
                    static_cast<Index>(ZipField(header, 26, 2) + ZipField(header, 28, 2));
     const bool fits = data_offset_ + entry_.stored_size <= archive_->size();
-    return fits ? absl::OkStatus() : Damaged("it ends after the file");
+    return fits ? absl::OkStatus() : DamagedEntry("it ends after the file");
   }
 
   Index size() const override { return entry_.size; }
@@ -152,7 +153,7 @@ class EntryHandle : public Handle {
       IXFORM_RETURN_IF_ERROR(Decompress(entry_, stored.span(), into));
     }
     const bool matches = libdeflate_crc32(0, into.data(), into.size()) == entry_.checksum;
-    return matches ? absl::OkStatus() : Damaged("CRC error");
+    return matches ? absl::OkStatus() : DamagedEntry("CRC error");
   }
 
   absl::Status InflateAndKeep() const {
@@ -185,7 +186,7 @@ absl::StatusOr<std::unique_ptr<Handle>> OpenZipEntry(std::shared_ptr<const Handl
                                                      const ZipEntry& entry, ByteRange first_read) {
   if ((entry.flags & kIsEncrypted) != 0) return Unsupported("zip: the entry is encrypted");
   if (entry.method == kStored && entry.size != entry.stored_size) {
-    return Damaged("its sizes disagree");
+    return DamagedEntry("its sizes disagree");
   }
   ByteRange ahead = Resolve(first_read, entry.size);
   if (entry.method != kStored && ahead.size > 0) ahead = {0, entry.stored_size};

@@ -123,8 +123,10 @@ constexpr Index kWorthHugePages = 2 * kHugePage;
 
 void PreferHugePages(void* memory, Index bytes) {
   if (bytes < kWorthHugePages) return;
-  const size_t to_page = -reinterpret_cast<uintptr_t>(memory) % getpagesize();
+#ifdef MADV_HUGEPAGE
+  const size_t to_page = -reinterpret_cast<uintptr_t>(memory) % sysconf(_SC_PAGESIZE);
   madvise(static_cast<char*>(memory) + to_page, bytes - to_page, MADV_HUGEPAGE);
+#endif
 }
 
 IndexBuffer AllocateIndices(Index count) {

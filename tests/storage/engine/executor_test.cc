@@ -14,8 +14,8 @@
 
 #include "gtest/gtest.h"
 #include "ixform/storage/async.h"
-#include "ixform/storage/base/cores.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/interrupt.h"
 #include "tests/storage/engine/far_store.h"
 
