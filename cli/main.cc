@@ -39,6 +39,9 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : 2;
     }
+#ifndef IXFORM_WITHOUT_AWS
+    remote_.s3_credentials = FindAwsCredentials;
+#endif
     CommandContext() = FullContext(remote_);
     CommandContext().set_trusted(trusted_);
     const StopOnSignals signals;
@@ -282,7 +285,7 @@ class CommandLine {
   Arguments arguments_;
   std::vector<std::string> candidates_;
   std::vector<std::string> trusted_;
-  RemoteOptions remote_{.s3_credentials = FindAwsCredentials};
+  RemoteOptions remote_;
   Runner run_ = nullptr;
 };
 

@@ -1,4 +1,5 @@
 // A context that knows every format and store, at the price of linking libhdf5 and libcurl.
+// CMake defines IXFORM_WITHOUT_<PART> for each part that a build leaves out.
 
 #pragma once
 
@@ -12,14 +13,20 @@
 
 namespace ixform {
 
-inline Context FullContext(const RemoteOptions& remote = {}) {
+inline Context FullContext([[maybe_unused]] const RemoteOptions& remote = {}) {
   Context context;
+#ifndef IXFORM_WITHOUT_HDF5
   AddHdf5(context);
+#endif
   AddNetcdf(context);
   AddNpy(context);
+#ifndef IXFORM_WITHOUT_REMOTE
   AddRemoteStores(context, remote);
+#endif
   AddReferences(context);
+#ifndef IXFORM_WITHOUT_ZIP
   AddZip(context);
+#endif
   return context;
 }
 

@@ -1,14 +1,18 @@
 """Creates a conda-forge environment with py-rattler, for machines that have no conda."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
-from rattler import VirtualPackage, install, solve
+from rattler import Platform, VirtualPackage, install, solve
 
 
 async def create(prefix: Path, specs: list[str]) -> None:
-    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    platforms = [os.environ.get("CONDA_SUBDIR", str(Platform.current())), "noarch"]
+    records = await solve(
+        ["conda-forge"], specs, platforms=platforms, virtual_packages=VirtualPackage.detect()
+    )
     await install(records, prefix, show_progress=False)
 
 

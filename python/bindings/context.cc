@@ -12,7 +12,9 @@ namespace {
 
 Context MakeContext(int threads, Index cache_bytes, Index bytes_in_flight,
                     const std::vector<nb::bytes>& trusted, RemoteOptions remote) {
+#ifndef IXFORM_WITHOUT_AWS
   remote.s3_credentials = FindAwsCredentials;
+#endif
   Context context = FullContext(remote);
   context.set_codec_finder(FindPythonCodec);
   if (threads > 0) context.set_threads(threads);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <random>
+#include <thread>
 
 #include "gtest/gtest.h"
 #include "ixform/storage/advise.h"
@@ -34,7 +35,7 @@ class RemoteRead : public testing::Test {
   void Write(const View& view, int bits) {
     if (!noise_.contains(bits)) noise_[bits] = Noise(kLevels * kPoints, bits);
     values_ = noise_[bits];
-    ASSERT_TRUE(view.Write(MakeArrayRef(values_.data(), view.shape())).ok());
+    ASSERT_EQ(view.Write(MakeArrayRef(values_.data(), view.shape())), absl::OkStatus());
   }
 
   std::vector<int32_t> Levels(const std::vector<Index>& levels) const {
@@ -105,7 +106,8 @@ TEST_F(RemoteRead, SeesOneVersionIfTheObjectIsReplacedBeforeAnyRequest) {
       const std::vector<int32_t> before = Levels({1, 62});
       store_->Reset();
       store_->before_request = [&](std::string_view, Index number) {
-        if (number == round / 2) Write(view, 2 + round % 2);
+        // On a thread of its own, or the write would be cancelled along with this request.
+        if (number == round / 2) std::thread([&] { Write(view, 2 + round % 2); }).join();
         return absl::OkStatus();
       };
       const std::vector<int32_t> read = ValuesOf(picked);

@@ -61,7 +61,7 @@ size_t Bucket::CountUploads() {
 }
 
 void Bucket::Upload(const Store& store, const std::string& path) {
-  const std::vector<std::string> keys = internal::ListRecursively(store, "").value();
+  const std::vector<std::string> keys = ixform::internal::ListRecursively(store, "").value();
   for (const std::string& key : keys) {
     const std::unique_ptr<Handle> object = store.Open(key, Store::kWholeObject).value();
     Put(absl::StrCat(path, "/", key), ReadRange(*object, 0, object->size()).value());
@@ -98,7 +98,7 @@ Reply Bucket::Serve(const Request& request) {
 Reply Bucket::List(const Request& request) const {
   const std::string folder = request.path + QueryOf(request)["prefix"];
   std::string page;
-  for (const std::string& name : internal::ListSorted(objects_, folder)) {
+  for (const std::string& name : ixform::internal::ListSorted(objects_, folder)) {
     const std::string key = folder.substr(request.path.size()) + name;
     page += name.ends_with('/') ? "<CommonPrefixes><Prefix>" + key + "</Prefix></CommonPrefixes>"
                                 : "<Contents><Key>" + key + "</Key></Contents>";
@@ -152,12 +152,12 @@ Context RemoteContext(RemoteOptions options) {
 }
 
 std::shared_ptr<Store> StoreAt(const std::string& url, const RemoteOptions& options) {
-  return internal::OpenStore(url, RemoteContext(options), /*sync=*/false).value();
+  return ixform::internal::OpenStore(url, RemoteContext(options), /*sync=*/false).value();
 }
 
 absl::StatusOr<std::string> ReadRange(const Handle& handle, Index offset, Index size) {
   std::string bytes(size, '\0');
-  const absl::Status status = handle.Read({{offset, internal::AsMutableBytes(bytes)}});
+  const absl::Status status = handle.Read({{offset, ixform::internal::AsMutableBytes(bytes)}});
   if (!status.ok()) return status;
   return bytes;
 }
