@@ -50,7 +50,8 @@ if(IXFORM_STORAGE)
   set(floors base element scatter store codec context view chunked zarr npy ops)
   list(TRANSFORM floors PREPEND storage/)
   ixform_library(storage FOLDERS ${floors} USES resolve
-    PUBLIC Threads::Threads absl::cleanup absl::crc32c absl::int128 absl::str_format absl::time
+    PUBLIC Threads::Threads absl::cleanup absl::crc32c absl::flat_hash_map absl::flat_hash_set
+      absl::int128 absl::str_format absl::time
     PRIVATE BZip2::BZip2 LibLZMA::LibLZMA hwy::hwy ixform::c::blosc ixform::c::deflate
       ixform::c::lz4 ixform::c::zstd)
   ixform_library(netcdf FOLDERS storage/netcdf USES storage)

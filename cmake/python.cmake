@@ -13,7 +13,7 @@ nanobind_add_module(ixform_python STABLE_ABI NOMINSIZE)
 set_target_properties(ixform_python PROPERTIES OUTPUT_NAME _core)
 ixform_front_end(ixform_python python/bindings)
 target_include_directories(ixform_python PRIVATE "${PROJECT_SOURCE_DIR}")
-target_link_libraries(ixform_python PRIVATE ixform::c::hdf5)
+target_link_libraries(ixform_python PRIVATE absl::cord ixform::c::hdf5)
 
 install(TARGETS ixform_python LIBRARY DESTINATION ixform)
 install(DIRECTORY python/ixform DESTINATION . PATTERN __pycache__ EXCLUDE)

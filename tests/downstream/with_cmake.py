@@ -88,7 +88,7 @@ def arm(folder):
         "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
         f"-DCMAKE_CXX_COMPILER={tools}/bin/aarch64-conda-linux-gnu-g++",
         "-DCMAKE_CXX_FLAGS=-DNDEBUG",
-        f"-DCMAKE_CROSSCOMPILING_EMULATOR={tools}/bin/qemu-aarch64;-L;{sysroot}",
+        f"-DCMAKE_CROSSCOMPILING_EMULATOR={tools}/bin/qemu-execve-aarch64;-L;{sysroot}",
         f"-DCMAKE_PREFIX_PATH={libraries};{debian}",
     )
     return "passes its tests"
