@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from time import perf_counter
 from typing import Any
 
@@ -73,7 +73,6 @@ ARRAYS: dict[str, dict[str, Any]] = {
 class Case:
     array: str
     key: Any
-    goal: float
     how: str = "[]"  # Or oindex, vindex, write or plan.
 
 
@@ -85,24 +84,24 @@ def rows_of(array: str, count: int) -> tuple[NDArray[Any]]:
 BATCH = RANDOM.permutation(24)[:8], RANDOM.permutation(100)[:12], slice(None), slice(None, None, 4)
 POINTS = tuple(RANDOM.integers(256, size=(3, 10**6)))
 CASES = {
-    "stepped-rows": Case("image", np.s_[::512], 2.5),
-    "one-row-raw": Case("dates-raw", np.s_[0, 0, 0, :], 5),
-    "stepped-raw": Case("dates-raw", np.s_[::6063], 5),
-    "stepped-zstd": Case("dates", np.s_[::6063], 1.2),
-    "whole-raw": Case("dates-raw", np.s_[:], 1.5),
-    "sorted-plan": Case("unwritten", rows_of("unwritten", 8192), 10, "vindex"),
-    "sorted-raw": Case("sparse-raw", rows_of("sparse", 1024), 20, "vindex"),
-    "sorted-zstd": Case("sparse", rows_of("sparse", 1024), 2, "vindex"),
-    "hdf5-stepped": Case("frames.h5", np.s_[:3:2], 50),
-    "hdf5-gzip": Case("gzip.h5", np.s_[:], 3),
-    "xy-block": Case("satellite", np.s_[:, 1024:1536, 1024:2048], 3),
-    "time-block": Case("satellite", np.s_[1:4], 1.3),
-    "training-batch": Case("weather", BATCH, 2.5, "oindex"),
-    "random-points": Case("volume", POINTS, 2.5, "vindex"),
-    "write-shards": Case("volume", np.s_[:], 1.1, "write"),
-    "plan-sorted": Case("unwritten", rows_of("unwritten", 8192), 10, "plan"),
-    "plan-unsorted": Case("volume", POINTS, 10, "plan"),
-    "plan-strided": Case("image", np.s_[::16, ::2], 10, "plan"),
+    "stepped-rows": Case("image", np.s_[::512]),
+    "one-row-raw": Case("dates-raw", np.s_[0, 0, 0, :]),
+    "stepped-raw": Case("dates-raw", np.s_[::6063]),
+    "stepped-zstd": Case("dates", np.s_[::6063]),
+    "whole-raw": Case("dates-raw", np.s_[:]),
+    "sorted-plan": Case("unwritten", rows_of("unwritten", 8192), "vindex"),
+    "sorted-raw": Case("sparse-raw", rows_of("sparse", 1024), "vindex"),
+    "sorted-zstd": Case("sparse", rows_of("sparse", 1024), "vindex"),
+    "hdf5-stepped": Case("frames.h5", np.s_[:3:2]),
+    "hdf5-gzip": Case("gzip.h5", np.s_[:]),
+    "xy-block": Case("satellite", np.s_[:, 1024:1536, 1024:2048]),
+    "time-block": Case("satellite", np.s_[1:4]),
+    "training-batch": Case("weather", BATCH, "oindex"),
+    "random-points": Case("volume", POINTS, "vindex"),
+    "write-shards": Case("volume", np.s_[:], "write"),
+    "plan-sorted": Case("unwritten", rows_of("unwritten", 8192), "plan"),
+    "plan-unsorted": Case("volume", POINTS, "plan"),
+    "plan-strided": Case("image", np.s_[::16, ::2], "plan"),
 }
 
 
@@ -215,17 +214,16 @@ def draw(ratios: dict[str, float]) -> str:
         return round(170 + 190 * math.log10(ratio))
 
     bottom = 44 + 22 * len(ratios)
-    title = "Times faster than the fastest peer (log scale; the red mark is the goal)"
+    title = "Times faster than the fastest peer, on a log scale"
     shapes = [f'<text x="10" y="20" font-weight="bold">{title}</text>']
     for tick in 1, 10, 100:
         shapes.append(f'<path d="M{x(tick)} 34V{bottom}" stroke="#bbb"/>')
         shapes.append(f'<text x="{x(tick)}" y="{bottom + 16}" text-anchor="middle">{tick}</text>')
     for i, (name, ratio) in enumerate(ratios.items()):
-        y, goal = 50 + 22 * i, CASES[name].goal
+        y = 50 + 22 * i
         shapes.append(f'<text x="130" y="{y + 4}" text-anchor="end">{name}</text>')
         shapes.append(f'<path d="M{x(1)} {y}H{x(ratio)}" stroke="#3b7dc4" stroke-width="14"/>')
-        shapes.append(f'<path d="M{x(goal)} {y - 9}v18" stroke="#c22" stroke-width="2"/>')
-        shapes.append(f'<text x="{x(max(ratio, goal)) + 6}" y="{y + 4}">{ratio:.3g}</text>')
+        shapes.append(f'<text x="{x(max(ratio, 1)) + 6}" y="{y + 4}">{ratio:.3g}</text>')
     size = f'width="720" height="{bottom + 26}"'
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
@@ -241,8 +239,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="keeps the arrays for the next run")
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
-    print("| Workload | ixform, ms | Fastest peer | Its time, ms | Ratio | Goal |")
-    print("| --- | ---: | --- | ---: | ---: | ---: |")
+    print("| Workload | ixform, ms | Fastest peer | Its time, ms | Ratio |")
+    print("| --- | ---: | --- | ---: | ---: |")
     ratios = {}
     with tempfile.TemporaryDirectory() as scratch:
         folder = (arguments.data or Path(scratch)).resolve()
@@ -258,9 +256,11 @@ def main() -> None:
                 peer,
                 f"{1e3 * times[peer]:.3g}",
                 f"{ratios[name]:.3g}",
-                CASES[name].goal,
             )
             print("|", " | ".join(map(str, cells)), "|", flush=True)
+    reads = [ratio for name, ratio in ratios.items() if CASES[name].how != "plan"]
+    if reads:
+        print(f"\nThe geometric mean, without plan-*, is {geometric_mean(reads):.2f}.")
     if arguments.chart:
         arguments.chart.write_text(draw(ratios))
 

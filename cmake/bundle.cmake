@@ -20,7 +20,9 @@ target_link_directories(ixform_transform INTERFACE $<INSTALL_INTERFACE:${bundled
 target_link_libraries(ixform_transform INTERFACE
   "$<INSTALL_INTERFACE:-lixform_dependencies;-pthread>")
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-set_property(TARGET ixform_cli PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib}/ixform)
+# A search path that CMake has padded for rewriting hides the prefix from the scan below.
+set_target_properties(ixform_cli PROPERTIES
+  INSTALL_RPATH $ORIGIN/${bin_to_lib}/ixform BUILD_WITH_INSTALL_RPATH ON)
 
 install(CODE "set(folder \"\${CMAKE_INSTALL_PREFIX}/${bundled_libraries}\")")
 install(CODE [[

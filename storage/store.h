@@ -51,6 +51,9 @@ class Handle {
   // Differs whenever the contents under one key may differ, as an ETag does. Empty if unknown, and
   // then nothing that was learnt about the object is kept.
   virtual std::string version() const { return ""; }
+
+  // Not for users. Whether each call of Read costs a round trip.
+  virtual bool internal_is_far() const { return false; }
 };
 
 class Store {

@@ -1,5 +1,5 @@
-// Headers that ./dev precompiles. No source relies on this file: the CMake builds and the Bzlmod
-// project of ./dev downstream go without it.
+// Headers that ./dev precompiles. No source relies on this file: the Clang, Arm and Bzlmod
+// projects of ./dev downstream go without it.
 
 #include <algorithm>
 #include <atomic>

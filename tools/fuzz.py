@@ -10,15 +10,23 @@ from checkout import CORES, PREFIX, ROOT, clang_flags, sources
 
 WORK = Path(os.environ["IXFORM_HOME"], "fuzz")
 INPUTS = ROOT / "tests/fuzz/inputs"
-LEFT_OUT = ("storage/aws", "storage/hdf5", "storage/remote", "transform/eigen")
+LAYERS = ("transform", "resolve", "storage")
+LEFT_OUT = {"storage/aws", "storage/hdf5", "storage/remote"}
+KERNELS, EIGEN = ROOT / "storage/scatter/vector_kernels.cc", ROOT / "transform/eigen.cc"
 SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 
 
+def join(folder: str) -> Path:
+    """The folder's sources as one unit. Highway includes its source itself, so that stays apart."""
+    parts = [path for path in sorted((ROOT / folder).glob("*.cc")) if path not in (KERNELS, EIGEN)]
+    unit = WORK / f"{folder.replace('/', '_')}.cc"
+    unit.write_text("".join(f'#include "{part}"\n' for part in parts))
+    return unit
+
+
 def build() -> Path:
-    paths = [
-        path for path in sources("*.cc") if path.startswith(("transform", "resolve", "storage"))
-    ]
-    paths = [path for path in paths if not path.startswith(LEFT_OUT)]
+    folders = {os.path.dirname(path) for path in sources("*.cc") if path.startswith(LAYERS)}
+    units = [*map(join, sorted(folders - LEFT_OUT)), KERNELS, ROOT / "tests/fuzz/targets.cc"]
     with clang_flags() as flags, ThreadPoolExecutor(CORES) as pool:
         compiler = [
             "clang-22",
@@ -30,12 +38,12 @@ def build() -> Path:
             "-DNDEBUG_SANITIZER",
         ]
 
-        def compile_one(path: str) -> str:
-            output = str(WORK / f"{path.replace('/', '_')}.o")
-            subprocess.run([*compiler, "-c", ROOT / path, "-o", output], check=True)
+        def compile_one(unit: Path) -> Path:
+            output = WORK / f"{unit.stem}.o"
+            subprocess.run([*compiler, "-c", unit, "-o", output], check=True)
             return output
 
-        objects = list(pool.map(compile_one, [*paths, "tests/fuzz/targets.cc"]))
+        objects = list(pool.map(compile_one, units))
         libraries = [
             f"-l{name}" for name in ("blosc", "bz2", "deflate", "hwy", "lz4", "lzma", "zstd")
         ]

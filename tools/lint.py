@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,13 @@ from checkout import CORES, PREFIX, ROOT, clang_flags, output_of, sources
 
 # clang-tidy is slow, so each source that it finds clean leaves its fingerprint here.
 CLEAN = PREFIX / "tidied"
+# Programs of their own, and sources whose private names clash with their neighbours'.
+NEVER_JOINED = (
+    "docs/examples/",
+    "storage/scatter/vector_kernels.cc",
+    "tests/storage/concurrency_test.cc",
+    "tests/storage/support.cc",
+)
 
 
 def passes(command: list[str]) -> bool:
@@ -64,18 +72,40 @@ def precompile(flags: list[str]) -> Path:
     return compiled
 
 
+def into_units(paths: list[str]) -> list[list[str]]:
+    """Each folder's sources together, and the largest first, so that the cores end together."""
+    units: dict[str, list[str]] = {}
+    for path in paths:
+        key = path if path.startswith(NEVER_JOINED) else os.path.dirname(path)
+        units.setdefault(key, []).append(path)
+    return sorted(units.values(), key=len, reverse=True)
+
+
 def run_clang_tidy(paths: list[str]) -> list[bool]:
     CLEAN.mkdir(exist_ok=True)
+    marks = {path: CLEAN / fingerprint(path) for path in paths}
 
-    def is_clean(path: str) -> bool:
-        mark = CLEAN / fingerprint(path)
-        if not mark.exists() and passes(["clang-tidy", "--quiet", path, "--", *flags]):
-            mark.touch()
-        return mark.exists()
+    def tidy(path: str) -> list[str]:
+        return ["clang-tidy", "--quiet", path, "--", *flags]
+
+    def are_clean_together(unit: list[str]) -> bool:
+        # In their own folder, for its .clang-tidy.
+        with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=(ROOT / unit[0]).parent) as joined:
+            joined.writelines((ROOT / path).read_text() for path in unit)
+            joined.flush()
+            return not subprocess.run(tidy(joined.name), capture_output=True).returncode
+
+    def check(unit: list[str]) -> None:
+        # Most of the time goes to the headers. Only a source alone gives messages their lines.
+        are_clean = len(unit) > 1 and are_clean_together(unit)
+        for path in unit:
+            if are_clean or passes(tidy(path)):
+                marks[path].touch()
 
     with clang_flags() as flags, ThreadPoolExecutor(CORES) as pool:
         flags += ["-include-pch", str(precompile(flags))]
-        return list(pool.map(is_clean, paths))
+        list(pool.map(check, into_units([path for path in paths if not marks[path].exists()])))
+    return [mark.exists() for mark in marks.values()]
 
 
 def main() -> int:

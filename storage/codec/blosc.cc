@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -82,71 +83,84 @@ class FrameStart {
   absl::InlinedVector<std::byte, 256> bytes_;
 };
 
-// Some blocks of a frame, side by side, behind room for a header and a table of their own.
-class FetchedBlocks {
+// The blocks that hold some parts of a frame. From far away they come in one wave, and otherwise a
+// few at a time, so that they are still in the cache when they are decoded.
+class NeededBlocks {
  public:
-  // Takes those that hold `parts`, in one call of Read.
-  absl::Status Fetch(const Handle& stored, const Header& header, absl::Span<const ByteRange> table,
-                     absl::Span<const ReadRequest> parts) {
-    header_ = header;
-    std::vector<Index> needed;
+  NeededBlocks(const Handle& stored, const Header& header, absl::Span<const ByteRange> table,
+               absl::Span<const ReadRequest> parts)
+      : stored_(stored), header_(header), table_(table) {
     for (const auto& [offset, into] : parts) {
       const Index first =
-          std::max(offset / header.block_size, needed.empty() ? 0 : needed.back() + 1);
+          std::max(offset / header.block_size, blocks_.empty() ? 0 : blocks_.back() + 1);
       const auto end = CeilDiv<Index>(offset + std::ssize(into), header.block_size);
-      for (Index block = first; block < end; ++block) needed.push_back(block);
+      for (Index block = first; block < end; ++block) blocks_.push_back(block);
     }
-    std::ranges::sort(needed, {}, [&](Index block) { return table[block].offset; });
-    const Index room = kHeaderBytes + 4 * std::ssize(needed);
-    Index size = room;
-    places_.assign(table.size(), kAbsent);
-    for (const Index block : needed) {
-      places_[block] = static_cast<int32_t>(size);
-      size += table[block].size;
-    }
-    frame_ = Buffer(size);
-    header_.stored_size = static_cast<int32_t>(size);
-    absl::InlinedVector<ReadRequest, 8> requests;
-    for (const Index block : needed) {
-      const auto [offset, length] = table[block];
-      if (!requests.empty() &&
-          requests.back().offset + std::ssize(requests.back().into) == offset) {
-        MutableBytes& into = requests.back().into;
-        into = {into.data(), into.size() + length};
-      } else {
-        requests.push_back({offset, frame_.span().subspan(places_[block], length)});
-      }
-    }
-    return stored.Read(requests);
+    places_.resize(blocks_.size());
   }
 
-  // Decodes block `first` and the fetched ones that follow it, as far as `room` goes, and returns
-  // which decoded bytes those are.
+  // Decodes block `first` and the needed ones that follow it, as far as `room` goes, and returns
+  // which decoded bytes those are. Each call starts after the last.
   absl::StatusOr<ByteRange> Decode(Index first, MutableBytes room) {
-    const Index most = std::min(std::ssize(room) / header_.block_size, std::ssize(places_) - first);
+    const Index at = std::ranges::lower_bound(blocks_, first) - blocks_.begin();
+    const Index most = std::ssize(room) / header_.block_size;
+    if (at >= fetched_end_) {
+      const Index all = std::ssize(blocks_);
+      IXFORM_RETURN_IF_ERROR(Fetch(at, stored_.internal_is_far() ? all : std::min(at + most, all)));
+    }
     Index count = 1;
-    while (count < most && places_[first + count] != kAbsent) ++count;
+    while (count < most && at + count < fetched_end_ && blocks_[at + count] == first + count)
+      ++count;
     const Index start = first * header_.block_size;
     const Index size = std::min(count * header_.block_size, header_.decoded_size - start);
     Header header = header_;
     header.decoded_size = static_cast<int32_t>(size);
+    header.stored_size = static_cast<int32_t>(frame_.span().size());
     std::memcpy(frame_.data(), &header, kHeaderBytes);
-    std::memcpy(frame_.data() + kHeaderBytes, &places_[first], 4 * count);
+    std::memcpy(frame_.data() + kHeaderBytes, &places_[at], 4 * count);
     if (blosc_decompress_ctx(frame_.data(), room.data(), room.size(), 1) != size)
       return Undecodable(frame_.span());
     return ByteRange{start, size};
   }
 
  private:
-  static constexpr int32_t kAbsent = -1;
+  // Puts some of `blocks_` side by side, behind room for a header and a table of their own.
+  absl::Status Fetch(Index begin, Index end) {
+    absl::InlinedVector<Index, 8> order(end - begin);
+    std::iota(order.begin(), order.end(), begin);
+    std::ranges::sort(order, {}, [&](Index i) { return table_[blocks_[i]].offset; });
+    Index size = kHeaderBytes + 4 * (end - begin);
+    for (const Index i : order) {
+      places_[i] = static_cast<int32_t>(size);
+      size += table_[blocks_[i]].size;
+    }
+    frame_ = Buffer(size);
+    absl::InlinedVector<ReadRequest, 8> requests;
+    for (const Index i : order) {
+      const auto [offset, length] = table_[blocks_[i]];
+      if (!requests.empty() &&
+          requests.back().offset + std::ssize(requests.back().into) == offset) {
+        MutableBytes& into = requests.back().into;
+        into = {into.data(), into.size() + length};
+      } else {
+        requests.push_back({offset, frame_.span().subspan(places_[i], length)});
+      }
+    }
+    fetched_end_ = end;
+    return stored_.Read(requests);
+  }
 
-  Header header_ = {};
-  std::vector<int32_t> places_;  // Of each block in `frame_`.
+  const Handle& stored_;
+  const Header header_;
+  const absl::Span<const ByteRange> table_;
+  std::vector<Index> blocks_;
+  std::vector<int32_t> places_;  // In `frame_`, of those that it holds.
+  Index fetched_end_ = 0;
   Buffer frame_;
 };
 
 // Goes through a window that stays in the cache, so only the parts themselves reach memory.
-absl::Status DecodeThroughWindow(FetchedBlocks& blocks, Index block_size,
+absl::Status DecodeThroughWindow(NeededBlocks& blocks, Index block_size,
                                  absl::Span<const ReadRequest> parts) {
   const Buffer window(CeilDiv(kUsualBlockBytes, block_size) * block_size);
   ByteRange held;
@@ -220,8 +234,7 @@ class Blosc : public Codec {
     }
     if (header.block_size <= 0 || header.block_size >= decoded_size) return false;
     IXFORM_ASSIGN_OR_RETURN(const std::vector<ByteRange> table, start.ReadTable());
-    FetchedBlocks blocks;
-    IXFORM_RETURN_IF_ERROR(blocks.Fetch(stored, header, table, parts));
+    NeededBlocks blocks(stored, header, table, parts);
     IXFORM_RETURN_IF_ERROR(DecodeThroughWindow(blocks, header.block_size, parts));
     return true;
   }

@@ -43,6 +43,7 @@ class WindowHandle : public Handle {
     return whole_.data() == nullptr ? nullptr : whole_.data() + range_.offset;
   }
   std::string version() const override { return whole_.version(); }
+  bool internal_is_far() const override { return whole_.internal_is_far(); }
 
  private:
   const Handle& whole_;

@@ -13,7 +13,7 @@ READ = "7 2 1607 1602 3207 3202"
 # What is tested is a build's wiring, so it is compiled in the quickest way.
 QUICK = {
     "CMAKE_BUILD_TYPE": "None",
-    "CXXFLAGS": "-DNDEBUG -fstack-protector -includeixform_common_headers.h",
+    "CXXFLAGS": "-std=c++20 -DNDEBUG -fstack-protector -includeixform_common_headers.h",
 }
 
 

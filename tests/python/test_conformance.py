@@ -11,6 +11,7 @@ import pytest
 import zarr
 
 import ixform
+from servers import FileServer
 
 FOLDER = os.environ.get("IXFORM_FIXTURES")
 pytestmark = pytest.mark.skipif(not FOLDER, reason="IXFORM_FIXTURES is not set")
@@ -23,6 +24,7 @@ def load(pattern):
 
 NDSEL = load("ndsel/*.json")
 EXTRA = load("corpus/manifest_extra.json")
+CORPUS = load("corpus/manifest*.json")
 REFUSED = {"zfpy", "json2", "optional"}
 
 
@@ -66,3 +68,21 @@ def test_extra_arrays_match_zarr_python_and_h5py(entry):
     assert (
         values.view(expected.dtype) if expected.dtype.names else values
     ).tolist() == expected.tolist()
+
+
+@pytest.fixture(scope="module")
+def corpus_server():
+    with FileServer(Path(FOLDER, "corpus")) as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [entry for entry in CORPUS if not REFUSED.intersection(entry["codecs"])],
+    ids=lambda entry: entry["path"] + entry.get("dataset", ""),
+)
+def test_the_corpus_reads_the_same_over_http(entry, corpus_server):
+    name = entry["path"] + entry.get("dataset", "")
+    near, far = ixform.open(corpus_server.root / name), ixform.open(f"{corpus_server.url}/{name}")
+    for key in [..., np.s_[..., ::-2]] if near.ndim else [...]:
+        np.testing.assert_array_equal(far[key].read(), near[key].read(), strict=True)
