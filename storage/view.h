@@ -37,6 +37,8 @@ class View {
  public:
   // The whole of a source, which must not be null.
   explicit View(std::shared_ptr<const Source> source);
+  View(internal::Unchecked, std::shared_ptr<const Source> source, IndexTransform&& transform)
+      : source_(std::move(source)), transform_(std::move(transform)) {}
 
   const std::shared_ptr<const Source>& source() const { return source_; }
   const SourceInfo& info() const { return source_->info(); }
@@ -172,10 +174,7 @@ class View {
   absl::Status ReadExactly(const ArrayRef& target) const;
   absl::Status WriteConverted(const ConstArrayRef& values) const;
 
-  absl::StatusOr<View> With(absl::StatusOr<IndexTransform> transform) const;
-
-  View(std::shared_ptr<const Source> source, IndexTransform transform)
-      : source_(std::move(source)), transform_(std::move(transform)) {}
+  absl::StatusOr<View> With(absl::StatusOr<IndexTransform>&& transform) const;
 
   std::shared_ptr<const Source> source_;
   IndexTransform transform_;

@@ -7,9 +7,10 @@ import tempfile
 from pathlib import Path
 
 from auditwheel.wheeltools import InWheel
-from licenses import copy_licenses
 from scikit_build_core import build
 from scikit_build_core.build import build_sdist
+
+from licenses import copy_licenses
 
 __all__ = ["build_sdist", "build_wheel"]
 

@@ -49,6 +49,8 @@ absl::StatusOr<IndexArray> CopyIndices(nb::handle array) {
       {ref.data, static_cast<int>(ref.dtype.item_size()), is_signed, ref.shape, ref.byte_strides});
 }
 
+}  // namespace
+
 Term ToTerm(nb::handle term) {
   if (term.is_none()) return NewAxis();
   if (term.is(Py_Ellipsis)) return Ellipsis();
@@ -70,8 +72,6 @@ Term ToTerm(nb::handle term) {
   const ArrayRef mask = buffer.AsBytes();
   return internal::MaskFromBytes(mask.data, mask.shape);
 }
-
-}  // namespace
 
 void Check(const absl::Status& status) {
   if (status.ok()) return;

@@ -88,6 +88,7 @@ class ArrayBuffer {
 IndexArray ToIndexArray(nb::handle array);
 
 // From the terms that the package's _keys module prepares.
+Term ToTerm(nb::handle term);
 Selection ToSelection(int mode, const nb::list& terms);
 
 using DimensionName = std::variant<int, std::string>;

@@ -6,6 +6,7 @@
 
 #include "ixform/storage/advise.h"
 #include "ixform/storage/base/json_text.h"
+#include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/status.h"
 #include "python/bindings/support.h"
 
@@ -74,21 +75,23 @@ View FromNumpy(nb::handle array, const std::string& dtype, bool writable) {
   return Unwrap(writable ? FromArray(ref, buffer) : FromArray(ConstArrayRef(ref), buffer));
 }
 
-// Empty unless the key has only integers and slices, which need no preparing in Python.
-std::optional<View> SelectBasic(const View& view, nb::handle key) {
-  const auto is_basic = [](nb::handle term) {
-    return PyLong_CheckExact(term.ptr()) || PySlice_Check(term.ptr());
-  };
-  nb::list terms;
-  if (PyTuple_CheckExact(key.ptr())) {
-    terms.extend(key);
-  } else {
-    terms.append(key);
+// None unless the key has only integers and slices, which need no preparing in Python.
+nb::object SelectBasic(const View& view, nb::handle key) {
+  const bool is_tuple = PyTuple_CheckExact(key.ptr());
+  absl::InlinedVector<Term, 4> terms;
+  for (Py_ssize_t i = 0; i < (is_tuple ? PyTuple_Size(key.ptr()) : 1); ++i) {
+    const nb::handle term = is_tuple ? PyTuple_GetItem(key.ptr(), i) : key;
+    if (!PyLong_CheckExact(term.ptr()) && !PySlice_Check(term.ptr())) return nb::none();
+    terms.push_back(ToTerm(term));
   }
-  for (const nb::handle term : terms) {
-    if (!is_basic(term)) return std::nullopt;
-  }
-  return Unwrap(view.Select(ToSelection(static_cast<int>(Selection::Mode::kNumPy), terms)));
+  absl::StatusOr<IndexTransform> selected =
+      internal::ApplyTerms(view.transform(), Selection::Mode::kNumPy, terms);
+  Check(selected.status());
+  // Made in place: in a loop over rows, each move of a transform shows.
+  nb::object result = nb::inst_alloc(nb::type<View>());
+  new (nb::inst_ptr<View>(result)) View({}, view.source(), *std::move(selected));
+  nb::inst_mark_ready(result);
+  return result;
 }
 
 void ReadInto(const View& view, nb::handle out) {

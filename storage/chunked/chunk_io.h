@@ -111,6 +111,6 @@ absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const Ch
                                              absl::Span<const Transfer> transfers);
 
 // What the cache keys of an object's chunks start with.
-inline std::string CachePrefix(const std::string& cache_key) { return cache_key + '\0'; }
+inline std::string CachePrefix(std::string cache_key) { return std::move(cache_key) + '\0'; }
 
 }  // namespace ixform::internal

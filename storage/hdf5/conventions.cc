@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/byte_text.h"
@@ -135,10 +136,7 @@ std::vector<ScaleUser> UsersOf(hid_t scale) {
 }
 
 // An unlimited dimension of netCDF is as long as its longest variable. For any other scale it is 0.
-Index UnlimitedLength(Snapshot& file, haddr_t address) {
-  const auto [known, is_new] = file.dimensions().lengths.try_emplace(address, 0);
-  Index& length = known->second;
-  if (!is_new) return length;
+Index MeasureUnlimited(Snapshot& file, haddr_t address) {
   const Id scale = OpenAt(file.id(), address);
   const Extent own(*scale);
   if (!own.IsUnlimited(0)) return 0;
@@ -147,11 +145,29 @@ Index UnlimitedLength(Snapshot& file, haddr_t address) {
       H5Aexists(file.id(), "_NCProperties") <= 0 && H5Aexists(file.id(), "_nc3_strict") <= 0) {
     return 0;
   }
-  if (!is_placeholder) length = own.Size(0);
+  Index length = is_placeholder ? 0 : own.Size(0);
   for (const ScaleUser& user : UsersOf(*scale)) {
     const Extent extent(*OpenAt(file.id(), user.dataset));
     if (extent.IsUnlimited(user.dimension)) length = std::max(length, extent.Size(user.dimension));
   }
+  return length;
+}
+
+// Measuring opens every variable along the dimension. A program may come back to more files than
+// stay open, so the lengths in a version of a local file outlast its snapshot.
+Index UnlimitedLength(Snapshot& file, haddr_t address) {
+  constexpr size_t kMostLasting = size_t{1} << 14;
+  using Key = std::pair<std::string, haddr_t>;
+  static auto& lasting = *new std::map<Key, Index>;  // The library's lock guards it.
+  const auto [known, is_new] = file.dimensions().lengths.try_emplace(address, 0);
+  Index& length = known->second;
+  if (!is_new) return length;
+  if (!file.stamp() || file.version().empty()) return length = MeasureUnlimited(file, address);
+  Key key(file.version(), address);
+  if (const auto found = lasting.find(key); found != lasting.end()) return length = found->second;
+  length = MeasureUnlimited(file, address);
+  if (lasting.size() == kMostLasting) lasting.clear();
+  if (!file.has_failed_read()) lasting.emplace(std::move(key), length);
   return length;
 }
 

@@ -91,9 +91,11 @@ class Chunks final : public ChunkedSource {
     std::string Name(IndexSpan chunk) const override { return "chunk " + Tuple(chunk); }
 
     std::string CacheKey(IndexSpan chunk) const override {
-      return absl::StrCat(chunks.cache_key_,
-                          std::string_view(reinterpret_cast<const char*>(chunk.data()),
-                                           chunk.size() * sizeof(Index)));
+      const size_t size = chunk.size() * sizeof(Index);
+      std::string key;
+      key.reserve(chunks.cache_key_.size() + size + 1);  // With room for CachePrefix.
+      key.append(chunks.cache_key_).append(reinterpret_cast<const char*>(chunk.data()), size);
+      return key;
     }
 
     absl::StatusOr<StoredChunk> Open(IndexSpan chunk, FirstRead /*first_read*/) const override {

@@ -134,11 +134,12 @@ hid_t Driver() {
 
 absl::StatusOr<Id> OpenImage(const std::shared_ptr<Image>& image, const std::string& name,
                              bool has_swmr_writer) {
-  const Id access(H5Pcreate(H5P_FILE_ACCESS));
-  if (H5Pset_driver(*access, Driver(), nullptr) < 0) return LastError("set the file driver");
+  static const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+  static const bool has_driver = H5Pset_driver(access, Driver(), nullptr) >= 0;
+  if (!has_driver) return LastError("set the file driver");
   opening = &image;
   Id file(
-      H5Fopen(name.c_str(), H5F_ACC_RDONLY | (has_swmr_writer ? H5F_ACC_SWMR_READ : 0U), *access));
+      H5Fopen(name.c_str(), H5F_ACC_RDONLY | (has_swmr_writer ? H5F_ACC_SWMR_READ : 0U), access));
   opening = nullptr;
   if (!file.ok()) return LastError("open the file");
   return file;

@@ -134,9 +134,12 @@ absl::StatusOr<hid_t> Snapshot::Object(const std::string& path) {
     objects_.splice(objects_.begin(), objects_, kept);
     return *kept->second;
   }
-  const Id access(H5Pcreate(H5P_DATASET_ACCESS));
-  H5Pset_efile_prefix(*access, "${ORIGIN}");
-  Id object(H5Oopen(*file_, path.empty() ? "/" : path.c_str(), *access));
+  static const hid_t access = [] {
+    const hid_t properties = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_efile_prefix(properties, "${ORIGIN}");
+    return properties;
+  }();
+  Id object(H5Oopen(*file_, path.empty() ? "/" : path.c_str(), access));
   if (!object.ok()) return LastError("open it");
   if (objects_.size() == kMostObjects) objects_.pop_back();
   return *objects_.emplace_front(path, std::move(object)).second;

@@ -49,6 +49,9 @@ class Snapshot {
   bool has_user_block() const { return has_user_block_; }
   bool has_swmr_writer() const { return has_swmr_writer_; }
 
+  // Within the current piece of work of Run.
+  bool has_failed_read() const { return !image_->error.ok(); }
+
   // Empty if nothing could show that a later version differs from this one.
   const std::string& version() const { return version_; }
 

@@ -40,7 +40,8 @@ absl::Status WriteBuffer::Add(absl::Span<const Transfer> transfers) {
     IXFORM_RETURN_IF_ERROR(FinishOldestBatch());
   IXFORM_RETURN_IF_ERROR(failure_);
   Leaves leaves(Leaves::Purpose::kWrite);
-  for (const Transfer& transfer : transfers) IXFORM_RETURN_IF_ERROR(leaves.Add(*source_, transfer));
+  for (const Transfer& transfer : transfers)
+    IXFORM_RETURN_IF_ERROR(leaves.Add(*source_, Transfer(transfer)));
   for (const Leaves::Leaf& leaf : leaves.all()) {
     // This gives the reason, and changes nothing.
     if (!leaf.source->info().writable) return leaves.Write();

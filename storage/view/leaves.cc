@@ -72,7 +72,7 @@ bool Leaves::LooksThrough(const Source& source) const {
   return source.forwarding() != Source::Forwarding::kNone;
 }
 
-absl::Status Leaves::Add(const Source& source, Transfer transfer) {
+absl::Status Leaves::Add(const Source& source, Transfer&& transfer) {
   IXFORM_ASSIGN_OR_RETURN(const Index count, transfer.source.domain().CountElements());
   if (count == 0) return absl::OkStatus();
   IXFORM_RETURN_IF_ERROR(CheckInside(transfer.source, source.info().domain));
@@ -117,10 +117,11 @@ absl::Status Leaves::Add(const Source& source, Transfer transfer) {
   return absl::OkStatus();
 }
 
-void Leaves::AddLeaf(const Source& source, Transfer transfer) {
-  const auto [place, is_new] = places_.try_emplace(&source, leaves_.size());
-  if (is_new) leaves_.emplace_back().source = &source;
-  leaves_[place->second].transfers.push_back(std::move(transfer));
+void Leaves::AddLeaf(const Source& source, Transfer&& transfer) {
+  const bool is_first = leaves_.empty() || leaves_[0].source == &source;
+  const size_t place = is_first ? 0 : places_.try_emplace(&source, leaves_.size()).first->second;
+  if (place == leaves_.size()) leaves_.emplace_back().source = &source;
+  leaves_[place].transfers.push_back(std::move(transfer));
 }
 
 absl::StatusOr<Leaves> Leaves::Of(const View& view) {

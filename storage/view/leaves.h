@@ -25,7 +25,7 @@ class Leaves {
   explicit Leaves(Purpose purpose = Purpose::kRead) : purpose_(purpose) {}
 
   // Checks the transfer against the source's domain. An empty one adds nothing.
-  absl::Status Add(const Source& source, Transfer transfer);
+  absl::Status Add(const Source& source, Transfer&& transfer);
 
   // The leaves of a view for planning, with the view's domain standing for memory.
   static absl::StatusOr<Leaves> Of(const View& view);
@@ -40,11 +40,11 @@ class Leaves {
 
  private:
   bool LooksThrough(const Source& source) const;
-  void AddLeaf(const Source& source, Transfer transfer);
+  void AddLeaf(const Source& source, Transfer&& transfer);
 
   Purpose purpose_;
-  std::vector<Leaf> leaves_;
-  std::map<const Source*, size_t> places_;
+  absl::InlinedVector<Leaf, 1> leaves_;
+  std::map<const Source*, size_t> places_;    // Of all but the first, which is often the only one.
   std::vector<std::shared_ptr<Sink>> sinks_;  // Each comes after the one that it feeds.
 };
 

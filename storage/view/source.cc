@@ -84,7 +84,8 @@ absl::Status Source::ReadMembers(absl::Span<const Transfer> transfers) const {
     return Cannot(info(), "read its members: it does not forward");
   return internal::NoThrow([&]() -> absl::Status {
     internal::Leaves leaves;
-    for (const Transfer& transfer : transfers) IXFORM_RETURN_IF_ERROR(leaves.Add(*this, transfer));
+    for (const Transfer& transfer : transfers)
+      IXFORM_RETURN_IF_ERROR(leaves.Add(*this, Transfer(transfer)));
     return leaves.Read();
   });
 }

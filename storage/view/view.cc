@@ -29,20 +29,21 @@ absl::Status CheckRef(const ConstArrayRef& array, const DataType& dtype) {
 }
 
 // Pairs the view with an array that broadcasts to its shape.
-absl::StatusOr<Transfer> Pair(const View& view, const ConstArrayRef& array, StringPool* strings) {
+absl::StatusOr<Transfer> Pair(const View& view, const ConstArrayRef& array) {
   IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
   // As in NumPy, extra dimensions of size 1 in front are dropped.
   IXFORM_ASSIGN_OR_RETURN(const IndexDomain domain, IndexDomain::FromShape(array.shape));
   IXFORM_ASSIGN_OR_RETURN(IndexTransform placement, Align(domain, view.domain()));
-  return Transfer{
-      view.transform(),
-      {const_cast<std::byte*>(array.data), array.byte_strides, std::move(placement), strings}};
+  return Transfer{view.transform(),
+                  {const_cast<std::byte*>(array.data), array.byte_strides, std::move(placement)}};
 }
 
-absl::Status AddTransfer(Leaves& leaves, const View& view, const ConstArrayRef& array,
+// The array has the view's shape.
+absl::Status AddTransfer(Leaves& leaves, const View& view, const ArrayRef& array,
                          StringPool* strings) {
-  IXFORM_ASSIGN_OR_RETURN(Transfer transfer, Pair(view, array, strings));
-  return leaves.Add(*view.source(), std::move(transfer));
+  return leaves.Add(*view.source(), {view.transform(),
+                                     {array.data, array.byte_strides,
+                                      internal::FromOrigin(view.domain()), strings}});
 }
 
 class MemorySource final : public Source {
@@ -88,9 +89,9 @@ absl::StatusOr<View> ViewOfMemory(const ArrayRef& array, std::shared_ptr<const v
 View::View(std::shared_ptr<const Source> source)
     : source_(std::move(source)), transform_(IndexTransform::Identity(source_->info().domain)) {}
 
-absl::StatusOr<View> View::With(absl::StatusOr<IndexTransform> transform) const {
+absl::StatusOr<View> View::With(absl::StatusOr<IndexTransform>&& transform) const {
   if (!transform.ok()) return transform.status();
-  return View(source_, *std::move(transform));
+  return absl::StatusOr<View>(std::in_place, internal::Unchecked(), source_, *std::move(transform));
 }
 
 absl::StatusOr<View> View::Select(const Selection& selection) const {
@@ -116,6 +117,7 @@ absl::Status View::ReadInto(const ArrayRef& target) const {
     return InvalidArgument("the view has shape ", Tuple(shape()), ", but the target has ",
                            Tuple(target.shape));
   return NoThrow([&]() -> absl::Status {
+    IXFORM_RETURN_IF_ERROR(domain().CountElements().status());
     Leaves leaves;
     IXFORM_RETURN_IF_ERROR(AddTransfer(leaves, *this, target, nullptr));
     if (!leaves.Overlap(target)) return leaves.Read();
@@ -127,7 +129,7 @@ absl::Status View::ReadInto(const ArrayRef& target) const {
 absl::Status View::Write(const ConstArrayRef& values) const {
   IXFORM_RETURN_IF_ERROR(CheckRef(values, dtype()));
   return NoThrow([&]() -> absl::Status {
-    IXFORM_ASSIGN_OR_RETURN(const Transfer transfer, Pair(*this, values, nullptr));
+    IXFORM_ASSIGN_OR_RETURN(const Transfer transfer, Pair(*this, values));
     IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, internal::LeavesForWriting(*source_, transfer));
     if (!leaves.Overlap(values)) return leaves.Write();
     IXFORM_ASSIGN_OR_RETURN(const Array staged, Array::Allocate(dtype(), values.shape));
@@ -160,7 +162,7 @@ absl::StatusOr<View> View::Append(const ConstArrayRef& values, const DimensionId
 absl::StatusOr<View> View::UpdateAttributes(const nlohmann::json& changes) const {
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> updated,
                           NoThrow([&] { return source_->UpdateAttributes(changes); }));
-  return View(std::move(updated), transform_);
+  return View({}, std::move(updated), IndexTransform(transform_));
 }
 
 absl::StatusOr<std::vector<Array>> ReadBatch(absl::Span<const View> views) {

@@ -89,7 +89,7 @@ absl::StatusOr<Transfer> Merge(const Parts& parts, const IndexDomain& positions)
 absl::StatusOr<Leaves> LeavesForWriting(const Source& source, const Transfer& transfer) {
   Leaves leaves(Leaves::Purpose::kWrite);
   if (source.forwarding() != Source::Forwarding::kReadsAndWrites) {
-    IXFORM_RETURN_IF_ERROR(leaves.Add(source, transfer));
+    IXFORM_RETURN_IF_ERROR(leaves.Add(source, Transfer(transfer)));
     return leaves;
   }
   const IndexDomain& positions = transfer.source.domain();
