@@ -12,11 +12,13 @@ namespace {
 
 unsigned BitOf(Resource resource) { return 1U << static_cast<unsigned>(resource); }
 
+bool Fits(Index amount, Index taken, Index limit) { return taken == 0 || amount <= limit - taken; }
+
 }  // namespace
 
 bool Budget::TryTake(Index amount, Index limit) {
   Index taken = taken_;
-  while (taken == 0 || amount <= limit - taken) {
+  while (Fits(amount, taken, limit)) {
     if (taken_.compare_exchange_weak(taken, taken + amount)) return true;
   }
   return false;
@@ -24,7 +26,8 @@ bool Budget::TryTake(Index amount, Index limit) {
 
 absl::Status Budget::Take(Index amount, Index limit) {
   last_limit_.store(limit, std::memory_order_relaxed);
-  if (waiting_ == 0 && TryTake(amount, limit)) return absl::OkStatus();
+  if ((waiting_ == 0 || order_ == Order::kRunningFirst) && TryTake(amount, limit))
+    return absl::OkStatus();
   return Wait(amount, limit, /*is_interruptible=*/true);
 }
 
@@ -34,23 +37,37 @@ void Budget::TakeBack(Index amount) {
 }
 
 absl::Status Budget::Wait(Index amount, Index limit, bool is_interruptible) {
-  Waiter waiter{amount, limit, false, {}};
+  Waiter waiter{.amount = amount, .limit = limit, .may_be_passed = order_ == Order::kRunningFirst};
   std::unique_lock lock(mutex_);
   waiters_.push_back(&waiter);
   ++waiting_;
-  Grant();
-  while (!waiter.granted.wait_for(lock, kPollInterval, [&] { return waiter.is_granted; })) {
+  while (true) {
+    Grant();
+    const auto deadline = std::chrono::steady_clock::now() + kPollInterval;
+    while (waiter.changed.wait_until(lock, deadline,
+                                     [&] { return waiter.is_granted || waiter.is_called; })) {
+      if (waiter.is_granted) return absl::OkStatus();
+      waiter.is_called = false;
+      if (TryTake(amount, limit)) {
+        Leave(waiter);
+        return absl::OkStatus();
+      }
+    }
+    waiter.may_be_passed = false;
     if (!is_interruptible) continue;
     lock.unlock();
     absl::Status status = InterruptScope::Check();
     lock.lock();
     if (status.ok() || waiter.is_granted) continue;
-    waiters_.remove(&waiter);
-    --waiting_;
-    Grant();
+    Leave(waiter);
     return status;
   }
-  return absl::OkStatus();
+}
+
+void Budget::Leave(Waiter& waiter) {
+  waiters_.remove(&waiter);
+  --waiting_;
+  Grant();
 }
 
 void Budget::Give(Index amount) {
@@ -61,9 +78,16 @@ void Budget::Give(Index amount) {
 }
 
 void Budget::Grant() {
-  while (!waiters_.empty() && TryTake(waiters_.front()->amount, waiters_.front()->limit)) {
-    waiters_.front()->is_granted = true;
-    waiters_.front()->granted.notify_one();
+  while (!waiters_.empty()) {
+    Waiter& first = *waiters_.front();
+    if (first.may_be_passed) {
+      if (Fits(first.amount, taken_, first.limit) && !std::exchange(first.is_called, true))
+        first.changed.notify_one();
+      return;
+    }
+    if (!TryTake(first.amount, first.limit)) return;
+    first.is_granted = true;
+    first.changed.notify_one();
     waiters_.pop_front();
     --waiting_;
   }

@@ -1,4 +1,4 @@
-// Shares a limited resource between threads, in the order that they ask.
+// Shares a limited resource between threads.
 
 #pragma once
 
@@ -15,6 +15,15 @@ namespace ixform::internal {
 
 class Budget {
  public:
+  enum class Order : std::uint8_t {
+    kAsAsked,
+    // For leases that are shorter than waking a thread. If each went to a sleeper, every thread
+    // would queue behind it for good. One that has waited for kPollInterval is not passed again.
+    kRunningFirst,
+  };
+
+  explicit Budget(Order order = Order::kAsAsked) : order_(order) {}
+
   // Waits until `amount` more fits within `limit`, or nothing is taken, or the work is interrupted.
   absl::Status Take(Index amount, Index limit);
   void Give(Index amount);
@@ -26,14 +35,18 @@ class Budget {
   struct Waiter {
     Index amount;
     Index limit;
+    bool may_be_passed;
+    bool is_called = false;  // To try for itself.
     bool is_granted = false;
-    std::condition_variable granted;
+    std::condition_variable changed;
   };
 
   bool TryTake(Index amount, Index limit);
   absl::Status Wait(Index amount, Index limit, bool is_interruptible);
+  void Leave(Waiter& waiter);
   void Grant();
 
+  const Order order_;
   std::atomic<Index> taken_ = 0;
   std::atomic<Index> last_limit_ = 0;
   std::atomic<int> waiting_ = 0;

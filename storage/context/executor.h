@@ -30,7 +30,7 @@ class Executor {
   struct Budgets {
     Budget bytes;
     Budget requests;
-    Budget cores;
+    Budget cores{Budget::Order::kRunningFirst};
   };
 
   const int threads_;

@@ -14,6 +14,7 @@
 
 #include "gtest/gtest.h"
 #include "ixform/storage/async.h"
+#include "ixform/storage/base/budget.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system.h"
 #include "ixform/storage/interrupt.h"
@@ -134,6 +135,25 @@ TEST(Executor, TurnsWhatAStoreThrowsIntoAStatusAndGetsItsBudgetBack) {
   }
   store->before_request = nullptr;
   EXPECT_EQ(ValuesOf(view), Ramp(64));
+}
+
+TEST(Executor, LetsRunningThreadsPassWithinTheLimitAndStarvesNone) {
+  constexpr int kThreads = 8;
+  internal::Budget budget(internal::Budget::Order::kRunningFirst);
+  std::atomic<int> holders = 0;
+  std::atomic<int> satisfied = 0;
+  const auto take_until_all_have = [&] {
+    for (int turns = 1; satisfied < kThreads; ++turns) {
+      ASSERT_TRUE(budget.Take(1, 2).ok());
+      EXPECT_LE(++holders, 2);
+      std::this_thread::yield();
+      --holders;
+      budget.Give(1);
+      if (turns == 20) ++satisfied;
+    }
+  };
+  std::vector<std::jthread> threads(kThreads);
+  for (std::jthread& thread : threads) thread = std::jthread(take_until_all_have);
 }
 
 TEST(Executor, TakesTheTightestQuotaOfACgroup) {
