@@ -45,8 +45,8 @@ class BlockReader {
 
 bool DecodeLz4(Bytes block, MutableBytes out) {
   return block.size() <= LZ4_MAX_INPUT_SIZE && out.size() <= LZ4_MAX_INPUT_SIZE &&
-         LZ4_decompress_safe(AsText(block).data(), reinterpret_cast<char*>(out.data()),
-                             static_cast<int>(block.size()),
+         LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()),
+                             reinterpret_cast<char*>(out.data()), static_cast<int>(block.size()),
                              static_cast<int>(out.size())) == std::ssize(out);
 }
 

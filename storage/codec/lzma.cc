@@ -88,6 +88,7 @@ class Filters {
   }
 
   std::array<lzma_filter, LZMA_FILTERS_MAX + 1> list_ = {};
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): a preset sets the mode.
   std::array<Options, LZMA_FILTERS_MAX> options_ = {};
 };
 

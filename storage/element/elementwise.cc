@@ -63,6 +63,7 @@ void Store(T value, std::byte* to) {
 // Calls visit(T()), where T holds an element of `type`. Times are counts.
 void WithType(const DataType& type, auto&& visit) {
   const Index size = type.item_size();
+  // NOLINTBEGIN(bugprone-branch-clone): it does not see that the types differ.
   switch (type.kind()) {
     case Kind::kBool:
       return visit(Boolean());
@@ -80,6 +81,7 @@ void WithType(const DataType& type, auto&& visit) {
       if (size <= 2) return size == 1 ? visit(int8_t()) : visit(int16_t());
       return size == 4 ? visit(int32_t()) : visit(int64_t());
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 // The position of the first value that does not fit, or else `count`.

@@ -120,6 +120,7 @@ void ChooseMode(std::byte* block, Index count, std::byte* out) {
 // make(T()) for an integer type, float or double.
 std::optional<Reduction> ForOrdered(const DataType& type, auto make) {
   const Index size = type.item_size();
+  // NOLINTBEGIN(bugprone-branch-clone): it does not see that the types differ.
   if (type.kind() == Kind::kFloat && size > 2) return size == 4 ? make(float()) : make(double());
   if (type.kind() == Kind::kInt) {
     if (size <= 2) return size == 1 ? make(int8_t()) : make(int16_t());
@@ -128,6 +129,7 @@ std::optional<Reduction> ForOrdered(const DataType& type, auto make) {
   if (type.kind() != Kind::kUint && type.kind() != Kind::kBool) return std::nullopt;
   if (size <= 2) return size == 1 ? make(uint8_t()) : make(uint16_t());
   return size == 4 ? make(uint32_t()) : make(uint64_t());
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 std::optional<Reduction> ForNumber(const DataType& type, auto make) {

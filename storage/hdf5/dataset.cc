@@ -162,7 +162,7 @@ class Dataset final : public Source {
   absl::StatusOr<std::shared_ptr<const Bound>> BoundTo(
       const std::shared_ptr<Snapshot>& snapshot) const {
     std::unique_lock lock(BoundMutex());
-    const std::shared_ptr<const Bound> last = bound_;
+    std::shared_ptr<const Bound> last = bound_;
     lock.unlock();
     if (last->snapshot.lock() == snapshot) return last;
     IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Bound> bound, Bind(snapshot, last.get()));

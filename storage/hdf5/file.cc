@@ -74,9 +74,9 @@ std::string File::identity() const {
 }
 
 absl::Status File::Adopt(std::shared_ptr<const Handle> handle) {
-  absl::StatusOr<std::shared_ptr<Snapshot>> snapshot =
+  const absl::StatusOr<std::shared_ptr<Snapshot>> snapshot =
       Snapshot::OfObject(std::move(handle), store_->traits());
-  if (snapshot.ok()) Keep(*std::move(snapshot));
+  if (snapshot.ok()) Keep(*snapshot);
   // The first use finds the version that has replaced it.
   return absl::IsAborted(snapshot.status()) ? absl::OkStatus() : snapshot.status();
 }
@@ -89,7 +89,7 @@ absl::Status File::UseOnce(Work work) {
     current = snapshot;
     return absl::OkStatus();
   }));
-  const absl::Status status = work(current);
+  absl::Status status = work(current);
   if (absl::IsCancelled(status) || HasHeld(*current, status)) return status;
   return absl::AbortedError("the file changed while it was read");
 }

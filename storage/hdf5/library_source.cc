@@ -113,7 +113,7 @@ class LibrarySource final : public Source {
     const Id type = DecodeType(layout_.memory_type);
     if (H5Dread(dataset, *type, *in_memory, *in_file, *transfer, box.elements.data()) >= 0)
       return absl::OkStatus();
-    const absl::Status failure = LastError("read it");
+    absl::Status failure = LastError("read it");
     for (const Filter& filter : layout_.filters) {
       if (H5Zfilter_avail(filter.id) > 0) continue;
       return Unsupported(filter.name, " is not supported: libhdf5 has no plugin for it; name the ",

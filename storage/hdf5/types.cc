@@ -110,7 +110,7 @@ ElementType DescribeString(hid_t type) {
 
 // The bytes stay as they are stored. A field that would need converting is opaque.
 DataType DescribeRecord(hid_t type) {
-  const DataType opaque({}, Kind::kRecord, SizeOf(type));
+  DataType opaque({}, Kind::kRecord, SizeOf(type));
   std::vector<DataType::Field> fields;
   for (int i = 0; H5Tget_class(type) == H5T_COMPOUND && i < H5Tget_nmembers(type); ++i) {
     DataType::Field& field = fields.emplace_back();

@@ -45,7 +45,7 @@ absl::StatusOr<Index> VirtualParts::FindLength(const Mapping& mapping, int dimen
   for (Index count = 1; count <= kLongestSeries; ++count) {
     const std::string file = Numbered(mapping.file, count);
     const std::string path = Numbered(mapping.path, count);
-    const absl::Status found = Open(file, path).status();
+    absl::Status found = Open(file, path).status();
     if (found.ok()) continue;
     // Only a source that is not there ends the series. One that cannot be read is an error.
     absl::StatusOr<std::shared_ptr<File>> holder = file_;
@@ -90,9 +90,9 @@ absl::StatusOr<View> VirtualParts::Open(const std::string& file, const std::stri
     if (const auto kept = sources_.find({file, path}); kept != sources_.end()) return kept->second;
   }
   IXFORM_ASSIGN_OR_RETURN(const Neighbour next, FindNeighbour(file_, file, options_));
-  const absl::StatusOr<View> view = OpenDataset(next.file, TidyPath(path), next.options);
+  absl::StatusOr<View> view = OpenDataset(next.file, TidyPath(path), next.options);
   if (!view.ok()) {
-    const absl::Status status = view.status();
+    const absl::Status& status = view.status();
     return At(absl::IsNotFound(status) ? DataLoss(status.message()) : status, "its source ",
               next.file->location(), TidyPath(path));
   }

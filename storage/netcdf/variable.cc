@@ -94,6 +94,7 @@ class VariableSource final : public ChunkedSource {
     for (const Index dimension : variable_.dimensions)
       netcdf.dimensions.push_back(file_->header.dimensions[dimension]);
     std::vector<std::string> labels;
+    labels.reserve(netcdf.dimensions.size());
     for (const std::string& name : netcdf.dimensions)
       labels.push_back(std::ranges::count(netcdf.dimensions, name) == 1 ? name : "");
     IXFORM_ASSIGN_OR_RETURN(info_.domain, IndexDomain::FromShape(variable_.shape, labels));

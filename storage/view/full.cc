@@ -27,14 +27,14 @@ absl::StatusOr<Array> CopyOf(const ConstArrayRef& values) {
 }  // namespace
 
 absl::StatusOr<Array> OperandAs(const Operand& operand, const DataType& dtype) {
-  IXFORM_ASSIGN_OR_RETURN(const Array values, operand.internal_values());
+  IXFORM_ASSIGN_OR_RETURN(Array values, operand.internal_values());
   const DataType& from = values.dtype();
   if (from == dtype) return values;
   const bool is_number = operand.internal_is_number();
   // Unlike an array of integers, a number does not wrap.
   if (IsText(from) || (is_number && IsInteger(from) && IsInteger(dtype)))
     return Convert(values.ref(), dtype);
-  IXFORM_ASSIGN_OR_RETURN(const Array converted, Array::Allocate(dtype, values.shape()));
+  IXFORM_ASSIGN_OR_RETURN(Array converted, Array::Allocate(dtype, values.shape()));
   if (is_number && !IsNumeric(dtype) && LoadReal(from, values.data()) == 0) {
     if (!dtype.is_variable_length()) std::memset(converted.data(), 0, dtype.item_size());
     return converted;

@@ -174,7 +174,7 @@ absl::StatusOr<View> View::Pad(const std::vector<PadWidth>& widths, PadMode mode
 
 absl::StatusOr<View> View::Roll(Index shift, const DimensionId& axis) const {
   IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
-  IXFORM_ASSIGN_OR_RETURN(const View view, Select(Ellipsis()));
+  IXFORM_ASSIGN_OR_RETURN(View view, Select(Ellipsis()));
   const Index size = domain()[d].interval.size();
   const Index moved = size == 0 ? 0 : (shift % size + size) % size;
   if (moved == 0) return view;

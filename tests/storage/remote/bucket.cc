@@ -157,7 +157,7 @@ std::shared_ptr<Store> StoreAt(const std::string& url, const RemoteOptions& opti
 
 absl::StatusOr<std::string> ReadRange(const Handle& handle, Index offset, Index size) {
   std::string bytes(size, '\0');
-  const absl::Status status = handle.Read({{offset, ixform::internal::AsMutableBytes(bytes)}});
+  absl::Status status = handle.Read({{offset, ixform::internal::AsMutableBytes(bytes)}});
   if (!status.ok()) return status;
   return bytes;
 }
