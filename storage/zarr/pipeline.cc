@@ -175,7 +175,7 @@ class FormatBuilder {
     return absl::OkStatus();
   }
 
-  const DataType& dtype_;
+  const DataType dtype_;
   const RankVector<Index> shape_;
   RankVector<int> order_;
   const Context& context_;
