@@ -52,8 +52,8 @@ class Handle {
   // then nothing that was learnt about the object is kept.
   virtual std::string version() const { return ""; }
 
-  // Not for users. Whether each call of Read costs a round trip.
-  virtual bool internal_is_far() const { return false; }
+  // Not for users. Whether a call of Read is known to cost no round trip.
+  virtual bool internal_is_near() const { return false; }
 };
 
 class Store {

@@ -39,7 +39,6 @@ class RemoteObject final : public Handle {
   Index size() const override { return size_; }
   absl::Status Read(absl::Span<const ReadRequest> requests) const override;
   const std::byte* data() const override { return opened_ ? opened_->data() : nullptr; }
-  bool internal_is_far() const override { return true; }
 
  private:
   // The requests are sorted, and lie inside `range`.
@@ -62,7 +61,6 @@ class IndexedHandle final : public Handle {
 
   Index size() const override { return whole_.size(); }
   absl::Status Read(absl::Span<const ReadRequest> requests) const override;
-  bool internal_is_far() const override { return whole_.internal_is_far(); }
 
  private:
   const Handle& whole_;

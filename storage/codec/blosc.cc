@@ -106,7 +106,8 @@ class NeededBlocks {
     const Index most = std::ssize(room) / header_.block_size;
     if (at >= fetched_end_) {
       const Index all = std::ssize(blocks_);
-      IXFORM_RETURN_IF_ERROR(Fetch(at, stored_.internal_is_far() ? all : std::min(at + most, all)));
+      const Index end = stored_.internal_is_near() ? std::min(at + most, all) : all;
+      IXFORM_RETURN_IF_ERROR(Fetch(at, end));
     }
     Index count = 1;
     while (count < most && at + count < fetched_end_ && blocks_[at + count] == first + count)

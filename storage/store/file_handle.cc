@@ -36,6 +36,7 @@ class FileHandle : public Handle {
   }
 
   Index size() const override { return status_.st_size; }
+  bool internal_is_near() const override { return true; }
 
   std::string version() const override {
     return absl::StrCat(status_.st_dev, ":", status_.st_ino, ":", status_.st_size, ":",

@@ -43,7 +43,7 @@ class WindowHandle : public Handle {
     return whole_.data() == nullptr ? nullptr : whole_.data() + range_.offset;
   }
   std::string version() const override { return whole_.version(); }
-  bool internal_is_far() const override { return whole_.internal_is_far(); }
+  bool internal_is_near() const override { return whole_.internal_is_near(); }
 
  private:
   const Handle& whole_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <random>
+#include <utility>
 
 #include "gtest/gtest.h"
 #include "ixform/storage/base/byte_text.h"
@@ -158,7 +159,9 @@ class CountingHandle : public ixform::internal::MemoryHandle {
     return MemoryHandle::Read(requests);
   }
   const std::byte* data() const override { return nullptr; }
+  bool internal_is_near() const override { return is_near; }
 
+  bool is_near = false;
   mutable Index calls = 0;
   mutable Index bytes = 0;
 };
@@ -181,7 +184,7 @@ TEST(Blosc, FetchesItsTableAndThenAllNeededBlocksAtOnce) {
   for (const json& options : {json{{"cname", "lz4"}, {"shuffle", 2}},
                               json{{"cname", "zstd"}, {"clevel", 1}, {"blocksize", 4096}}}) {
     const std::shared_ptr<const Codec> blosc = Make("blosc", options, kSize / 4);
-    const CountingHandle stored(Ok(blosc->Encode(AsBytes(plain))));
+    CountingHandle stored(Ok(blosc->Encode(AsBytes(plain))));
     std::string decoded(kSize, '\0');
     std::vector<ReadRequest> parts;
     for (const ByteRange part :
@@ -193,6 +196,16 @@ TEST(Blosc, FetchesItsTableAndThenAllNeededBlocksAtOnce) {
     EXPECT_EQ(stored.calls, 2);
     EXPECT_LT(stored.bytes, stored.size() / 3);
     EXPECT_LT(blosc->EncodedBlocks(kSize).value().table_size, stored.size() / 100);
+
+    // A local file gives the same bytes in smaller portions.
+    const Index far_bytes = std::exchange(stored.bytes, 0);
+    stored.is_near = true;
+    std::ranges::fill(decoded, '\0');
+    ASSERT_TRUE(Ok(blosc->DecodeParts(stored, kSize, parts)));
+    for (const auto& [offset, into] : parts)
+      EXPECT_TRUE(AsText(into) == plain.substr(offset, into.size())) << offset;
+    EXPECT_GT(stored.calls, 4);
+    EXPECT_EQ(stored.bytes, far_bytes);
   }
 }
 
