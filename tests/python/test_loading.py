@@ -142,7 +142,7 @@ def test_prefetch_raises_each_error_in_its_turn(stored, tmp_path):
         np.testing.assert_array_equal(rows, VALUES[:8])
 
 
-def test_ctrl_c_ends_a_wait_in_prefetch(held):
+def test_ctrl_c_ends_a_wait_in_prefetch(held, ctrl_c):
     view, arrived, _ = held
     main = threading.get_ident()
     threading.Thread(

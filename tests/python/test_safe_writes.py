@@ -152,15 +152,13 @@ def test_a_lock_file_is_never_written(tmp_path):
     assert (view.read().tolist(), files(tmp_path)) == ([9, 2, 3, 4], [".zarray", ".zattrs", "0"])
 
 
-def test_a_signal_ends_the_wait_for_a_lock(tmp_path):
+def test_a_signal_ends_the_wait_for_a_lock(tmp_path, ctrl_c):
     view = ixform.create(tmp_path, 4, "i4", zarr_format=2)
     with (tmp_path / "0.lock").open("w") as lock:
         fcntl.fcntl(lock, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
         threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
-        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         with pytest.raises(KeyboardInterrupt):
             view[...] = 1
-        signal.signal(signal.SIGINT, before)
     assert not view.read().any()
 
 
