@@ -22,12 +22,7 @@ std::byte* AllocateBytes(Index size) {
   constexpr Index kAddressSpace = Index{1} << 47;
 
   if (size >= kAddressSpace) return nullptr;
-  // JAX copies an array that is less aligned. For a small one, aligning costs more than that.
-  constexpr Index kAlignment = 64;
-  constexpr Index kLeastAligned = 4096;
-  auto* data = static_cast<std::byte*>(
-      size < kLeastAligned ? std::malloc(std::max<Index>(size, 1))
-                           : std::aligned_alloc(kAlignment, (size + kAlignment - 1) & -kAlignment));
+  auto* data = static_cast<std::byte*>(std::malloc(std::max<Index>(size, 1)));
   if (data != nullptr) PreferHugePages(data, size);
   return data;
 }

@@ -1,6 +1,7 @@
 #include "ixform/storage/array.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <memory_resource>
 #include <mutex>
@@ -35,13 +36,19 @@ std::string_view StringPool::Keep(std::string_view text) {
 absl::StatusOr<Array> Array::Allocate(DataType dtype, IndexSpan shape) {
   IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(shape).status());
   const Index bytes = internal::SaturatingProduct(shape, dtype.item_size());
-  std::byte* data = internal::AllocateBytes(bytes);
+  // JAX copies an array that is less aligned. This pads, since glibc's aligned_alloc cannot reuse
+  // a freed block for the next of the same size, and so grows the heap in a loop of reads.
+  constexpr Index kAlignment = 64;
+  constexpr Index kLeastAligned = 4096;
+  const Index padding = bytes < kLeastAligned ? 0 : kAlignment;
+  std::byte* data = internal::AllocateBytes(std::min(bytes, kMaxFiniteIndex) + padding);
   if (data == nullptr) {
     return internal::TooLarge("there is not enough memory for ", dtype.name(), " of shape ",
                               internal::Tuple(shape));
   }
   Array array;
   array.memory_.reset(data, std::free);
+  if (padding > 0) data += -reinterpret_cast<uintptr_t>(data) % kAlignment;
   if (dtype.is_variable_length()) {
     array.strings_ = std::make_shared<StringPool>();
     std::uninitialized_default_construct_n(reinterpret_cast<std::string_view*>(data),

@@ -37,7 +37,10 @@ PrefetchWindow::PrefetchWindow(std::vector<Item> items)
 
 std::shared_ptr<PrefetchWindow> PrefetchWindow::Start(std::vector<Item> items, Index chunk_memory) {
   const auto window = std::make_shared<PrefetchWindow>(std::move(items));
-  const auto read = [window, chunk_memory] {
+  // On the caller's thread, since malloc keeps freed memory apart for each thread that took it.
+  const absl::Status allocated = window->Allocate();
+  const auto read = [window, chunk_memory, allocated]() -> absl::Status {
+    IXFORM_RETURN_IF_ERROR(allocated);
     const MemoryLimit limit(chunk_memory);
     return window->Read();
   };
@@ -59,6 +62,17 @@ absl::StatusOr<std::optional<std::vector<Array>>> PrefetchWindow::Take(size_t it
   return std::move(arrays_[item]);
 }
 
+absl::Status PrefetchWindow::Allocate() {
+  for (size_t item = 0; item < items_.size(); ++item) {
+    for (const View& view : items_[item]) {
+      IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
+      IXFORM_ASSIGN_OR_RETURN(Array array, Array::Allocate(view.dtype(), view.shape()));
+      arrays_[item].push_back(std::move(array));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status PrefetchWindow::Read() {
   Leaves leaves;
   Owners owners;
@@ -78,10 +92,9 @@ absl::Status PrefetchWindow::Read() {
 
 absl::Status PrefetchWindow::Plan(Leaves& leaves, Owners& owners) {
   for (size_t item = 0; item < items_.size(); ++item) {
-    for (const View& view : items_[item]) {
-      IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
-      IXFORM_ASSIGN_OR_RETURN(const Array array, Array::Allocate(view.dtype(), view.shape()));
-      arrays_[item].push_back(array);
+    for (size_t i = 0; i < items_[item].size(); ++i) {
+      const View& view = items_[item][i];
+      const Array& array = arrays_[item][i];
       IXFORM_RETURN_IF_ERROR(leaves.Add(
           *view.source(),
           {view.transform(),

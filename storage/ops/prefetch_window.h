@@ -35,6 +35,7 @@ class PrefetchWindow {
   // For each leaf, the item of each of its transfers.
   using Owners = std::vector<std::vector<size_t>>;
 
+  absl::Status Allocate();
   absl::Status Read();
   absl::Status Plan(Leaves& leaves, Owners& owners);
   absl::Status ReadReporting(const Leaves& leaves, const Owners& owners);
