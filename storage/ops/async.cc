@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ixform/storage/base/task.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform {
 
@@ -11,7 +12,18 @@ using internal::Submit;
 using internal::Task;
 
 Future<Array> ReadAsync(View view) {
-  return Submit<Array>([view = std::move(view)] { return view.Read(); }, AtExit::kCancel);
+  if (view.dtype().is_variable_length())
+    return Submit<Array>([view = std::move(view)] { return view.Read(); }, AtExit::kCancel);
+  // On the caller's thread, since malloc keeps freed memory apart for each thread that took it.
+  absl::StatusOr<Array> array = internal::NoThrow([&]() -> absl::StatusOr<Array> {
+    IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
+    return Array::Allocate(view.dtype(), view.shape());
+  });
+  auto read = [view = std::move(view), array = std::move(array)]() -> absl::StatusOr<Array> {
+    if (array.ok()) IXFORM_RETURN_IF_ERROR(view.ReadInto(array->ref()));
+    return array;
+  };
+  return Submit<Array>(std::move(read), AtExit::kCancel);
 }
 
 Future<void> ReadIntoAsync(View view, const ArrayRef& target, std::shared_ptr<const void> owner) {
