@@ -51,10 +51,13 @@ std::shared_ptr<Link> Link::To(std::string_view origin) {
 void Link::Record(Time start, Time end, Seconds latency, Index bytes) {
   const std::scoped_lock lock(Mutex());
   // Queues only ever add to a wait and take from a rate. So a better figure is believed at once,
-  // and a worse one slowly.
+  // and a worse one slowly. A request that came behind others says nothing worse about the latency:
+  // believing it would merge more gaps, whose bytes would lengthen the queue again.
   const double wait = std::max(latency.count(), 1e-6);
-  speed_.latency = speed_.latency > 0 ? std::min(wait, speed_.latency * 1.01) : wait;
-  if (start > burst_end_ || burst_end_ - burst_start_ > kLongestBurst) {
+  const bool is_first = start > burst_end_;
+  const double most = speed_.latency * (is_first ? 1.1 : 1);
+  speed_.latency = most > 0 ? std::min(wait, most) : wait;
+  if (is_first || burst_end_ - burst_start_ > kLongestBurst) {
     if (burst_bytes_ >= kTellingBytes) speed_.bandwidth *= 0.9;
     burst_start_ = start;
     burst_bytes_ = 0;

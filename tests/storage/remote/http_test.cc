@@ -265,6 +265,24 @@ TEST(HttpWave, SuitsItsRequestsToTheLink) {
   EXPECT_LT(near.LongestRange(), link.speed().LongestRange());
 }
 
+TEST(HttpWave, TakesALongerWayButNotAQueueForLatency) {
+  using std::chrono::milliseconds;
+  ixform::internal::Link link;
+  ixform::internal::Link::Time start = std::chrono::steady_clock::now();
+  // The replies to 100 requests queue on a link of 100 MB/s.
+  const auto send_waves = [&](milliseconds latency) {
+    for (int wave = 0; wave < 20; ++wave, start += std::chrono::seconds(1)) {
+      for (milliseconds queued{1}; queued <= milliseconds(100); ++queued)
+        link.Record(start, start + latency + queued, latency + queued, 100'000);
+    }
+  };
+  send_waves(milliseconds(20));
+  EXPECT_NEAR(link.speed().latency, 0.021, 1e-6);
+  EXPECT_NEAR(link.speed().bandwidth, 1e8, 2.1e7);
+  send_waves(milliseconds(80));
+  EXPECT_NEAR(link.speed().latency, 0.081, 1e-6);
+}
+
 TEST(DefaultContext, SaysWhatToAddForAUrl) {
   EXPECT_THAT(Open("http://127.0.0.1/a.zarr"), FailsWith(kUnimplemented, "AddRemoteStores"));
 }
