@@ -106,7 +106,7 @@ absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers,
   IXFORM_RETURN_IF_ERROR(queue.Start(transfers, array_.grid));
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<ChunkFinder> finder, StartRead(queue.size()));
   const ReadState state(array_, *finder, std::max(chunks, queue.size()));
-  return queue.ForEach(state.Width(state.chunks), [&](const ChunkWork& work) {
+  const auto read = [&](const ChunkWork& work) {
     Progress by_part;
     if (progress) {
       by_part = [&](size_t part, Index elements) {
@@ -114,7 +114,8 @@ absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers,
       };
     }
     return ReadObject(state, work.chunk(), work.Localize(), by_part);
-  });
+  };
+  return queue.ForEach(state.Width(state.chunks), read, /*will_wait=*/state.is_remote());
 }
 
 }  // namespace ixform::internal

@@ -1,6 +1,7 @@
 #include "ixform/storage/chunked/chunk_queue.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 
 #include "ixform/storage/base/parallel.h"
@@ -58,16 +59,18 @@ std::vector<ChunkWork> ChunkQueue::Take(Index most) {
 }
 
 absl::Status ChunkQueue::ForEach(Parallelism width,
-                                 absl::FunctionRef<absl::Status(const ChunkWork&)> visit) {
+                                 absl::FunctionRef<absl::Status(const ChunkWork&)> visit,
+                                 bool will_wait) {
   // Neighbouring chunks fill the same pages and cache lines, so a thread takes several together
   // while there are plenty.
   constexpr Index kLargestBatch = 16;
   std::mutex mutex;
+  std::atomic<bool> has_visited = false;
   return RunSteps(size_ > 1 ? width : 1, [&]() -> absl::StatusOr<bool> {
     std::unique_lock lock(mutex);
-    // The first chunk shows whether the threads will wait, and so how many will share the rest.
-    const Index threads = HasWaitedForIo() ? width.total : width.busy;
-    const Index most = taken_ == 0 ? 1 : kLargestBatch;
+    // A finished visit shows whether the threads will wait, and so how many will share the rest.
+    const Index most = has_visited ? kLargestBatch : 1;
+    const Index threads = will_wait || HasWaitedForIo() ? width.total : width.busy;
     const std::vector<ChunkWork> batch =
         Take(std::clamp<Index>((size_ - taken_) / (2 * threads), 1, most));
     const bool more = taken_ < size_;
@@ -76,6 +79,7 @@ absl::Status ChunkQueue::ForEach(Parallelism width,
       IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
       IXFORM_RETURN_IF_ERROR(visit(work));
     }
+    has_visited = true;
     return more;
   });
 }

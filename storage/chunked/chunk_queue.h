@@ -36,8 +36,9 @@ class ChunkQueue {
   // Removes up to `most` chunks. Not thread-safe.
   std::vector<ChunkWork> Take(Index most);
 
-  // Runs `visit` on every chunk.
-  absl::Status ForEach(Parallelism width, absl::FunctionRef<absl::Status(const ChunkWork&)> visit);
+  // Runs `visit` on every chunk. `will_wait` says that most visits wait, even if the first do not.
+  absl::Status ForEach(Parallelism width, absl::FunctionRef<absl::Status(const ChunkWork&)> visit,
+                       bool will_wait = false);
 
  private:
   const Transfer* only_ = nullptr;

@@ -66,6 +66,21 @@ TEST(Executor, KeepsManyRequestsInFlightOnOneCore) {
   EXPECT_EQ(ValuesOf(view), Ramp(64));
 }
 
+TEST(Executor, SendsAllRequestsAtOnceThoughTheFirstChunksAreCached) {
+  Context context;
+  context.set_threads(1);
+  context.set_cache_bytes(1 << 20);
+  const auto store = std::make_shared<FarStore>(16);
+  const View view = Counting({32}, {.chunks = {2}}, store, context);
+  EXPECT_EQ(ValuesOf(At(view, "[:4]")), Ramp(4));
+  store->Reset();
+  store->before_request = [&](std::string_view, Index) {
+    return Await([&] { return store->requests >= 14; });
+  };
+  EXPECT_EQ(ValuesOf(view), Ramp(32));
+  EXPECT_EQ(store->requests, 14);
+}
+
 TEST(Executor, BoundsRequestsAcrossOperations) {
   const auto store = std::make_shared<FarStore>(3);
   const View view = Counting({40}, {.chunks = {1}}, store);
