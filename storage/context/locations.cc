@@ -1,9 +1,9 @@
 #include "ixform/storage/context/locations.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "ixform/storage/context/context_state.h"
 #include "ixform/transform/internal/status.h"
@@ -17,10 +17,11 @@ constexpr std::string_view kAfterScheme = "://";
 std::string PercentDecode(std::string_view text) {
   std::string decoded;
   while (!text.empty()) {
-    std::string byte;
+    unsigned char byte = 0;
     const bool is_escape =
-        text[0] == '%' && text.size() >= 3 && absl::HexStringToBytes(text.substr(1, 2), &byte);
-    decoded += is_escape ? byte[0] : text[0];
+        text[0] == '%' && text.size() >= 3 &&
+        std::from_chars(text.data() + 1, text.data() + 3, byte, 16).ptr == text.data() + 3;
+    decoded += is_escape ? static_cast<char>(byte) : text[0];
     text.remove_prefix(is_escape ? 3 : 1);
   }
   return decoded;
