@@ -5,20 +5,20 @@ import sys
 import tempfile
 
 import numpy as np
-from system import noise, peak_megabytes, seconds
+from system import Figures, noise, peak_megabytes, seconds
 
 import ixform
 
 
-def make_slice_and_pickle(folder):
-    def cost(length):
+def make_slice_and_pickle(folder: str) -> Figures:
+    def cost(length: int) -> float:
         view = ixform.create(folder, length, "i2", 1000, overwrite=True, sync=False)
         return seconds(lambda: pickle.dumps(view.roll(7, 0).pad(3, "reflect").windows(4, 0)[5:]))
 
     yield "a stack on 10^12 elements, over one on 10^4", cost(10**12) / cost(10**4), 2
 
 
-def against_numpy(folder):
+def against_numpy(folder: str) -> Figures:
     view = ixform.create(folder, (64, 512, 512), "i2", (1, 512, 512), sync=False)
     view.write(noise(view.shape, "i2"))
     scale = np.float32(0.01)
@@ -26,7 +26,7 @@ def against_numpy(folder):
     yield "rescale, over a read and NumPy", seconds(view.rescale(scale, 1).read) / by_hand, 1
 
 
-def downsample_memory(folder):
+def downsample_memory(folder: str) -> Figures:
     ixform.create(folder, (512, 1000, 1000), "u2", (64, 100, 100), fill_value=1)
     opening = f"import ixform; view = ixform.open({folder!r})"
     idle = peak_megabytes(sys.executable, "-c", opening)

@@ -57,7 +57,7 @@ def sparse_batches(folder: Path, url: str) -> Job:
     anndata.io.write_elem(zarr.open_group(folder / "a", mode="w"), "X", matrix)
     batches = [np.sort(RANDOM.choice(20_000, 256, replace=False)) for _ in range(8)]
     ours = ixform.open_csr(folder / "a/X")
-    theirs = anndata.io.sparse_dataset(zarr.open_group(folder / "a/X", mode="r"))
+    theirs: Any = anndata.io.sparse_dataset(zarr.open_group(folder / "a/X", mode="r"))
     return (
         lambda: np.concatenate([each.data for each in ixform.prefetch(ours[b] for b in batches)]),
         "AnnData",

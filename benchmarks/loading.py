@@ -29,24 +29,24 @@ print(peak() - before)
 """
 
 
-def make_samples(path, count):
+def make_samples(path: Path, count: int) -> None:
     """Samples of 64 KiB, four to a chunk."""
     values = np.random.default_rng(0).integers(32, size=(count, 256, 256), dtype="u1")
     ixform.create(path, values.shape, "u1", chunks=(4, 256, 256), sync=False).write(values)
 
 
-def memory(folder):
+def memory(folder: Path) -> bool:
     make_samples(folder / "a", 1024)
     is_met = True
     for batches in 60, 600:
-        words = [sys.executable, "-c", LOOP, folder / "a", str(batches), str(BUDGET)]
+        words = [sys.executable, "-c", LOOP, str(folder / "a"), str(batches), str(BUDGET)]
         growth = int(subprocess.check_output(words))
         print(f"{batches} batches of 4 MiB in {BUDGET // MIB} MiB: peak {growth / MIB:.0f} MiB")
         is_met &= growth <= BUDGET + ALLOWANCE
     return is_met
 
 
-def hidden_waiting(folder):
+def hidden_waiting(folder: Path) -> bool:
     from servers import FileServer
 
     make_samples(folder / "a", 1024)
@@ -70,7 +70,7 @@ def hidden_waiting(folder):
     return hidden >= 0.9
 
 
-def main(names):
+def main(names: list[str]) -> None:
     goals = {"memory": memory, "hidden_waiting": hidden_waiting}
     missed = []
     for name in names or goals:

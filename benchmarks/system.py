@@ -1,4 +1,4 @@
-"""Goals that need files, a server or a process of their own: system.py [NAME...]"""
+"""Figures that need files, a server or a process of their own: system.py [NAME...]"""
 
 import multiprocessing
 import os
@@ -7,26 +7,32 @@ import sys
 import tempfile
 import time
 import timeit
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 import ixform
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests/python"))
 
+# What was measured, its value, and its bound.
+Figures = Iterator[tuple[str, float, float]]
 
-def seconds(call, repeat=15):
+
+def seconds(call: Callable[[], object], repeat: int = 15) -> float:
     return float(np.median(timeit.repeat(call, number=1, repeat=repeat)))
 
 
-def noise(shape, dtype):
+def noise(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
     return np.random.default_rng(0).integers(32, size=shape, dtype="u1").astype(dtype)
 
 
-def peak_megabytes(*command):
+def peak_megabytes(*command: str | Path) -> float:
     """A small process starts the command, since a child inherits its parent's peak."""
     child = "os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])"
     program = f"import os, sys; print(os.wait4({child}, 0)[2].ru_maxrss)"
@@ -34,7 +40,7 @@ def peak_megabytes(*command):
     return kibibytes * 1024 / 1e6
 
 
-def http_latency(folder):
+def http_latency(folder: Path) -> Figures:
     from servers import FileServer
 
     ixform.create(folder / "a", (256, 1000), "i4", (1, 1000), sync=False).write(1)
@@ -45,7 +51,7 @@ def http_latency(folder):
     yield "256 chunks at 20 ms each, over 256 round trips", taken / (256 * 0.02), 0.1
 
 
-def hdf5(folder):
+def hdf5(folder: Path) -> Figures:
     with h5py.File(folder / "f.h5", "w") as file:
         for count in 10**3, 10**6:
             file.create_dataset(str(count), data=np.arange(4 * count), chunks=(4,))
@@ -57,13 +63,13 @@ def hdf5(folder):
     yield "[:3:2] over [:2]", seconds(frames[:3:2].read, 200) / seconds(frames[:2].read, 200), 1.5
 
 
-def read_memory(folder):
+def read_memory(folder: Path) -> Figures:
     view = ixform.create(
         folder / "a", (1000, 500, 500), "f4", (4, 250, 250), (100, 500, 500), sync=False
     )
     view.write(noise((500, 500), "f4"))
 
-    def beyond_the_result(rows):
+    def beyond_the_result(rows: int) -> float:
         program = f"import ixform; ixform.open({str(folder / 'a')!r})[:{rows}].read()"
         return peak_megabytes(sys.executable, "-c", program) - rows
 
@@ -72,7 +78,7 @@ def read_memory(folder):
         yield f"MB beyond a result of {rows} MB", beyond_the_result(rows) - idle, 16
 
 
-def copy_memory(folder):
+def copy_memory(folder: Path) -> Figures:
     frames = ixform.create(folder / "frames", (1000, 1000, 1000), "f4", (1, 1000, 1000), sync=False)
     frames.write(noise((1000, 1000), "f4"))
     command = ROOT / "bazel-bin/cli/ixform", "copy", folder / "frames", folder / "series"
@@ -85,7 +91,7 @@ def copy_memory(folder):
     yield f"peak MB of a 4 GB copy with --memory 256M, in {taken:.0f} s", peak, 384
 
 
-def advice(folder):
+def advice(folder: Path) -> Figures:
     shapes = [(1, 2088, 2784, 1), (1, 1044, 1392, 1), (1, 1044, 928, 1), (1, 522, 696, 1)]
     keys = np.s_[:, 1024:1536, 1024:2048], np.s_[4:20]
     frame = noise((4176, 5568, 1), "i2")
