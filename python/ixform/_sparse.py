@@ -69,7 +69,7 @@ class CsrView:
         return tuple(wrap(view) for view in self._core.locate())
 
     def _assemble(self, arrays: Sequence[NDArray[Any]]) -> Any:
-        import scipy.sparse  # type: ignore[import-untyped]
+        import scipy.sparse
 
         offsets, indices, values = arrays
         # SciPy trusts them, and would write outside its arrays.

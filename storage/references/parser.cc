@@ -100,8 +100,9 @@ class Parser {
     if (!document.is_object()) return InvalidArgument("the references are not a JSON object");
     // In version 0 this would be a key, whose value is no number.
     const Json& version = Member(document, "version");
-    if (version.is_number()) {
-      if (version != 1)
+    const bool is_quoted_one = version == "1" && Member(document, "refs").is_object();
+    if (version.is_number() || is_quoted_one) {
+      if (version != 1 && !is_quoted_one)
         return Unsupported("references of version ", Brief(version), " are unknown");
       IXFORM_RETURN_IF_ERROR(AddVersion1(document));
     } else {

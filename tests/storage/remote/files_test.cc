@@ -208,6 +208,7 @@ TEST(References, AreRefusedWithTheCause) {
       {R"({"a": ["f", 1]})", "[url, offset, length]"},
       {R"({"a": "base64:!"})", "base64"},
       {R"({"version": 1, "refs": {"a": ["{{u}}"]}})", "named \"u\""},
+      {R"({"version": "1", "refs": {"a": ["{{u}}"]}})", "named \"u\""},
       {R"json({"version": 1, "refs": {"a": ["{{f(c=1)}}"]}})json", "Jinja"},
       {R"({"version": 1, "refs": {"a": ["{% if x %}"]}})", "Jinja"},
       {R"({"version": 1, "templates": {"u": "{{u}}"}, "refs": {"a": ["{{u}}"]}})", "Jinja"},
