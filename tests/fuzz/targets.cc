@@ -38,6 +38,16 @@ bool SelectionText(std::string_view input) {
   return view.ok() && ReadSome(*view);
 }
 
+// A downsampled element of a grown view may rightly take any amount of work, so that is not read.
+bool ComputedSteps(std::string_view input) {
+  static const std::vector<int16_t> values(size_t{4} * 50 * 3, 7);
+  const absl::StatusOr<View> view =
+      FromArray(MakeArrayRef(values.data(), {4, 50, 3})).value().Select(input);
+  const size_t grown = std::min(input.find("pad"), input.find("windows"));
+  return view.ok() &&
+         (input.find("downsample", grown) != std::string_view::npos || ReadSome(*view));
+}
+
 bool ReadStored(const std::map<std::string, std::string_view>& objects) {
   const std::shared_ptr<Store> store = MakeMemoryStore();
   for (const auto& [key, value] : objects) {
@@ -117,7 +127,7 @@ const std::map<std::string_view, FuzzTarget>& FuzzTargets() {
   static const auto* const targets = new std::map<std::string_view, FuzzTarget>{
       {"selection", SelectionText},        {"metadata", Metadata}, {"shard_index", ShardIndex},
       {"group", ConsolidatedGroup},        {"npy", File<AddNpy>},  {"netcdf", File<AddNetcdf>},
-      {"references", File<AddReferences>}, {"zip", File<AddZip>}};
+      {"references", File<AddReferences>}, {"zip", File<AddZip>},  {"steps", ComputedSteps}};
   return *targets;
 }
 
