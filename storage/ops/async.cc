@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ixform/storage/base/task.h"
+#include "ixform/storage/view/leaves.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -12,15 +13,13 @@ using internal::Submit;
 using internal::Task;
 
 Future<Array> ReadAsync(View view) {
-  if (view.dtype().is_variable_length())
-    return Submit<Array>([view = std::move(view)] { return view.Read(); }, AtExit::kCancel);
   // On the caller's thread, since malloc keeps freed memory apart for each thread that took it.
-  absl::StatusOr<Array> array = internal::NoThrow([&]() -> absl::StatusOr<Array> {
-    IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
-    return Array::Allocate(view.dtype(), view.shape());
-  });
+  absl::StatusOr<Array> array = internal::NoThrow([&] { return internal::AllocateResult(view); });
   auto read = [view = std::move(view), array = std::move(array)]() -> absl::StatusOr<Array> {
-    if (array.ok()) IXFORM_RETURN_IF_ERROR(view.ReadInto(array->ref()));
+    IXFORM_RETURN_IF_ERROR(array.status());
+    internal::Leaves leaves;
+    IXFORM_RETURN_IF_ERROR(AddTransfer(leaves, view, array->ref(), array->strings()));
+    IXFORM_RETURN_IF_ERROR(leaves.Read());
     return array;
   };
   return Submit<Array>(std::move(read), AtExit::kCancel);

@@ -65,8 +65,7 @@ absl::StatusOr<std::optional<std::vector<Array>>> PrefetchWindow::Take(size_t it
 absl::Status PrefetchWindow::Allocate() {
   for (size_t item = 0; item < items_.size(); ++item) {
     for (const View& view : items_[item]) {
-      IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
-      IXFORM_ASSIGN_OR_RETURN(Array array, Array::Allocate(view.dtype(), view.shape()));
+      IXFORM_ASSIGN_OR_RETURN(Array array, AllocateResult(view));
       arrays_[item].push_back(std::move(array));
     }
   }
@@ -93,12 +92,8 @@ absl::Status PrefetchWindow::Read() {
 absl::Status PrefetchWindow::Plan(Leaves& leaves, Owners& owners) {
   for (size_t item = 0; item < items_.size(); ++item) {
     for (size_t i = 0; i < items_[item].size(); ++i) {
-      const View& view = items_[item][i];
       const Array& array = arrays_[item][i];
-      IXFORM_RETURN_IF_ERROR(leaves.Add(
-          *view.source(),
-          {view.transform(),
-           {array.data(), array.ref().byte_strides, FromOrigin(view.domain()), array.strings()}}));
+      IXFORM_RETURN_IF_ERROR(AddTransfer(leaves, items_[item][i], array.ref(), array.strings()));
     }
     owners.resize(leaves.all().size());
     for (size_t leaf = 0; leaf < owners.size(); ++leaf)

@@ -98,16 +98,13 @@ class Parser {
  public:
   absl::StatusOr<ReferenceSet> Parse(const Json& document) && {
     if (!document.is_object()) return InvalidArgument("the references are not a JSON object");
-    // In version 0 this would be a key, whose value is no number.
+    // In version 0 this would be a key, whose value is no number but may be any text.
     const Json& version = Member(document, "version");
-    const bool is_quoted_one = version == "1" && Member(document, "refs").is_object();
-    if (version.is_number() || is_quoted_one) {
-      if (version != 1 && !is_quoted_one)
-        return Unsupported("references of version ", Brief(version), " are unknown");
-      IXFORM_RETURN_IF_ERROR(AddVersion1(document));
-    } else {
-      IXFORM_RETURN_IF_ERROR(AddAll(document));
-    }
+    const bool is_version_1 =
+        version == 1 || (version == "1" && Member(document, "refs").is_object());
+    if (version.is_number() && !is_version_1)
+      return Unsupported("references of version ", Brief(version), " are unknown");
+    IXFORM_RETURN_IF_ERROR(is_version_1 ? AddVersion1(document) : AddAll(document));
     return std::move(set_);
   }
 

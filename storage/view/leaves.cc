@@ -38,6 +38,18 @@ absl::Status CheckInside(const IndexTransform& transform, const IndexDomain& dom
 
 }  // namespace
 
+absl::StatusOr<Array> AllocateResult(const View& view) {
+  IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
+  return Array::Allocate(view.dtype(), view.shape());
+}
+
+absl::Status AddTransfer(Leaves& leaves, const View& view, const ArrayRef& array,
+                         StringPool* strings) {
+  return leaves.Add(
+      *view.source(),
+      {view.transform(), {array.data, array.byte_strides, FromOrigin(view.domain()), strings}});
+}
+
 absl::StatusOr<const Source*> EnterMember(const Source& source, MemberTransfer& routed) {
   IndexTransform& selection = routed.transfer.source;
   if (routed.member >= source.members().size() ||

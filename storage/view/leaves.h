@@ -48,6 +48,13 @@ class Leaves {
   std::vector<std::shared_ptr<Sink>> sinks_;  // Each comes after the one that it feeds.
 };
 
+// An array for all of a view's elements, not yet read.
+absl::StatusOr<Array> AllocateResult(const View& view);
+
+// Pairs all of a view with an array of its shape.
+absl::Status AddTransfer(Leaves& leaves, const View& view, const ArrayRef& array,
+                         StringPool* strings);
+
 // Checks a routed transfer against its member, and restates it for that member's source.
 absl::StatusOr<const Source*> EnterMember(const Source& source, MemberTransfer& routed);
 

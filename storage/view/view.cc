@@ -39,13 +39,6 @@ absl::StatusOr<Transfer> Pair(const View& view, const ConstArrayRef& array) {
 }
 
 // The array has the view's shape.
-absl::Status AddTransfer(Leaves& leaves, const View& view, const ArrayRef& array,
-                         StringPool* strings) {
-  return leaves.Add(*view.source(), {view.transform(),
-                                     {array.data, array.byte_strides,
-                                      internal::FromOrigin(view.domain()), strings}});
-}
-
 class MemorySource final : public Source {
  public:
   MemorySource(SourceInfo info, ArrayRef array, std::shared_ptr<const void> owner)
@@ -170,8 +163,7 @@ absl::StatusOr<std::vector<Array>> ReadBatch(absl::Span<const View> views) {
     std::vector<Array> arrays;
     Leaves leaves;
     for (const View& view : views) {
-      IXFORM_RETURN_IF_ERROR(view.domain().CountElements().status());
-      IXFORM_ASSIGN_OR_RETURN(Array array, Array::Allocate(view.dtype(), view.shape()));
+      IXFORM_ASSIGN_OR_RETURN(Array array, internal::AllocateResult(view));
       IXFORM_RETURN_IF_ERROR(AddTransfer(leaves, view, array.ref(), array.strings()));
       arrays.push_back(std::move(array));
     }
