@@ -47,7 +47,8 @@ ixform_library(transform FOLDERS transform PUBLIC absl::algorithm_container absl
 ixform_library(resolve FOLDERS resolve USES transform)
 
 if(IXFORM_STORAGE)
-  set(floors base element scatter store codec context view chunked zarr npy ops)
+  set(floors base element scatter store codec context view compute chunked zarr npy open dataset copy
+    stream)
   list(TRANSFORM floors PREPEND storage/)
   ixform_library(storage FOLDERS ${floors} USES resolve
     PUBLIC Threads::Threads absl::cleanup absl::crc32c absl::flat_hash_map absl::flat_hash_set

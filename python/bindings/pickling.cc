@@ -14,7 +14,7 @@
 #include <iterator>
 
 #include "ixform/storage/base/json_text.h"
-#include "ixform/storage/view/recipes.h"
+#include "ixform/storage/open/recipes.h"
 #include "ixform/transform/internal/sequence.h"
 #include "ixform/transform/internal/status.h"
 #include "python/bindings/support.h"

@@ -4,7 +4,7 @@
 
 #include "gtest/gtest.h"
 #include "ixform/storage/blocks.h"
-#include "ixform/storage/view/recipes.h"
+#include "ixform/storage/open/recipes.h"
 #include "ixform/testing/computed/chains.h"
 #include "tests/storage/support.h"
 

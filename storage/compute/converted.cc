@@ -1,4 +1,4 @@
-#include "ixform/storage/view/converted.h"
+#include "ixform/storage/compute/converted.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "ixform/storage/ops/gathered_object.h"
+#include "ixform/storage/stream/gathered_object.h"
 
 #include <algorithm>
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
+#include "ixform/storage/copy/copy_route.h"
 #include "ixform/storage/create.h"
-#include "ixform/storage/ops/copy_route.h"
 #include "ixform/storage/zarr/create.h"
 
 namespace ixform::internal {

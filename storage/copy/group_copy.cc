@@ -1,9 +1,9 @@
-#include "ixform/storage/ops/group_copy.h"
+#include "ixform/storage/copy/group_copy.h"
 
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
-#include "ixform/storage/ops/copy_metadata.h"
+#include "ixform/storage/copy/copy_metadata.h"
 #include "ixform/storage/zarr/attributes.h"
 #include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/group_editor.h"

@@ -1,4 +1,4 @@
-#include "ixform/storage/ops/prefetch_window.h"
+#include "ixform/storage/stream/prefetch_window.h"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "ixform/storage/ops/array_copy.h"
+#include "ixform/storage/copy/array_copy.h"
 
 namespace ixform::internal {
 

@@ -1,4 +1,4 @@
-#include "ixform/storage/ops/copy_route.h"
+#include "ixform/storage/copy/copy_route.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "ixform/storage/ops/find_file.h"
+#include "ixform/storage/open/find_file.h"
 
 #include <algorithm>
 

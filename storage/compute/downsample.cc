@@ -1,4 +1,4 @@
-#include "ixform/storage/view/downsample.h"
+#include "ixform/storage/compute/downsample.h"
 
 #include <algorithm>
 #include <bit>

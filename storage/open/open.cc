@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "ixform/storage/context/locations.h"
-#include "ixform/storage/ops/find_file.h"
+#include "ixform/storage/open/find_file.h"
 #include "ixform/storage/zarr/zarr.h"
 #include "ixform/transform/internal/status.h"
 

@@ -1,12 +1,12 @@
-#include "ixform/storage/view/recipes.h"
+#include "ixform/storage/open/recipes.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "ixform/storage/compute/converted.h"
+#include "ixform/storage/compute/downsample.h"
 #include "ixform/storage/view/concat.h"
-#include "ixform/storage/view/converted.h"
-#include "ixform/storage/view/downsample.h"
 #include "ixform/storage/view/full.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/straighten.h"

@@ -1,4 +1,4 @@
-#include "ixform/storage/ops/write_buffer.h"
+#include "ixform/storage/stream/write_buffer.h"
 
 #include <algorithm>
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "absl/strings/escaping.h"
+#include "ixform/storage/compute/converted.h"
 #include "ixform/storage/element/numbers.h"
-#include "ixform/storage/view/converted.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/transform/internal/status.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "ixform/storage/interrupt.h"
-#include "ixform/storage/ops/prefetch_window.h"
+#include "ixform/storage/stream/prefetch_window.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 

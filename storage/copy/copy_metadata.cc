@@ -1,9 +1,9 @@
-#include "ixform/storage/ops/copy_metadata.h"
+#include "ixform/storage/copy/copy_metadata.h"
 
 #include <algorithm>
 
 #include "ixform/storage/chunked/object_writer.h"
-#include "ixform/storage/ops/missing_values.h"
+#include "ixform/storage/copy/missing_values.h"
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/compose.h"
 #include "ixform/transform/internal/arithmetic.h"

@@ -11,7 +11,7 @@
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/future.h"
-#include "ixform/storage/ops/gathered_object.h"
+#include "ixform/storage/stream/gathered_object.h"
 
 namespace ixform::internal {
 

@@ -1,4 +1,4 @@
-#include "ixform/storage/ops/missing_values.h"
+#include "ixform/storage/copy/missing_values.h"
 
 #include <cmath>
 #include <cstring>

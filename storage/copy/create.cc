@@ -1,8 +1,8 @@
 #include "ixform/storage/create.h"
 
 #include "ixform/storage/context/locations.h"
-#include "ixform/storage/ops/array_copy.h"
-#include "ixform/storage/ops/group_copy.h"
+#include "ixform/storage/copy/array_copy.h"
+#include "ixform/storage/copy/group_copy.h"
 #include "ixform/storage/zarr/create.h"
 #include "ixform/storage/zarr/group_editor.h"
 #include "ixform/transform/internal/status.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ixform/storage/compute/call_text.h"
 #include "ixform/storage/view.h"
-#include "ixform/storage/view/call_text.h"
 #include "ixform/storage/view/names.h"
 #include "ixform/transform/internal/status.h"
 

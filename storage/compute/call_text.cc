@@ -1,4 +1,4 @@
-#include "ixform/storage/view/call_text.h"
+#include "ixform/storage/compute/call_text.h"
 
 #include <algorithm>
 

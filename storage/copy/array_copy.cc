@@ -1,11 +1,11 @@
-#include "ixform/storage/ops/array_copy.h"
+#include "ixform/storage/copy/array_copy.h"
 
 #include <algorithm>
 #include <set>
 
 #include "ixform/storage/base/memory_limit.h"
+#include "ixform/storage/copy/copy_metadata.h"
 #include "ixform/storage/open.h"
-#include "ixform/storage/ops/copy_metadata.h"
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/zarr/array.h"
