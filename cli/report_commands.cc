@@ -60,7 +60,7 @@ Report DescribeArray(const View& view) {
           {"bytes", internal::SaturatingProduct(view.shape(), info.dtype.item_size())},
           {"fill_value", info.fill_value},
           {"codecs", info.codecs},
-          {"attributes", info.attributes},
+          {"attributes", info.attributes.AsStored()},
           {"notes", info.notes}};
 }
 
@@ -118,10 +118,10 @@ absl::Status RunInfo(const Arguments& arguments) {
     return absl::OkStatus();
   }
   const auto& group = std::get<Group>(node.value);
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> members, group.list_members());
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> members, group.ListMembers());
   Print({{"kind", "group"},
-         {"format", group.format},
-         {"attributes", group.attributes},
+         {"format", group.info().format},
+         {"attributes", group.info().attributes.AsStored()},
          {"members", members}},
         arguments.json);
   return absl::OkStatus();

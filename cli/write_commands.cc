@@ -67,7 +67,8 @@ absl::Status RunCopy(const Arguments& arguments) {
                                                       {.missing = arguments.missing}));
   if (const Group* group = std::get_if<Group>(&source.value)) {
     if (!arguments.selection.empty())
-      return absl::InvalidArgumentError(group->location + " is a group, which takes no selection");
+      return absl::InvalidArgumentError(group->info().location +
+                                        " is a group, which takes no selection");
     IXFORM_ASSIGN_OR_RETURN(const CopyOptions options, ToCopyOptions(arguments, DataType()));
     return Copy(*group, arguments.target, options, CommandContext()).status();
   }

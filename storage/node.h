@@ -1,81 +1,47 @@
 // What a location holds: an array or a group.
+//
+//   absl::StatusOr<Group> era5 = OpenGroup("era5.zarr");
+//   absl::StatusOr<View> temperature = era5->OpenArray("surface/temperature");
 
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/context.h"
+#include "ixform/storage/group_source.h"
+#include "ixform/storage/open_options.h"
 #include "ixform/storage/view.h"
 
 namespace ixform {
 
-struct CreateOptions;
-struct Group;
-
-// What reading a chunk that is not stored does.
-enum class Missing : std::uint8_t { kFill, kRaise };
-
-struct OpenOptions {
-  bool writable = false;
-
-  // Whether a write to local files is on the disk when it returns. It is atomic either way.
-  bool sync = true;
-
-  Missing missing = Missing::kFill;
-
-  // Whether a Zarr group's members are listed and opened from its consolidated metadata, where it
-  // has some. That takes no further request, but other programs may have left it out of date.
-  bool consolidated = false;
-};
-
-namespace internal {
-
-// How a format changes one of its groups. See Group for the meanings.
-class GroupEditor {
+// Arrays and groups, by name. Groups are cheap to copy and safe to share between threads.
+class Group {
  public:
-  virtual ~GroupEditor() = default;
+  // The source must not be null.
+  explicit Group(std::shared_ptr<const GroupSource> source) : source_(std::move(source)) {}
 
-  virtual absl::StatusOr<Group> CreateGroup(const std::string& path,
-                                            const nlohmann::json& attributes) const = 0;
-  virtual absl::StatusOr<View> CreateArray(const std::string& path, IndexSpan shape,
-                                           const DataType& dtype,
-                                           const CreateOptions& options) const = 0;
+  const std::shared_ptr<const GroupSource>& source() const { return source_; }
+  const GroupInfo& info() const { return source_->info(); }
 
-  // Returns all the attributes as they are afterwards.
-  virtual absl::StatusOr<nlohmann::json> UpdateAttributes(const nlohmann::json& changes) const = 0;
-  virtual absl::Status Consolidate() const = 0;
-};
+  // The names of the arrays and groups that are stored directly below, sorted.
+  absl::StatusOr<std::vector<std::string>> ListMembers() const;
 
-}  // namespace internal
+  // Those that a dataset has, in the file's order: in netCDF-4, without its bookkeeping.
+  absl::StatusOr<std::vector<std::string>> ListVariables() const;
 
-struct Group {
-  std::string format;
-  std::string location;
-  nlohmann::json attributes = nlohmann::json::object();
-
-  // The names of the arrays and groups directly below, sorted.
-  std::function<absl::StatusOr<std::vector<std::string>>()> list_members;
-
-  // Opens a member, or something further below, as in "surface/temperature".
-  std::function<absl::StatusOr<Node>(const std::string& path)> open_member;
-
-  std::optional<NetcdfInfo> netcdf;
-
-  // If set, the variables and groups that netCDF sees among the members, in the file's order.
-  std::function<absl::StatusOr<std::vector<std::string>>()> list_netcdf_members;
-
-  // Null unless this is a Zarr group that was created, or opened for writing.
-  std::shared_ptr<const internal::GroupEditor> internal_editor;
+  // These open a member, or something further below, as in "surface/temperature".
+  absl::StatusOr<Node> Open(const std::string& path) const;
+  absl::StatusOr<View> OpenArray(const std::string& path) const;
+  absl::StatusOr<Group> OpenGroup(const std::string& path) const;
 
   // These make a member in the group's own version of Zarr, and any groups on the way to it.
   absl::StatusOr<Group> CreateGroup(const std::string& path,
-                                    const nlohmann::json& group_attributes = {}) const;
+                                    const nlohmann::json& attributes = {}) const;
   absl::StatusOr<View> CreateArray(const std::string& path, IndexSpan shape, const DataType& dtype,
                                    const CreateOptions& options) const;
   absl::StatusOr<View> CreateArray(const std::string& path, IndexSpan shape,
@@ -86,9 +52,16 @@ struct Group {
 
   // Gathers the metadata of everything below into the group's own. Later changes keep it current.
   absl::Status Consolidate() const;
+
+ private:
+  std::shared_ptr<const GroupSource> source_;
 };
 
 struct Node {
+  // Each fails if the node is of the other kind.
+  absl::StatusOr<View> ToArray() const;
+  absl::StatusOr<Group> ToGroup() const;
+
   std::variant<View, Group> value;
 };
 

@@ -23,6 +23,8 @@ namespace ixform {
 // `location` is a path or a URL. Opening reads metadata, and no chunk.
 absl::StatusOr<View> Open(std::string_view location, const Context& context = Context(),
                           const OpenOptions& options = {});
+absl::StatusOr<Group> OpenGroup(std::string_view location, const Context& context = Context(),
+                                const OpenOptions& options = {});
 absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context = Context(),
                               const OpenOptions& options = {});
 

@@ -32,6 +32,8 @@
 #include "ixform/resolve/cost.h"
 #include "ixform/resolve/plan.h"
 #include "ixform/storage/array.h"
+#include "ixform/storage/attributes.h"
+#include "ixform/storage/encoding.h"
 #include "ixform/storage/transfer.h"
 #include "ixform/transform/index_transform.h"
 #include "nlohmann/json.hpp"
@@ -41,22 +43,19 @@ namespace ixform {
 class View;
 struct Recipe;
 
-// An attribute as netCDF has it. JSON alone cannot tell float32 from float64.
-struct Attribute {
+class Source;
+
+// A dimension as its format has it. Unlike labels, these names may repeat.
+struct StoredDimension {
   std::string name;
-  nlohmann::json value;           // One number or text, or else a list of them. NaN is a number.
-  std::optional<DataType> dtype;  // Of numbers. Text, and what came from JSON, has none.
+  bool is_unlimited = false;
 };
 
-// What an array or a group of an HDF5 or netCDF file is in netCDF's terms.
-struct NetcdfInfo {
-  std::vector<std::string> dimensions;  // One for each of an array's. They may repeat, or be empty.
-  std::vector<Attribute> attributes;    // Without those that the format keeps for its own use.
-  std::vector<std::string> unlimited;   // Those of an array's dimensions that can grow.
-  bool contiguous = false;  // Whether the file has it in one piece, whatever chunks are shown.
-};
-
+// All that is known about a source. Its format fills it in, and each wrapper keeps it true.
 struct SourceInfo {
+  // What the stored numbers stand for.
+  absl::StatusOr<Encoding> encoding() const { return Encoding::Of(attributes, dtype); }
+
   IndexDomain domain;  // Starts at 0, with explicit bounds.
   DataType dtype;
   std::optional<ChunkLayout> layout;
@@ -66,10 +65,11 @@ struct SourceInfo {
   std::string location;  // Empty if it has none.
   nlohmann::json fill_value;
   nlohmann::json codecs = nlohmann::json::array();  // {"name", "configuration"}, inside any shard.
-  nlohmann::json attributes = nlohmann::json::object();
+  Attributes attributes;
   std::vector<std::string> notes;  // What was forgiven in the metadata.
 
-  std::optional<NetcdfInfo> netcdf;
+  std::vector<StoredDimension> dimensions;  // One for each, or none where the labels say it all.
+  bool is_contiguous = false;  // Whether a file has it in one piece, whatever chunks are shown.
 
   // Ends the message that refuses a write, as in "HDF5 cannot be written".
   std::string read_only_reason;
@@ -79,12 +79,31 @@ struct SourceInfo {
 
   // Whether the elements come from arrays that are packed differently, which DecodeCf refuses.
   bool mixed_packing = false;
+
+  // That of the file or the metadata, when this was read from it. Empty if unknown.
+  std::string version;
 };
 
 // A transfer from one of a source's members. Its `source` gives indices of that view.
 struct MemberTransfer {
   size_t member;
   Transfer transfer;
+};
+
+// Changes a stored array's metadata. Each method returns the source as it is afterwards.
+class SourceEditor {
+ public:
+  using Edited = absl::StatusOr<std::shared_ptr<const Source>>;
+
+  virtual ~SourceEditor() = default;
+
+  virtual Edited Resize(IndexSpan shape) const = 0;
+
+  // Adds `values`, which have the stored type, after the last index of dimension `axis`.
+  virtual Edited Append(const ConstArrayRef& values, int axis) const = 0;
+
+  // Sets the attributes that `changes` names, and keeps the others.
+  virtual Edited UpdateAttributes(const nlohmann::json& changes) const = 0;
 };
 
 // Transfers are never empty, and lie inside the domain.
@@ -105,18 +124,8 @@ class Source {
   // Of several values for one element, the last transfer's wins, and within it the last in C order.
   virtual absl::Status Write(absl::Span<const Transfer> transfers) const;
 
-  // Changes the stored shape, and returns the source as it is afterwards.
-  virtual absl::StatusOr<std::shared_ptr<const Source>> Resize(IndexSpan shape) const;
-
-  // Adds `values` after the last index of dimension `axis`, and returns the source as it is
-  // afterwards.
-  virtual absl::StatusOr<std::shared_ptr<const Source>> Append(const ConstArrayRef& values,
-                                                               int axis) const;
-
-  // Sets the attributes that `changes` names, keeps the others, and returns the source as it is
-  // afterwards.
-  virtual absl::StatusOr<std::shared_ptr<const Source>> UpdateAttributes(
-      const nlohmann::json& changes) const;
+  // Null if the shape and attributes cannot be changed, as by default. It lives as the source does.
+  virtual const SourceEditor* editor() const { return nullptr; }
 
   // The cells of the layout's objects() that are stored. All others read as the fill value. By
   // default it is Unimplemented.

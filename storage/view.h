@@ -51,6 +51,9 @@ class View {
   int rank() const { return transform_.input_rank(); }
   RankVector<Index> shape() const { return domain().shape(); }
 
+  // The name of each dimension: its label, or the name that its format gives to several.
+  std::vector<std::string> dimension_names() const;
+
   // NumPy's dialect: [], oindex and vindex. See selection.h.
   template <std::convertible_to<Term>... Terms>
   absl::StatusOr<View> Select(Terms&&... terms) const {
@@ -94,6 +97,9 @@ class View {
   // xarray's mask_and_scale, by the attributes _FillValue, missing_value, scale_factor, add_offset
   // and _Unsigned, which the result no longer has.
   absl::StatusOr<View> DecodeCf() const;
+
+  // The stored numbers, with no packing and no missing value.
+  absl::StatusOr<View> Raw() const;
 
   // numpy.pad, with one width for each dimension or one for all. `constant_values` broadcasts to
   // (rank, 2).
@@ -178,13 +184,6 @@ class View {
 
   std::shared_ptr<const Source> source_;
   IndexTransform transform_;
-};
-
-// How to make a source again, in any process.
-struct Recipe {
-  std::string kind;  // "stored", "memory", "concat" and so on, or your own word. Empty if unknown.
-  nlohmann::json arguments;
-  std::vector<View> members;
 };
 
 // A view prints where it looks, its shape and its type, with no I/O. An array prints its values as

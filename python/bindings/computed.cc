@@ -1,11 +1,10 @@
-// Computed views, groups of them, and blocks.
+// Computed views.
 
 #include <nanobind/stl/pair.h>
 
 #include <utility>
 
-#include "ixform/storage/blocks.h"
-#include "ixform/storage/groups.h"
+#include "ixform/storage/view.h"
 #include "ixform/storage/view/names.h"
 #include "python/bindings/support.h"
 
@@ -58,25 +57,6 @@ void BindOperations(nb::module_& module) {
 
 }  // namespace
 
-void BindComputed(nb::module_& module) {
-  BindOperations(module);
-  nb::class_<Blocks>(module, "Blocks")
-      .def_static("create",
-                  [](const View& view, Index memory) {
-                    return Unwrap(Blocks::Create(view, {.memory = memory}));
-                  })
-      .def("next", [](Blocks& self) -> nb::object {
-        const std::optional<Block> block = self.Next();
-        if (!block) return nb::none();
-        return nb::make_tuple(ToTuple(block->origin), ToTuple(block->shape));
-      });
-  module.def("decode_group", [](const Group& group) { return DecodeCf(group); });
-  module.def("concat_groups", [](const std::vector<Group>& groups, const std::string& label) {
-    return Released([&] { return Concat(groups, label); });
-  });
-  module.def("join_members", [](const std::vector<View>& arrays, const std::string& label) {
-    return Unwrap(internal::JoinMembers(arrays, label));
-  });
-}
+void BindComputed(nb::module_& module) { BindOperations(module); }
 
 }  // namespace ixform::python

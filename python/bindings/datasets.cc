@@ -13,24 +13,37 @@ namespace {
 
 using internal::Json;
 
-std::string ToJsonText(const std::optional<NetcdfInfo>& netcdf) {
-  if (!netcdf) return "null";
-  Json attributes = Json::array();
-  for (const auto& [name, value, dtype] : netcdf->attributes)
-    attributes.push_back(Json::array({name, value, dtype ? Json(dtype->name()) : Json()}));
-  return internal::DumpJson({{"attributes", std::move(attributes)},
-                             {"unlimited", netcdf->unlimited},
-                             {"contiguous", netcdf->contiguous}});
+Json TypedAttributes(const Attributes& attributes) {
+  Json typed = Json::array();
+  for (const Attribute& attribute : attributes) {
+    if (attribute.is_bookkeeping) continue;
+    typed.push_back(Json::array({attribute.name, attribute.value,
+                                 attribute.dtype ? Json(attribute.dtype->name()) : Json()}));
+  }
+  return typed;
+}
+
+std::string DescribeVariable(const View& view) {
+  const SourceInfo& info = view.info();
+  if (info.format.starts_with("zarr")) return "null";
+  Json unlimited = Json::array();
+  for (const StoredDimension& dimension : info.dimensions) {
+    if (dimension.is_unlimited) unlimited.push_back(dimension.name);
+  }
+  return internal::DumpJson({{"attributes", TypedAttributes(info.attributes)},
+                             {"unlimited", unlimited},
+                             {"contiguous", info.is_contiguous}});
 }
 
 }  // namespace
 
 void BindDatasets(nb::module_& module) {
-  module.def("describe_netcdf", [](const View& view) { return ToJsonText(view.info().netcdf); });
-  module.def("describe_netcdf", [](const Group& group) { return ToJsonText(group.netcdf); });
-  module.def("list_netcdf_members", [](const Group& group) {
-    return Released(group.list_netcdf_members ? group.list_netcdf_members : group.list_members);
+  module.def("describe_netcdf", DescribeVariable);
+  module.def("describe_netcdf", [](const Group& group) {
+    return internal::DumpJson({{"attributes", TypedAttributes(group.info().attributes)}});
   });
+  module.def("list_netcdf_members",
+             [](const Group& group) { return Released([&] { return group.ListVariables(); }); });
   module.def("name_dimensions", [](const std::vector<View>& arrays, int count) {
     std::vector<std::vector<std::string>> names = internal::NameDimensions(arrays, count);
     return std::pair(std::move(names), count);

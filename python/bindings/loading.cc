@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ixform/storage/async.h"
+#include "ixform/storage/blocks.h"
 #include "ixform/storage/prefetch.h"
 #include "ixform/storage/read_stats.h"
 #include "python/bindings/support.h"
@@ -116,6 +117,16 @@ struct StatsScope {
 }  // namespace
 
 void BindLoading(nb::module_& module) {
+  nb::class_<Blocks>(module, "Blocks")
+      .def_static("create",
+                  [](const View& view, Index memory) {
+                    return Unwrap(Blocks::Create(view, {.memory = memory}));
+                  })
+      .def("next", [](Blocks& self) -> nb::object {
+        const std::optional<Block> block = self.Next();
+        if (!block) return nb::none();
+        return nb::make_tuple(ToTuple(block->origin), ToTuple(block->shape));
+      });
   BindFutures(module);
   BindPrefetcher(module);
   nb::class_<StatsScope>(module, "StatsScope").def(nb::init<>()).def("close", [](StatsScope& self) {

@@ -164,6 +164,8 @@ NB_MODULE(_core, module) {
   ixform::python::BindPickling(module);
   ixform::python::BindView(module);
   ixform::python::BindContext(module);
+  ixform::python::BindGroups(module);
+  ixform::python::BindCopying(module);
   ixform::python::BindOpening(module);
   ixform::python::BindWriting(module);
   ixform::python::BindComputed(module);

@@ -15,6 +15,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "ixform/storage/array.h"
+#include "ixform/storage/create_options.h"
+#include "ixform/storage/node.h"
 #include "ixform/transform/index_transform.h"
 #include "ixform/transform/selection.h"
 #include "nlohmann/json.hpp"
@@ -29,6 +31,8 @@ void BindPlan(nb::module_& module);
 void BindPickling(nb::module_& module);
 void BindView(nb::module_& module);
 void BindContext(nb::module_& module);
+void BindGroups(nb::module_& module);
+void BindCopying(nb::module_& module);
 void BindOpening(nb::module_& module);
 void BindWriting(nb::module_& module);
 void BindComputed(nb::module_& module);
@@ -61,6 +65,12 @@ nb::tuple ToTuple(IndexSpan values);
 
 // Elements of variable length as a flat list of bytes, and any others as the array that holds them.
 nb::object FromCoreArray(const Array& array);
+
+// A View or a Group.
+nb::object ToObject(Node node);
+
+// From what the package's to_create_options gives.
+CreateOptions ToCreateOptions(const nb::dict& given);
 
 // A path may hold any bytes.
 inline std::string ToPath(const nb::bytes& path) { return {path.c_str(), path.size()}; }

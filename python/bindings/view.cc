@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "ixform/storage/advise.h"
 #include "ixform/storage/base/json_text.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/status.h"
@@ -124,7 +123,7 @@ void BindViewClass(nb::module_& module) {
                               {"fill_value", info.fill_value},
                               {"codecs", info.codecs},
                               {"notes", info.notes},
-                              {"attributes", info.attributes}});
+                              {"attributes", info.attributes.AsStored()}});
            })
       .def("chunks",
            [](Self self) {
@@ -207,18 +206,6 @@ void BindView(nb::module_& module) {
     for (const Array& array : Released([&] { return ReadBatch(views); }))
       results.append(FromCoreArray(array));
     return results;
-  });
-  module.def("advise", [](const std::vector<View>& views, const std::vector<double>& weights,
-                          Index memory, const std::vector<std::vector<Index>>& candidates) {
-    if (views.size() != weights.size()) throw nb::value_error("give one weight for each view");
-    std::vector<WeightedView> reads;
-    reads.reserve(views.size());
-    for (const View& view : views) reads.push_back({view, weights[reads.size()]});
-    const Advice advice = Released([&] { return Advise(reads, {memory, candidates}); });
-    nb::list ranking;
-    for (const auto& [chunks, shards, seconds] : advice.ranking)
-      ranking.append(nb::make_tuple(ToTuple(chunks), ToTuple(shards), seconds));
-    return ranking;
   });
 }
 

@@ -6,19 +6,22 @@ values = batch.read()
 """
 
 from ._context import Context
+from ._copy import advise, copy
 from ._core import VERSION as __version__
 from ._core import Piece
-from ._create import advise, copy, create, create_group
+from ._create import create, create_group
 from ._dims import Dims
+from ._group import Group
 from ._keys import Ranges, ranges
 from ._mfdataset import open_mfdataset
-from ._open import Group, open
+from ._open import open
 from ._plan import Plan, plan
 from ._prefetch import prefetch
 from ._sparse import CsrView, open_csr
 from ._stats import ReadStats
+from ._transfers import read_batch
 from ._transform import IndexTransform, normalize_ndsel
-from ._view import View, concat, from_array, full, read_batch, stack
+from ._view import View, concat, from_array, full, stack
 from ._writing import Writer
 
 __all__ = [

@@ -105,6 +105,15 @@ class Computing(Described):
             factors = [factors] * self.ndim
         return self._derive(_core.downsample(self._core, to_sizes(factors), method))
 
+    # Comparing reads, since identity would silently give one truth value for all the elements.
+    def __eq__(self, other: object) -> Any:
+        return self.read() == (other.read() if isinstance(other, Computing) else other)
+
+    def __ne__(self, other: object) -> Any:
+        return self.read() != (other.read() if isinstance(other, Computing) else other)
+
+    __hash__ = object.__hash__
+
     def _find_axes(self, axes: Axis | Iterable[Axis]) -> list[int]:
         listed = [axes] if isinstance(axes, str) or not isinstance(axes, Iterable) else axes
         with axis_errors():

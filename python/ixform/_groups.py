@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _core
-from ._open import Group
+from ._group import Group
 from ._sources import Call
 from ._view import View, wrap
 

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from . import _core
 from ._context import Context
 from ._elements import to_dtype
+from ._group import Group
 from ._keys import to_terms
-from ._open import Group, Location
+from ._open import Location
 from ._open import open as open_node
+from ._transfers import read_batch
 from ._transform import IndexTransform
-from ._view import View, read_batch, wrap
+from ._view import View, wrap
 
 FILES_OPENED_AT_ONCE = 16
 

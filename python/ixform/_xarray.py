@@ -18,7 +18,8 @@ from xarray.core import indexing
 
 from . import _core
 from ._context import Context
-from ._open import Group, open
+from ._group import Group
+from ._open import open
 from ._view import View
 from ._xarray_metadata import attributes_of, encoding_of, netcdf_of
 

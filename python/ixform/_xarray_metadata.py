@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _core
 from ._elements import to_dtype
-from ._open import Group
+from ._group import Group
 from ._view import View
 
 # What Zarr v2 and NCZarr keep in attributes for their own use.

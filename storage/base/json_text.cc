@@ -84,6 +84,8 @@ std::string DumpJson(const Json& value, int indent) {
   return text;
 }
 
+bool SameJson(const Json& a, const Json& b) { return a == b || DumpJson(a) == DumpJson(b); }
+
 std::string Brief(const Json& value) {
   constexpr size_t kLongest = 80;
   const std::string text = DumpJson(value);

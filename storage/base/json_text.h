@@ -31,6 +31,9 @@ const Json& Member(const Json& object, std::string_view key);
 std::optional<Wide> ToInteger(const Json& value);
 std::optional<double> ToReal(const Json& value);
 
+// Equality in which NaN equals NaN.
+bool SameJson(const Json& a, const Json& b);
+
 // Empty unless `value` is a string.
 std::string ToText(const Json& value);
 

@@ -8,6 +8,7 @@
 #include "ixform/storage/scatter/slabs.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
+#include "ixform/storage/view/info_json.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -205,7 +206,7 @@ absl::StatusOr<View> View::AsType(const DataType& dtype) const {
   return internal::NoThrow([&]() -> absl::StatusOr<View> {
     IXFORM_ASSIGN_OR_RETURN(auto conversion, internal::Conversion::From(*this, "astype"));
     IXFORM_RETURN_IF_ERROR(conversion.CastTo(dtype));
-    internal::EraseAttribute(conversion.info(), "_Unsigned");
+    conversion.info().attributes.Erase("_Unsigned");
     return std::move(conversion).Finish();
   });
 }
@@ -219,10 +220,7 @@ absl::StatusOr<View> View::Rescale(const Operand& scale, const Operand& offset,
     IXFORM_RETURN_IF_ERROR(At(conversion.Apply(Operation::kMultiply, scale), "scale"));
     IXFORM_RETURN_IF_ERROR(At(conversion.Apply(Operation::kAdd, offset), "offset"));
     if (dtype) IXFORM_RETURN_IF_ERROR(conversion.CastTo(*dtype));
-    for (const std::string_view name : internal::kPackingAttributes)
-      internal::EraseAttribute(conversion.info(), name);
-    for (const char* name : {"units", "valid_min", "valid_max", "valid_range", "actual_range"})
-      internal::EraseAttribute(conversion.info(), name);
+    Encoding::EraseMeaningFrom(conversion.info().attributes);
     conversion.info().mixed_packing = false;
     return std::move(conversion).Finish();
   });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ixform/storage/element/elementwise.h"
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/view.h"
 
 namespace ixform::internal {

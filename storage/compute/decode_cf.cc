@@ -2,52 +2,17 @@
 
 #include <cmath>
 
-#include "absl/strings/escaping.h"
 #include "ixform/storage/compute/converted.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view/derived.h"
+#include "ixform/storage/view/full.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
 namespace internal {
 namespace {
 
-absl::StatusOr<std::vector<double>> NumbersOf(const Attribute& attribute) {
-  std::vector<double> numbers;
-  // A value that is no list iterates as a list of one, and null as an empty one.
-  for (const Json& entry : attribute.value) {
-    std::string bytes;
-    if (const std::optional<double> number = ToReal(entry)) {
-      numbers.push_back(*number);
-    } else if (absl::Base64Unescape(ToText(entry), &bytes) && bytes.size() == sizeof(double)) {
-      // This is how xarray writes a float's _FillValue in Zarr 3.
-      numbers.push_back(Load<double>(bytes.data()));
-    } else {
-      return InvalidArgument("the attribute ", attribute.name, " is ", Brief(attribute.value),
-                             ", which is not a number");
-    }
-  }
-  return numbers;
-}
-
-// scale_factor or add_offset.
-struct Coefficient {
-  double value;
-  DataType dtype;
-  bool is_typed;  // Otherwise it came from JSON, and acts as a number does in Python.
-};
-
-absl::StatusOr<std::optional<Coefficient>> FindCoefficient(const SourceInfo& info,
-                                                           std::string_view name) {
-  const Attribute attribute = FindAttribute(info, name);
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<double> numbers, NumbersOf(attribute));
-  if (numbers.empty()) return std::nullopt;
-  if (numbers.size() > 1)
-    return InvalidArgument("the attribute ", name, " has ", numbers.size(), " values, not one");
-  const DataType plain = attribute.value.front().is_number_integer() ? DataType::Of<int64_t>()
-                                                                     : DataType::Of<double>();
-  return Coefficient{numbers[0], attribute.dtype.value_or(plain), attribute.dtype.has_value()};
-}
+using Coefficient = Encoding::Coefficient;
 
 DataType UnpackedType(const DataType& packed, const std::optional<Coefficient>& scale,
                       const std::optional<Coefficient>& offset, bool masks) {
@@ -67,25 +32,23 @@ DataType UnpackedType(const DataType& packed, const std::optional<Coefficient>& 
 }
 
 // The stored values that mean "missing", as they are once the elements have the type `packed`.
-absl::StatusOr<std::vector<double>> FindFills(const SourceInfo& info, const DataType& packed) {
+std::vector<double> FindFills(const Encoding& encoding, const DataType& stored,
+                              const DataType& packed) {
   std::vector<double> fills;
-  for (const std::string_view name : {"_FillValue", "missing_value"}) {
-    IXFORM_ASSIGN_OR_RETURN(const std::vector<double> numbers,
-                            NumbersOf(FindAttribute(info, name)));
-    for (double fill : numbers) {
-      if (std::isnan(fill)) continue;
-      std::byte element[sizeof(double)];
-      if (IsReal(packed)) {
-        StoreReal(packed, fill, element);
-        if (std::isinf(LoadReal(packed, element)) != std::isinf(fill)) continue;
-        fill = LoadReal(packed, element);
-      } else if (name == "_FillValue" && packed != info.dtype &&
-                 StoreReal(info.dtype, fill, element)) {
-        fill = LoadReal(packed, element);
-      }
-      fills.push_back(fill);
+  const auto add = [&](double fill, bool has_stored_type) {
+    if (std::isnan(fill)) return;
+    std::byte element[sizeof(double)];
+    if (IsReal(packed)) {
+      StoreReal(packed, fill, element);
+      if (std::isinf(LoadReal(packed, element)) != std::isinf(fill)) return;
+      fill = LoadReal(packed, element);
+    } else if (has_stored_type && packed != stored && StoreReal(stored, fill, element)) {
+      fill = LoadReal(packed, element);
     }
-  }
+    fills.push_back(fill);
+  };
+  if (!encoding.fill.is_null()) add(encoding.fill.get<double>(), true);
+  for (const Json& missing : encoding.also_missing) add(missing.get<double>(), false);
   return fills;
 }
 
@@ -104,20 +67,15 @@ absl::StatusOr<View> Decode(const View& view) {
     return InvalidArgument(
         "the joined arrays are packed differently: apply decode_cf to each before joining them");
   }
-  if (FindPackingDifference(info, SourceInfo()).empty() || !IsNumeric(info.dtype) ||
-      info.dtype.kind() == Kind::kBool)
-    return view.Select(Ellipsis());
+  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, info.encoding());
+  if (encoding.FindDifference({}).empty()) return view.Select(Ellipsis());
   DataType packed = info.dtype;
-  if (const std::string sign = ToText(FindAttribute(info, "_Unsigned").value);
-      IsInteger(packed) && (sign == "true" || sign == "false")) {
-    packed = {{}, sign == "true" ? Kind::kUint : Kind::kInt, packed.item_size()};
-  }
-  IXFORM_ASSIGN_OR_RETURN(const auto scale, FindCoefficient(info, "scale_factor"));
-  IXFORM_ASSIGN_OR_RETURN(const auto offset, FindCoefficient(info, "add_offset"));
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<double> fills, FindFills(info, packed));
-  const bool fills_with_nan = IsReal(packed) && fills.empty() &&
-                              !(FindAttribute(info, "_FillValue").value.is_null() &&
-                                FindAttribute(info, "missing_value").value.is_null());
+  if (encoding.is_unsigned)
+    packed = {{}, *encoding.is_unsigned ? Kind::kUint : Kind::kInt, packed.item_size()};
+  const std::optional<Coefficient>& scale = encoding.scale;
+  const std::optional<Coefficient>& offset = encoding.offset;
+  const std::vector<double> fills = FindFills(encoding, info.dtype, packed);
+  const bool fills_with_nan = IsReal(packed) && fills.empty() && !encoding.missing().is_null();
 
   IXFORM_ASSIGN_OR_RETURN(Conversion conversion, Conversion::From(view, "decode_cf"));
   IXFORM_RETURN_IF_ERROR(conversion.CastTo(packed));
@@ -126,13 +84,21 @@ absl::StatusOr<View> Decode(const View& view) {
   for (const double fill : fills) IXFORM_RETURN_IF_ERROR(conversion.Apply(Operation::kMask, fill));
   if (scale) IXFORM_RETURN_IF_ERROR(ApplyInPlace(conversion, Operation::kMultiply, *scale));
   if (offset) IXFORM_RETURN_IF_ERROR(ApplyInPlace(conversion, Operation::kAdd, *offset));
-  for (const std::string_view name : kPackingAttributes) EraseAttribute(conversion.info(), name);
+  Encoding::EraseFrom(conversion.info().attributes);
   if (IsReal(conversion.info().dtype)) conversion.info().fill_value = "NaN";
   return std::move(conversion).Finish();
 }
 
 }  // namespace
 }  // namespace internal
+
+absl::StatusOr<View> View::Raw() const {
+  IXFORM_ASSIGN_OR_RETURN(const View view, Select(Ellipsis()));
+  SourceInfo raw = internal::DeriveInfo(view, "raw");
+  Encoding::EraseFrom(raw.attributes);
+  raw.mixed_packing = false;
+  return internal::Relabel(view, std::move(raw));
+}
 
 absl::StatusOr<View> View::DecodeCf() const {
   return internal::NoThrow([&] {

@@ -8,6 +8,7 @@
 #include "ixform/storage/scatter/reducing_sink.h"
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/derived.h"
+#include "ixform/storage/view/info_json.h"
 #include "ixform/storage/view/names.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -179,7 +180,7 @@ absl::StatusOr<View> Reduce(const View& base, Shape factors, const Shape& chunk,
   SourceInfo info = DeriveInfo(base, "downsample");
   info.read_only_reason = "its elements are computed by downsample";
   if (method == DownsampleMethod::kMean) {
-    for (const char* name : {"_FillValue", "missing_value"}) EraseAttribute(info, name);
+    for (const char* name : {"_FillValue", "missing_value"}) info.attributes.Erase(name);
   }
   RankVector<GridAxis> edges;
   for (int d = 0; d < base.rank(); ++d) {

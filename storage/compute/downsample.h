@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/view.h"
 
 namespace ixform::internal {

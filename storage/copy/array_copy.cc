@@ -237,9 +237,7 @@ absl::Status CheckLabelsInUse(absl::Span<const View> views, const CopyOptions& o
   std::set<std::string> labels(options.target.labels.begin(), options.target.labels.end());
   for (const View& view : views) {
     if (!options.target.labels.empty()) break;
-    for (const Dimension& dimension : view.domain().dimensions()) labels.insert(dimension.label);
-    if (const auto& netcdf = view.info().netcdf)
-      labels.insert(netcdf->dimensions.begin(), netcdf->dimensions.end());
+    for (const std::string& name : view.dimension_names()) labels.insert(name);
   }
   labels.erase("");
   for (const auto* sizes : {&options.chunks_by_label, &options.shards_by_label}) {

@@ -113,18 +113,6 @@ absl::Status ChooseGrid(const View& view, const CopyOptions& given,
   return absl::OkStatus();
 }
 
-// netCDF may give two dimensions one name, which labels cannot.
-std::vector<std::string> DimensionNames(const View& view) {
-  const SourceInfo& info = view.info();
-  if (info.netcdf && std::ssize(info.netcdf->dimensions) == view.rank() &&
-      view.transform() == IndexTransform::Identity(info.domain)) {
-    return info.netcdf->dimensions;
-  }
-  std::vector<std::string> names;
-  for (const Dimension& dimension : view.domain().dimensions()) names.push_back(dimension.label);
-  return names;
-}
-
 void SetDimensionNames(const std::vector<std::string>& names, ZarrDocuments& documents) {
   if (documents.version == 2) {
     documents.attributes["_ARRAY_DIMENSIONS"] = names;
@@ -141,15 +129,11 @@ absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions&
   const SourceInfo& info = source.info();
   CreateOptions options = given.target;
   const bool inherits_names = options.labels.empty();
-  const std::vector<std::string> names = inherits_names ? DimensionNames(source) : options.labels;
+  const std::vector<std::string> names = inherits_names ? source.dimension_names() : options.labels;
   // xarray opens no array without names.
   const bool has_names = names.empty() || std::ranges::count(names, "") < std::ssize(names);
   if (options.codecs.is_null()) options.codecs = InheritCodecs(info, options.zarr_format, context);
-  if (options.attributes.is_null()) {
-    options.attributes = AttributesToCopy(info.attributes, info.netcdf);
-    // These describe the source's dimensions. The view's labels take their place.
-    for (const char* key : {"_ARRAY_DIMENSIONS", "_nczarr_array"}) options.attributes.erase(key);
-  }
+  if (options.attributes.is_null()) options.attributes = info.attributes.ToJson();
   if (!options.attributes.is_object()) return InvalidArgument("the attributes are not an object");
   InheritFillValue(source, has_names, options);
   IXFORM_RETURN_IF_ERROR(ChooseGrid(source, given, names, context, options));
@@ -157,13 +141,6 @@ absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions&
                           ComposeZarrDocuments(source.shape(), source.dtype(), options, context));
   if (inherits_names && has_names) SetDimensionNames(names, documents);
   return documents;
-}
-
-Json AttributesToCopy(const Json& attributes, const std::optional<NetcdfInfo>& netcdf) {
-  if (!netcdf) return attributes;
-  Json plain = Json::object();
-  for (const Attribute& attribute : netcdf->attributes) plain[attribute.name] = attribute.value;
-  return plain;
 }
 
 }  // namespace ixform::internal

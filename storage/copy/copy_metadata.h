@@ -10,7 +10,4 @@ namespace ixform::internal {
 absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions& options,
                                           const Context& context);
 
-// As netCDF has them, where it does.
-Json AttributesToCopy(const Json& attributes, const std::optional<NetcdfInfo>& netcdf);
-
 }  // namespace ixform::internal

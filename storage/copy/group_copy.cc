@@ -21,17 +21,15 @@ struct Tree {
 
 absl::Status Gather(const Group& group, const std::string& path, Tree& tree) {
   if (std::ranges::count(path, '/') > kMaxGroupDepth)
-    return InvalidArgument(group.location, ": groups are nested past the limit of ",
+    return InvalidArgument(group.info().location, ": groups are nested past the limit of ",
                            kMaxGroupDepth);
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, group.list_netcdf_members
-                                                                    ? group.list_netcdf_members()
-                                                                    : group.list_members());
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, group.ListVariables());
   for (const std::string& name : names) {
-    IXFORM_RETURN_IF_ERROR(At(CheckMemberName(name), group.location));
-    IXFORM_ASSIGN_OR_RETURN(const Node node, group.open_member(name));
+    IXFORM_RETURN_IF_ERROR(At(CheckMemberName(name), group.info().location));
+    IXFORM_ASSIGN_OR_RETURN(const Node node, group.Open(name));
     const std::string below = absl::StrCat(path, name, "/");
     if (const Group* inner = std::get_if<Group>(&node.value)) {
-      tree.groups.emplace_back(below, AttributesToCopy(inner->attributes, inner->netcdf));
+      tree.groups.emplace_back(below, inner->info().attributes.ToJson());
       IXFORM_RETURN_IF_ERROR(Gather(*inner, below, tree));
     } else {
       tree.array_paths.push_back(below);
@@ -48,7 +46,7 @@ absl::StatusOr<bool> HasGroup(const ZarrPlace& place, int version, bool may_exis
   if (vacant.ok()) return false;
   if (!may_exist || !absl::IsAlreadyExists(vacant)) return vacant;
   IXFORM_ASSIGN_OR_RETURN(const Group group, OpenZarrGroup(place, context, {}));
-  if (group.format == absl::StrCat("zarr", version)) return true;
+  if (group.info().format == absl::StrCat("zarr", version)) return true;
   return absl::AlreadyExistsError(
       absl::StrCat(place.Locate(), " already holds a group in another version of Zarr"));
 }
@@ -69,8 +67,7 @@ class GroupCopy {
       return InvalidArgument("for a group, give chunks and shards by label");
     if (!given.labels.empty() || !given.fill_value.is_null())
       return InvalidArgument("labels and a fill value are for one array, not for a group");
-    attributes_ = given.attributes.is_null() ? AttributesToCopy(source.attributes, source.netcdf)
-                                             : given.attributes;
+    attributes_ = given.attributes.is_null() ? source.info().attributes.ToJson() : given.attributes;
     IXFORM_ASSIGN_OR_RETURN(top_, ComposeGroup(attributes_, version_));
     IXFORM_RETURN_IF_ERROR(Gather(source, "", tree_));
     IXFORM_RETURN_IF_ERROR(CheckLabelsInUse(tree_.arrays, options_));

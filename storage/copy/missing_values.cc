@@ -99,7 +99,7 @@ void InheritFillValue(const View& source, bool has_names, CreateOptions& options
   const Json missing = v2_fill && !v2_fill->is_null() && has_names ? *v2_fill : attribute;
   if (options.zarr_format == 2) {
     InheritForV2(missing, has_names || (v2_fill && v2_fill->is_null()), options);
-  } else if (!missing.is_null() && info.format != "zarr3") {
+  } else if (!missing.is_null()) {
     if (Json spelt = ToAttribute(missing, info.dtype); !spelt.is_null())
       options.attributes[kAttribute] = std::move(spelt);
   }

@@ -14,18 +14,34 @@ using internal::InvalidArgument;
 // Links may lead round in a circle.
 constexpr int kMaxDepth = 32;
 
-Group Derive(Group group, std::string format) {
-  group.format = std::move(format);
-  group.location.clear();
-  group.internal_editor = nullptr;
-  if (group.list_netcdf_members)
-    group.list_members = [list = group.list_netcdf_members] {
-      absl::StatusOr<std::vector<std::string>> names = list();
-      if (names.ok()) std::ranges::sort(*names);
-      return names;
-    };
-  return group;
-}
+// It has the names and attributes of `like`, and no location.
+class DerivedGroup final : public GroupSource {
+ public:
+  using Opener = std::function<absl::StatusOr<Node>(const std::string& path)>;
+
+  DerivedGroup(Group like, std::string format, Opener open)
+      : info_{std::move(format), "", like.info().attributes},
+        like_(std::move(like)),
+        open_(std::move(open)) {}
+
+  const GroupInfo& info() const override { return info_; }
+  absl::StatusOr<Node> Open(const std::string& path) const override { return open_(path); }
+
+  absl::StatusOr<std::vector<std::string>> ListVariables() const override {
+    return like_.ListVariables();
+  }
+
+  absl::StatusOr<std::vector<std::string>> ListMembers() const override {
+    IXFORM_ASSIGN_OR_RETURN(std::vector<std::string> names, ListVariables());
+    std::ranges::sort(names);
+    return names;
+  }
+
+ private:
+  const GroupInfo info_;
+  const Group like_;
+  const Opener open_;
+};
 
 // The members of one name, which are all arrays or all groups.
 struct Namesakes {
@@ -36,7 +52,7 @@ struct Namesakes {
 absl::StatusOr<Namesakes> OpenAll(const std::vector<Group>& groups, const std::string& path) {
   Namesakes found;
   for (size_t i = 0; i < groups.size(); ++i) {
-    IXFORM_ASSIGN_OR_RETURN(Node node, At(groups[i].open_member(path), "group ", i));
+    IXFORM_ASSIGN_OR_RETURN(Node node, At(groups[i].Open(path), "group ", i));
     if (View* array = std::get_if<View>(&node.value)) {
       found.arrays.push_back(std::move(*array));
     } else {
@@ -62,7 +78,7 @@ absl::Status CheckPacking(const std::vector<View>& arrays) {
 absl::StatusOr<bool> CheckGroups(const std::vector<Group>& groups, const std::string& label,
                                  int depth) {
   if (depth > kMaxDepth) return InvalidArgument("groups are nested past the limit of ", kMaxDepth);
-  IXFORM_ASSIGN_OR_RETURN(const auto names, Derive(groups[0], "").list_members());
+  IXFORM_ASSIGN_OR_RETURN(const auto names, groups[0].ListVariables());
   bool has_label = false;
   for (const std::string& name : names) {
     // A member that cannot be opened says so when it is asked for, and does not spoil the others.
@@ -81,14 +97,13 @@ absl::StatusOr<bool> CheckGroups(const std::vector<Group>& groups, const std::st
 }
 
 Group JoinGroups(const std::vector<Group>& groups, const std::string& label) {
-  Group joined = Derive(groups[0], "concat");
-  joined.open_member = [groups, label](const std::string& path) -> absl::StatusOr<Node> {
+  const auto open = [groups, label](const std::string& path) -> absl::StatusOr<Node> {
     IXFORM_ASSIGN_OR_RETURN(const Namesakes members, OpenAll(groups, path));
     if (!members.groups.empty()) return Node{JoinGroups(members.groups, label)};
     IXFORM_ASSIGN_OR_RETURN(View array, At(internal::JoinMembers(members.arrays, label), path));
     return Node{std::move(array)};
   };
-  return joined;
+  return Group(std::make_shared<DerivedGroup>(groups[0], "concat", open));
 }
 
 }  // namespace
@@ -105,8 +120,8 @@ absl::StatusOr<View> internal::JoinMembers(const std::vector<View>& arrays,
     }
     // Times that count from different dates would join silently into wrong ones.
     for (const char* name : {"units", "calendar"}) {
-      const Json ours = FindAttribute(first.info(), name).value;
-      const Json theirs = FindAttribute(arrays[i].info(), name).value;
+      const Json& ours = first.info().attributes[name];
+      const Json& theirs = arrays[i].info().attributes[name];
       if (!has_label || ours.is_null() || theirs.is_null() || ours == theirs) continue;
       return InvalidArgument("its attribute ", name, " is ", Brief(ours), " in group 0, but ",
                              Brief(theirs), " in group ", i);
@@ -116,15 +131,13 @@ absl::StatusOr<View> internal::JoinMembers(const std::vector<View>& arrays,
 }
 
 Group DecodeCf(const Group& group) {
-  Group decoded = Derive(group, "decode_cf");
-  decoded.open_member = [open =
-                             group.open_member](const std::string& path) -> absl::StatusOr<Node> {
-    IXFORM_ASSIGN_OR_RETURN(const Node node, open(path));
+  const auto open = [group](const std::string& path) -> absl::StatusOr<Node> {
+    IXFORM_ASSIGN_OR_RETURN(const Node node, group.Open(path));
     if (const Group* below = std::get_if<Group>(&node.value)) return Node{DecodeCf(*below)};
     IXFORM_ASSIGN_OR_RETURN(View array, std::get<View>(node.value).DecodeCf());
     return Node{std::move(array)};
   };
-  return decoded;
+  return Group(std::make_shared<DerivedGroup>(group, "decode_cf", open));
 }
 
 absl::StatusOr<Group> Concat(const std::vector<Group>& groups, const std::string& label) {

@@ -75,6 +75,12 @@ Json Shaped(Values values) {
   return std::move(values.list);
 }
 
+bool IsBookkeeping(std::string_view name, bool of_scale) {
+  constexpr std::string_view kHidden[] = {"DIMENSION_LABELS", "_NCProperties",
+                                          "_Netcdf4Coordinates", "_Netcdf4Dimid", "_nc3_strict"};
+  return std::ranges::count(kHidden, name) > 0 || (of_scale && (name == "CLASS" || name == "NAME"));
+}
+
 }  // namespace
 
 absl::StatusOr<Attributes> ReadAttributes(hid_t object) {
@@ -90,18 +96,21 @@ absl::StatusOr<Attributes> ReadAttributes(hid_t object) {
   if (H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect, &names) < 0)
     return LastError("list the attributes");
   std::ranges::sort(names);
-  Attributes attributes;
+  const bool is_scale = ToText(ReadAttribute(object, ".", "CLASS")) == "DIMENSION_SCALE";
+  std::vector<Attribute> attributes;
   for (const auto& [order, name] : names) {
     // These hold references, which have no value outside the file.
     if (name == "DIMENSION_LIST" || name == "REFERENCE_LIST") continue;
     std::optional<Values> values = ReadValues(*Id(H5Aopen(object, name.c_str(), H5P_DEFAULT)));
     if (!values) continue;
-    if (!values->list.empty())
-      attributes.flat[name] = values->shape.empty() ? values->list[0] : values->list;
-    const std::optional<DataType> dtype = values->dtype;
-    attributes.typed.push_back({name, Shaped(*std::move(values)), dtype});
+    Attribute attribute{
+        .name = name, .dtype = values->dtype, .is_bookkeeping = IsBookkeeping(name, is_scale)};
+    if (values->list.size() == 1 && !values->shape.empty()) attribute.stored.emplace(values->list);
+    if (values->list.empty()) attribute.stored.emplace(nullptr);
+    attribute.value = Shaped(*std::move(values));
+    attributes.push_back(std::move(attribute));
   }
-  return attributes;
+  return Attributes::Of(std::move(attributes));
 }
 
 Json ReadAttribute(hid_t parent, const char* path, const char* name) {

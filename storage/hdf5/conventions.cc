@@ -205,19 +205,6 @@ absl::StatusOr<Dimensions> ReadDimensions(Snapshot& file, hid_t dataset, const s
   return out;
 }
 
-std::vector<Attribute> VisibleAttributes(const Attributes& attributes) {
-  constexpr std::string_view kHidden[] = {"DIMENSION_LABELS", "_NCProperties",
-                                          "_Netcdf4Coordinates", "_Netcdf4Dimid", "_nc3_strict"};
-  const bool is_scale = IsScale(Member(attributes.flat, "CLASS"));
-  std::vector<Attribute> visible;
-  for (const Attribute& attribute : attributes.typed) {
-    if (std::ranges::count(kHidden, attribute.name) > 0) continue;
-    if (is_scale && (attribute.name == "CLASS" || attribute.name == "NAME")) continue;
-    visible.push_back(attribute);
-  }
-  return visible;
-}
-
 absl::StatusOr<std::vector<std::string>> ListNetcdfMembers(hid_t group) {
   IXFORM_ASSIGN_OR_RETURN(const std::vector<Link> links, ListLinks(group));
   std::vector<std::string> names;

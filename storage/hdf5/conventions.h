@@ -24,9 +24,6 @@ struct Dimensions {
 absl::StatusOr<Dimensions> ReadDimensions(Snapshot& file, hid_t dataset, const std::string& path,
                                           const Json& attributes, IndexSpan shape);
 
-// Leaves out those that netCDF and dimension scales keep for their own use.
-std::vector<Attribute> VisibleAttributes(const Attributes& attributes);
-
 // The variables and groups, by netCDF's names for them and in its order.
 absl::StatusOr<std::vector<std::string>> ListNetcdfMembers(hid_t group);
 

@@ -55,8 +55,9 @@ absl::Status ReadDescription(Snapshot& snapshot, const std::string& path,
   out.dimensions = {std::vector<std::string>(out.layout.shape.size()), out.layout.shape};
   if (!wanted_type.empty()) return absl::OkStatus();
   IXFORM_ASSIGN_OR_RETURN(out.attributes, ReadAttributes(dataset));
-  IXFORM_ASSIGN_OR_RETURN(out.dimensions, ReadDimensions(snapshot, dataset, out.target.path,
-                                                         out.attributes.flat, out.layout.shape));
+  IXFORM_ASSIGN_OR_RETURN(
+      out.dimensions, ReadDimensions(snapshot, dataset, out.target.path, out.attributes.AsStored(),
+                                     out.layout.shape));
   return absl::OkStatus();
 }
 
@@ -94,11 +95,12 @@ absl::StatusOr<SourceInfo> ToInfo(const Description& dataset) {
                   .layout = ChunkLayout{grid.Clip(shape)},
                   .format = "hdf5",
                   .fill_value = layout.fill_value,
-                  .attributes = dataset.attributes.flat,
+                  .attributes = dataset.attributes,
                   .notes = layout.notes,
-                  .netcdf = NetcdfInfo{names, VisibleAttributes(dataset.attributes), unlimited,
-                                       !layout.is_chunked},
+                  .is_contiguous = !layout.is_chunked,
                   .read_only_reason = std::string(kReadOnlyReason)};
+  for (const std::string& name : names)
+    info.dimensions.push_back({name, std::ranges::count(unlimited, name) > 0});
   for (const Filter& filter : layout.filters)
     info.codecs.push_back({{"name", filter.name}, {"configuration", filter.options}});
   if (shape != layout.shape) {
@@ -204,8 +206,8 @@ class Dataset final : public Source {
                                                ? MakeDirectSource(stored, file_->identity())
                                                : MakeLibrarySource(stored));
     if (dataset.dimensions.shape == layout.shape) return bound;
-    std::string fill =
-        NetcdfFill(layout.dtype, dataset.attributes.flat, layout.has_own_fill ? layout.fill : "");
+    std::string fill = NetcdfFill(layout.dtype, dataset.attributes.AsStored(),
+                                  layout.has_own_fill ? layout.fill : "");
     IXFORM_ASSIGN_OR_RETURN(bound->source, MakePaddedSource(bound->source, dataset.dimensions.shape,
                                                             std::move(fill), options_.context));
     return bound;

@@ -8,22 +8,6 @@
 #include "ixform/storage/base/json_text.h"
 
 namespace ixform::internal {
-namespace {
-
-// Labels cannot repeat, so the formats' own lists come first.
-std::vector<std::string> StoredNames(const View& array) {
-  const SourceInfo& info = array.info();
-  if (info.netcdf && std::ssize(info.netcdf->dimensions) == array.rank())
-    return info.netcdf->dimensions;
-  const Json& listed = Member(info.attributes, "_ARRAY_DIMENSIONS");
-  const bool is_listed = listed.is_array() && std::ssize(listed) == array.rank();
-  std::vector<std::string> names(array.rank());
-  for (int d = 0; d < array.rank(); ++d)
-    names[d] = is_listed ? ToText(listed[d]) : array.domain()[d].label;
-  return names;
-}
-
-}  // namespace
 
 std::vector<std::vector<std::string>> NameDimensions(absl::Span<const View> arrays, int& count) {
   std::vector<std::vector<std::string>> all;
@@ -35,7 +19,7 @@ std::vector<std::vector<std::string>> NameDimensions(absl::Span<const View> arra
     ++count;
   };
   for (const View& array : arrays) {
-    const std::vector<std::string>& names = all.emplace_back(StoredNames(array));
+    const std::vector<std::string>& names = all.emplace_back(array.dimension_names());
     for (int d = 0; d < array.rank(); ++d) {
       if (!names[d].empty()) add(names[d], array.domain()[d].interval.size());
     }

@@ -34,7 +34,7 @@ absl::Status Visit(const std::shared_ptr<File>& file, const std::string& path,
   return At(Visit(next.file, target.path, next.options, visit), next.file->location(), target.path);
 }
 
-absl::StatusOr<Names> ListMembers(hid_t group) {
+absl::StatusOr<Names> ListStoredMembers(hid_t group) {
   IXFORM_ASSIGN_OR_RETURN(const std::vector<Link> links, ListLinks(group));
   Names names;
   for (const Link& link : links) {
@@ -47,29 +47,38 @@ absl::StatusOr<Names> ListMembers(hid_t group) {
 absl::StatusOr<Node> OpenPath(const std::shared_ptr<File>& file, std::string_view inner,
                               const DatasetOptions& options);
 
-Group MakeGroup(const std::shared_ptr<File>& file, const std::string& path,
-                const DatasetOptions& options, const Attributes& attributes) {
-  const auto lister = [&](absl::StatusOr<Names> (*list)(hid_t)) {
-    return [=]() -> absl::StatusOr<Names> {
-      Names names;
-      const auto visit = [&](hid_t group) -> absl::Status {
-        IXFORM_ASSIGN_OR_RETURN(names, list(group));
-        return absl::OkStatus();
-      };
-      IXFORM_RETURN_IF_ERROR(
-          At(NoThrow([&] { return Visit(file, path, options, visit); }), file->location(), path));
-      return names;
+class Hdf5Group final : public GroupSource {
+ public:
+  Hdf5Group(std::shared_ptr<File> file, std::string path, DatasetOptions options,
+            Attributes attributes)
+      : info_{"hdf5", file->location() + path, std::move(attributes)},
+        file_(std::move(file)),
+        path_(std::move(path)),
+        options_(std::move(options)) {}
+
+  const GroupInfo& info() const override { return info_; }
+  absl::StatusOr<Names> ListMembers() const override { return List(ListStoredMembers); }
+  absl::StatusOr<Names> ListVariables() const override { return List(ListNetcdfMembers); }
+  absl::StatusOr<Node> Open(const std::string& path) const override {
+    return OpenPath(file_, path_ + "/" + path, options_);
+  }
+
+ private:
+  absl::StatusOr<Names> List(absl::StatusOr<Names> (*list)(hid_t)) const {
+    Names names;
+    const auto visit = [&](hid_t group) -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(names, list(group));
+      return absl::OkStatus();
     };
-  };
-  return {.format = "hdf5",
-          .location = file->location() + path,
-          .attributes = attributes.flat,
-          .list_members = lister(ListMembers),
-          .open_member =
-              [=](const std::string& name) { return OpenPath(file, path + "/" + name, options); },
-          .netcdf = NetcdfInfo{.attributes = VisibleAttributes(attributes)},
-          .list_netcdf_members = lister(ListNetcdfMembers)};
-}
+    IXFORM_RETURN_IF_ERROR(At(Visit(file_, path_, options_, visit), info_.location));
+    return names;
+  }
+
+  const GroupInfo info_;
+  const std::shared_ptr<File> file_;
+  const std::string path_;
+  const DatasetOptions options_;
+};
 
 absl::StatusOr<Node> OpenTidyPath(const std::shared_ptr<File>& file, const std::string& path,
                                   const DatasetOptions& options) {
@@ -82,7 +91,7 @@ absl::StatusOr<Node> OpenTidyPath(const std::shared_ptr<File>& file, const std::
     IXFORM_ASSIGN_OR_RETURN(of_group, ReadAttributes(object));
     return absl::OkStatus();
   }));
-  if (of_group) return Node{MakeGroup(file, path, options, *of_group)};
+  if (of_group) return Node{Group(std::make_shared<Hdf5Group>(file, path, options, *of_group))};
   IXFORM_ASSIGN_OR_RETURN(View view, OpenDataset(file, path, options));
   return Node{std::move(view)};
 }

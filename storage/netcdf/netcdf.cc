@@ -17,30 +17,41 @@ using Names = std::vector<std::string>;
 absl::StatusOr<Node> OpenPath(const SharedFile& file, std::string_view path,
                               const Context& context);
 
-Group RootGroup(const SharedFile& file, const Context& context) {
-  Group group{.format = std::string(kFormat), .location = file->location};
-  group.netcdf = NetcdfInfo{.attributes = ToAttributes(file->header.attributes)};
-  group.attributes = ToObject(group.netcdf->attributes);
-  group.list_members = [file] {
+class RootGroup final : public GroupSource {
+ public:
+  RootGroup(SharedFile file, Context context)
+      : info_{std::string(kFormat), file->location, ToAttributes(file->header.attributes)},
+        file_(std::move(file)),
+        context_(std::move(context)) {}
+
+  const GroupInfo& info() const override { return info_; }
+
+  absl::StatusOr<Names> ListMembers() const override {
     Names names;
-    for (const size_t i : file->header.by_name) names.push_back(file->header.variables[i].name);
+    for (const size_t i : file_->header.by_name) names.push_back(file_->header.variables[i].name);
     return names;
-  };
-  group.list_netcdf_members = [file] {
+  }
+
+  absl::StatusOr<Names> ListVariables() const override {
     Names names;
-    for (const Variable& variable : file->header.variables) names.push_back(variable.name);
+    for (const Variable& variable : file_->header.variables) names.push_back(variable.name);
     return names;
-  };
-  group.open_member = [file, context](const std::string& path) {
-    return NoThrow([&] { return OpenPath(file, path, context); });
-  };
-  return group;
-}
+  }
+
+  absl::StatusOr<Node> Open(const std::string& path) const override {
+    return OpenPath(file_, path, context_);
+  }
+
+ private:
+  const GroupInfo info_;
+  const SharedFile file_;
+  const Context context_;
+};
 
 absl::StatusOr<Node> OpenPath(const SharedFile& file, std::string_view path,
                               const Context& context) {
   const std::string name = absl::StrJoin(absl::StrSplit(path, '/', absl::SkipEmpty()), "/");
-  if (name.empty()) return Node{RootGroup(file, context)};
+  if (name.empty()) return Node{Group(std::make_shared<RootGroup>(file, context))};
   const Variable* variable = file->header.Find(name);
   if (variable == nullptr)
     return absl::NotFoundError(absl::StrCat(file->location, " has no variable \"", name, "\""));

@@ -90,13 +90,12 @@ class VariableSource final : public ChunkedSource {
       : file_(std::move(file)), variable_(variable) {}
 
   absl::Status Initialize(const Context& context) {
-    NetcdfInfo netcdf{.attributes = ToAttributes(variable_.attributes)};
-    for (const Index dimension : variable_.dimensions)
-      netcdf.dimensions.push_back(file_->header.dimensions[dimension]);
     std::vector<std::string> labels;
-    labels.reserve(netcdf.dimensions.size());
-    for (const std::string& name : netcdf.dimensions)
-      labels.push_back(std::ranges::count(netcdf.dimensions, name) == 1 ? name : "");
+    for (const Index dimension : variable_.dimensions) {
+      const std::string& name = file_->header.dimensions[dimension];
+      labels.push_back(std::ranges::count(variable_.dimensions, dimension) == 1 ? name : "");
+      info_.dimensions.push_back({name});
+    }
     IXFORM_ASSIGN_OR_RETURN(info_.domain, IndexDomain::FromShape(variable_.shape, labels));
 
     const DataType& dtype = variable_.dtype;
@@ -123,9 +122,8 @@ class VariableSource final : public ChunkedSource {
     info_.format = kFormat;
     info_.location = absl::StrCat(file_->location, "/", variable_.name);
     info_.fill_value = FillValueToJson(array_.fill, dtype, 3);
-    info_.attributes = ToObject(netcdf.attributes);
+    info_.attributes = ToAttributes(variable_.attributes);
     info_.notes = {"the variable has no chunks, so those shown are the slabs that it is read in"};
-    info_.netcdf = std::move(netcdf);
     info_.read_only_reason = "netCDF cannot be written, but it can be copied to Zarr";
     return absl::OkStatus();
   }
@@ -201,7 +199,7 @@ absl::StatusOr<View> OpenVariable(std::shared_ptr<const File> file, const Variab
   return View(std::move(source));
 }
 
-std::vector<Attribute> ToAttributes(const std::vector<StoredAttribute>& stored) {
+Attributes ToAttributes(const std::vector<StoredAttribute>& stored) {
   std::vector<Attribute> attributes;
   for (const StoredAttribute& attribute : stored) {
     std::string bytes = InMachineOrder(attribute);
@@ -216,13 +214,7 @@ std::vector<Attribute> ToAttributes(const std::vector<StoredAttribute>& stored) 
     attributes.push_back(
         {attribute.name, std::move(numbers.size() == 1 ? numbers[0] : numbers), attribute.dtype});
   }
-  return attributes;
-}
-
-Json ToObject(const std::vector<Attribute>& attributes) {
-  Json object = Json::object();
-  for (const Attribute& attribute : attributes) object[attribute.name] = attribute.value;
-  return object;
+  return Attributes::Of(std::move(attributes));
 }
 
 }  // namespace ixform::internal::netcdf

@@ -32,7 +32,6 @@ struct File {
 absl::StatusOr<View> OpenVariable(std::shared_ptr<const File> file, const Variable& variable,
                                   const Context& context);
 
-std::vector<Attribute> ToAttributes(const std::vector<StoredAttribute>& stored);
-nlohmann::json ToObject(const std::vector<Attribute>& attributes);
+Attributes ToAttributes(const std::vector<StoredAttribute>& stored);
 
 }  // namespace ixform::internal::netcdf

@@ -13,20 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 using internal::InvalidArgument;
 
-absl::StatusOr<View> ExpectArray(absl::StatusOr<Node> node) {
-  if (!node.ok()) return node.status();
-  if (View* view = std::get_if<View>(&node->value)) return std::move(*view);
-  const Group& group = std::get<Group>(node->value);
-  std::vector<std::string> members = group.list_members().value_or(std::vector<std::string>());
-  constexpr size_t kMostNamed = 10;
-  if (members.size() > kMostNamed) {
-    members.resize(kMostNamed);
-    members.emplace_back("...");
-  }
-  return InvalidArgument(group.location, " is a group, not an array",
-                         members.empty() ? "" : "; its members are ", absl::StrJoin(members, ", "));
-}
-
 absl::StatusOr<Node> OpenZarrAt(std::shared_ptr<Store> store, std::string_view path,
                                 const Context& context, const OpenOptions& options) {
   IXFORM_ASSIGN_OR_RETURN(const internal::ZarrPlace place,
@@ -110,12 +96,20 @@ absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view pat
 
 absl::StatusOr<View> Open(std::string_view location, const Context& context,
                           const OpenOptions& options) {
-  return ExpectArray(OpenNode(location, context, options));
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(location, context, options));
+  return node.ToArray();
+}
+
+absl::StatusOr<Group> OpenGroup(std::string_view location, const Context& context,
+                                const OpenOptions& options) {
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(location, context, options));
+  return node.ToGroup();
 }
 
 absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path,
                           const Context& context, const OpenOptions& options) {
-  return ExpectArray(OpenNode(std::move(store), path, context, options));
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(std::move(store), path, context, options));
+  return node.ToArray();
 }
 
 }  // namespace ixform

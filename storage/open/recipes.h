@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/view.h"
 
 namespace ixform::internal {

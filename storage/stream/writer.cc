@@ -1,5 +1,6 @@
 #include "ixform/storage/writer.h"
 
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/stream/write_buffer.h"
 #include "ixform/transform/internal/status.h"
 

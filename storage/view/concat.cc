@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ixform/storage/view/derived.h"
+#include "ixform/storage/view/info_json.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -108,15 +109,7 @@ void KeepShared(SourceInfo& joined, const View& first, const View& member) {
   const SourceInfo& info = member.info();
   joined.mixed_packing |= info.mixed_packing || !FindPackingDifference(first.info(), info).empty();
   if (!SameJson(joined.fill_value, info.fill_value)) joined.fill_value = nullptr;
-  for (auto entry = joined.attributes.begin(); entry != joined.attributes.end();) {
-    const bool shared = SameJson(*entry, Member(info.attributes, entry.key()));
-    entry = shared ? std::next(entry) : joined.attributes.erase(entry);
-  }
-  if (joined.netcdf) {
-    std::erase_if(joined.netcdf->attributes, [&](const Attribute& attribute) {
-      return !SameJson(attribute.value, FindAttribute(info, attribute.name).value);
-    });
-  }
+  joined.attributes.KeepShared(info.attributes);
 }
 
 }  // namespace

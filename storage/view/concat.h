@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/view.h"
 
 namespace ixform::internal {

@@ -7,13 +7,10 @@
 #include <vector>
 
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/view.h"
 
 namespace ixform::internal {
-
-// The attributes that say how values are packed.
-inline constexpr std::string_view kPackingAttributes[] = {"scale_factor", "add_offset", "_Unsigned",
-                                                          "_FillValue", "missing_value"};
 
 class DerivedSource : public Source {
  public:
@@ -41,18 +38,7 @@ class DerivedSource : public Source {
 // starts at 0.
 SourceInfo DeriveInfo(const View& view, std::string format);
 
-// An attribute with its type where that is known. Its value is null if there is none.
-Attribute FindAttribute(const SourceInfo& info, std::string_view name);
-void EraseAttribute(SourceInfo& info, std::string_view name);
-
-// The first of kPackingAttributes on which the two differ, or an empty name.
+// The first attribute of the encoding on which the two differ, or an empty name.
 std::string_view FindPackingDifference(const SourceInfo& a, const SourceInfo& b);
-
-// The parts of an info that a derived source uses. Stored pickles depend on this form.
-Json InfoToJson(const SourceInfo& info);
-absl::StatusOr<SourceInfo> InfoFromJson(const Json& saved);
-
-// Equality in which NaN equals NaN.
-bool SameJson(const Json& a, const Json& b);
 
 }  // namespace ixform::internal

@@ -4,6 +4,7 @@
 #include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view/derived.h"
+#include "ixform/storage/view/info_json.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {

@@ -1,6 +1,7 @@
 #include "ixform/storage/source.h"
 
 #include "absl/strings/str_cat.h"
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/write_order.h"
 #include "ixform/transform/internal/maps.h"
@@ -32,20 +33,6 @@ absl::StatusOr<Transfer> NeedWhole(const IndexDomain& member, Placement memory) 
 
 absl::Status Source::Write(absl::Span<const Transfer> /*transfers*/) const {
   return absl::FailedPreconditionError("the array is read-only");
-}
-
-absl::StatusOr<std::shared_ptr<const Source>> Source::Resize(IndexSpan /*shape*/) const {
-  return Cannot(info(), "be resized");
-}
-
-absl::StatusOr<std::shared_ptr<const Source>> Source::Append(const ConstArrayRef& /*values*/,
-                                                             int /*axis*/) const {
-  return Cannot(info(), "be appended to");
-}
-
-absl::StatusOr<std::shared_ptr<const Source>> Source::UpdateAttributes(
-    const nlohmann::json& /*changes*/) const {
-  return Cannot(info(), "have its attributes changed");
 }
 
 absl::StatusOr<std::vector<RankVector<Index>>> Source::ListStored() const {

@@ -38,6 +38,13 @@ absl::StatusOr<Transfer> Pair(const View& view, const ConstArrayRef& array) {
                   {const_cast<std::byte*>(array.data), array.byte_strides, std::move(placement)}};
 }
 
+template <typename Edit>
+SourceEditor::Edited Edited(const Source& source, std::string_view what, Edit edit) {
+  if (source.editor() != nullptr) return NoThrow([&] { return edit(*source.editor()); });
+  return absl::FailedPreconditionError(
+      absl::StrCat("an array of the format \"", source.info().format, "\" cannot ", what));
+}
+
 // The array has the view's shape.
 class MemorySource final : public Source {
  public:
@@ -81,6 +88,20 @@ absl::StatusOr<View> ViewOfMemory(const ArrayRef& array, std::shared_ptr<const v
 
 View::View(std::shared_ptr<const Source> source)
     : source_(std::move(source)), transform_(IndexTransform::Identity(source_->info().domain)) {}
+
+std::vector<std::string> View::dimension_names() const {
+  const std::vector<StoredDimension>& stored = info().dimensions;
+  const RankVector<OutputMap>& maps = transform_.maps();
+  std::vector<std::string> names;
+  for (int d = 0; d < rank(); ++d) {
+    std::string& name = names.emplace_back(domain()[d].label);
+    for (size_t out = 0; out < stored.size(); ++out) {
+      const bool follows = maps[out].is_strided() && maps[out].input_dimension() == d;
+      if (name.empty() && follows && info().domain[out].label.empty()) name = stored[out].name;
+    }
+  }
+  return names;
+}
 
 absl::StatusOr<View> View::With(absl::StatusOr<IndexTransform>&& transform) const {
   if (!transform.ok()) return transform.status();
@@ -138,7 +159,8 @@ absl::StatusOr<View> View::Resize(IndexSpan shape) const {
     return InvalidArgument("shape ", Tuple(shape), " does not have rank ", rank());
   IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(shape).status());
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> resized,
-                          NoThrow([&] { return source_->Resize(shape); }));
+                          Edited(*source_, "be resized",
+                                 [&](const SourceEditor& editor) { return editor.Resize(shape); }));
   return View(std::move(resized));
 }
 
@@ -148,13 +170,17 @@ absl::StatusOr<View> View::Append(const ConstArrayRef& values, const DimensionId
   IXFORM_RETURN_IF_ERROR(CheckRef(values, dtype()));
   IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> longer,
-                          NoThrow([&] { return source_->Append(values, d); }));
+                          Edited(*source_, "be appended to", [&](const SourceEditor& editor) {
+                            return editor.Append(values, d);
+                          }));
   return View(std::move(longer));
 }
 
 absl::StatusOr<View> View::UpdateAttributes(const nlohmann::json& changes) const {
-  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> updated,
-                          NoThrow([&] { return source_->UpdateAttributes(changes); }));
+  IXFORM_ASSIGN_OR_RETURN(
+      std::shared_ptr<const Source> updated,
+      Edited(*source_, "have its attributes changed",
+             [&](const SourceEditor& editor) { return editor.UpdateAttributes(changes); }));
   return View({}, std::move(updated), IndexTransform(transform_));
 }
 

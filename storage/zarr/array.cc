@@ -8,6 +8,7 @@
 #include "ixform/storage/zarr/chunk_keys.h"
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/consolidated.h"
+#include "ixform/storage/zarr/description.h"
 #include "ixform/storage/zarr/recovery.h"
 #include "ixform/storage/zarr/reshape.h"
 #include "ixform/transform/internal/status.h"
@@ -120,8 +121,8 @@ absl::Status ZarrArray::Initialize(const Context& context) {
            .location = place_.Locate(),
            .fill_value = metadata_.fill_value,
            .codecs = InnermostCodecs(metadata_.codecs),
-           .attributes = std::move(metadata_.attributes),
            .notes = std::move(metadata_.notes)};
+  DescribeZarrArray(documents_, metadata_.attributes, info_);
   return absl::OkStatus();
 }
 

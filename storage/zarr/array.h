@@ -23,7 +23,7 @@ struct ZarrAccess {
   bool starts_empty = false;
 };
 
-class ZarrArray final : public ChunkedSource, private ObjectSink {
+class ZarrArray final : public ChunkedSource, public SourceEditor, private ObjectSink {
  public:
   using Pointer = std::shared_ptr<const ZarrArray>;
 
@@ -37,11 +37,10 @@ class ZarrArray final : public ChunkedSource, private ObjectSink {
   absl::StatusOr<std::vector<RankVector<Index>>> ListStored() const override;
   absl::Status Write(absl::Span<const Transfer> transfers) const override;
 
-  absl::StatusOr<std::shared_ptr<const Source>> Resize(IndexSpan shape) const override;
-  absl::StatusOr<std::shared_ptr<const Source>> Append(const ConstArrayRef& values,
-                                                       int axis) const override;
-  absl::StatusOr<std::shared_ptr<const Source>> UpdateAttributes(
-      const Json& changes) const override;
+  const SourceEditor* editor() const override { return this; }
+  Edited Resize(IndexSpan shape) const override;
+  Edited Append(const ConstArrayRef& values, int axis) const override;
+  Edited UpdateAttributes(const Json& changes) const override;
 
   const ZarrPlace& place() const { return place_; }
   const ZarrDocuments& documents() const { return documents_; }

@@ -41,8 +41,9 @@ class ZarrGroupEditor final : public GroupEditor {
     return CreateZarrArray(member, shape, dtype, options, context_);
   }
 
-  absl::StatusOr<Json> UpdateAttributes(const Json& changes) const override {
-    return UpdateZarrAttributes(place_, version_, changes, context_);
+  absl::StatusOr<Group> UpdateAttributes(const Json& changes) const override {
+    IXFORM_RETURN_IF_ERROR(UpdateZarrAttributes(place_, version_, changes, context_).status());
+    return OpenZarrGroup(place_, context_, options_);
   }
 
   absl::Status Consolidate() const override { return ConsolidateZarr(place_, version_); }

@@ -8,6 +8,7 @@
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/zarr/array.h"
+#include "ixform/storage/zarr/description.h"
 #include "ixform/storage/zarr/group_editor.h"
 #include "ixform/storage/zarr/recovery.h"
 #include "ixform/transform/internal/status.h"
@@ -49,6 +50,8 @@ std::vector<std::string> MembersIn(const Catalog& catalog, const ZarrPlace& grou
   return members;
 }
 
+class ZarrGroup;
+
 // Opens a node, and then whatever is below it.
 class Opener {
  public:
@@ -84,6 +87,8 @@ class Opener {
   }
 
  private:
+  friend ZarrGroup;
+
   // A writer would not see its own changes in a catalog.
   bool WantsCatalog() const { return options_.consolidated && !options_.writable && !catalog_; }
 
@@ -113,23 +118,7 @@ class Opener {
   }
 
   Node OpenGroup(const ZarrPlace& place, int version, const Json& attributes,
-                 const Json& consolidated) const {
-    Opener below = *this;
-    if (WantsCatalog()) below.catalog_ = MakeCatalog(place, version, consolidated);
-    Group group{
-        .format = absl::StrCat("zarr", version),
-        .location = place.Locate(),
-        .attributes = attributes.is_object() ? attributes : Json::object(),
-        .list_members = [=] { return NoThrow([&] { return below.ListMembers(place, version); }); },
-        .open_member = [=](const std::string& path) -> absl::StatusOr<Node> {
-          IXFORM_ASSIGN_OR_RETURN(const ZarrPlace member,
-                                  ZarrPlace::At(place.store, place.folder + path));
-          return NoThrow([&] { return below.Open(member); });
-        }};
-    if (options_.writable && place.store->traits().writable)
-      group.internal_editor = MakeGroupEditor(place, version, context_, options_);
-    return {std::move(group)};
-  }
+                 const Json& consolidated) const;
 
   // Unless it was asked for, consolidated metadata is the second choice, since it may be stale.
   absl::StatusOr<std::vector<std::string>> ListMembers(const ZarrPlace& place, int version) const {
@@ -147,6 +136,45 @@ class Opener {
   OpenOptions options_;
   std::shared_ptr<const Catalog> catalog_;
 };
+
+class ZarrGroup final : public GroupSource {
+ public:
+  ZarrGroup(ZarrPlace place, int version, const Json& attributes, Opener below)
+      : info_{absl::StrCat("zarr", version), place.Locate(), DescribeZarrAttributes(attributes)},
+        place_(std::move(place)),
+        version_(version),
+        below_(std::move(below)) {
+    if (below_.options_.writable && place_.store->traits().writable)
+      editor_ = MakeGroupEditor(place_, version, below_.context_, below_.options_);
+  }
+
+  const GroupInfo& info() const override { return info_; }
+  const GroupEditor* editor() const override { return editor_.get(); }
+
+  absl::StatusOr<std::vector<std::string>> ListMembers() const override {
+    return below_.ListMembers(place_, version_);
+  }
+
+  absl::StatusOr<Node> Open(const std::string& path) const override {
+    IXFORM_ASSIGN_OR_RETURN(const ZarrPlace member,
+                            ZarrPlace::At(place_.store, place_.folder + path));
+    return below_.Open(member);
+  }
+
+ private:
+  const GroupInfo info_;
+  const ZarrPlace place_;
+  const int version_;
+  const Opener below_;
+  std::shared_ptr<const GroupEditor> editor_;
+};
+
+Node Opener::OpenGroup(const ZarrPlace& place, int version, const Json& attributes,
+                       const Json& consolidated) const {
+  Opener below = *this;
+  if (WantsCatalog()) below.catalog_ = MakeCatalog(place, version, consolidated);
+  return {Group(std::make_shared<ZarrGroup>(place, version, attributes, std::move(below)))};
+}
 
 }  // namespace
 

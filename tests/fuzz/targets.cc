@@ -91,11 +91,11 @@ bool ReadTree(const absl::StatusOr<Node>& node, int depth = 0) {
   if (const View* view = std::get_if<View>(&node->value))
     return ReadSome(view->Transpose().value());
   const auto& group = std::get<Group>(node->value);
-  const absl::StatusOr<std::vector<std::string>> names = group.list_members();
+  const absl::StatusOr<std::vector<std::string>> names = group.ListMembers();
   if (!names.ok() || depth == kDeepest) return false;
   bool all = true;
   for (const std::string& name : absl::MakeConstSpan(*names).subspan(0, kMostMembers))
-    all &= ReadTree(group.open_member(name), depth + 1);
+    all &= ReadTree(group.Open(name), depth + 1);
   return all;
 }
 

@@ -193,11 +193,11 @@ TEST_F(Hdf5, StringsAndTypedAttributesAreRead) {
   const View view = Ok(Open(Path("f.h5/d"), context_));
   const Array names = Ok(At(view, "[:0:-1]").Read());
   EXPECT_THAT(Ok(names.Values<std::string_view>()), ElementsAre("bcd", ""));
-  const std::vector<Attribute> attributes = view.info().netcdf.value_or(NetcdfInfo()).attributes;
+  const Attributes& attributes = view.info().attributes;
   ASSERT_EQ(attributes.size(), 1);
-  EXPECT_EQ(attributes[0].value, double{0.1F});
-  EXPECT_EQ(attributes[0].dtype, DataType::Of<float>());
-  EXPECT_EQ(view.info().attributes["scale"], nlohmann::json::array({double{0.1F}}));
+  EXPECT_EQ(attributes["scale"], double{0.1F});
+  EXPECT_EQ(attributes.Find("scale")->dtype, DataType::Of<float>());
+  EXPECT_EQ(attributes.AsStored()["scale"], nlohmann::json::array({double{0.1F}}));
 }
 
 }  // namespace

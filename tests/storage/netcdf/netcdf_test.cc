@@ -54,7 +54,7 @@ class Netcdf : public testing::Test {
 TEST_F(Netcdf, ReadsOnlyTheBytesThatItSelects) {
   Store(TwoVariables(30, 5001));
   const View view = Ok(OpenB());
-  EXPECT_THAT(view.info().netcdf.value().dimensions, ElementsAre("t", "x"));
+  EXPECT_THAT(view.dimension_names(), ElementsAre("t", "x"));
   store_->Reset();
   EXPECT_THAT(ValuesOf(At(view, "[1::14, 7]")), ElementsAre(5008, 75022, 145036));
   EXPECT_EQ(store_->opens, 1);

@@ -134,8 +134,8 @@ TEST(ConsolidatedGroup, OpensEveryMemberWithNoFurtherRequest) {
     const Group group =
         std::get<Group>(Ok(OpenNode("hooked://root", context, {.consolidated = true})).value);
     calls = 0;
-    EXPECT_THAT(Ok(group.list_members()), ElementsAre("a", "b"));
-    EXPECT_THAT(std::get<View>(Ok(group.open_member("b/c")).value).shape(), ElementsAre(3));
+    EXPECT_THAT(Ok(group.ListMembers()), ElementsAre("a", "b"));
+    EXPECT_THAT(std::get<View>(Ok(group.Open("b/c")).value).shape(), ElementsAre(3));
     EXPECT_EQ(calls, 0);
   }
 }

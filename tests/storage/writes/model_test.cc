@@ -134,7 +134,7 @@ Outcome RunWithFault(const Store& before, const State& state, const Change& chan
 
 State Observe(const absl::StatusOr<View>& view) {
   if (!view.ok()) return std::nullopt;
-  return Contents{ValuesOf(*view), view->info().attributes};
+  return Contents{ValuesOf(*view), view->info().attributes.AsStored()};
 }
 
 // Returns what a writer finds.
@@ -157,7 +157,7 @@ void CheckRecovery(const Store& after, const State& state, int version) {
   Ok(next.Run(context));
   EXPECT_EQ(Observe(Open(kArray, context)), *next.Predict(state));
   const Group group = std::get<Group>(Ok(OpenNode(kGroup, context, {.consolidated = true})).value);
-  EXPECT_EQ(Observe(std::get<View>(Ok(group.open_member("a")).value)), *next.Predict(state));
+  EXPECT_EQ(Observe(std::get<View>(Ok(group.Open("a")).value)), *next.Predict(state));
   EXPECT_THAT(Ok(ixform::internal::ListRecursively(*store, "")),
               testing::Each(testing::Not(testing::HasSubstr("unfinished"))));
 }

@@ -1,0 +1,102 @@
+"""Copies arrays and groups, and helps to choose their chunks."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from . import _core
+from ._context import Context
+from ._group import Group
+from ._keys import ChunkSizes, Sizes, to_sizes
+from ._open import Access, Location
+from ._stores import locate
+from ._view import View
+from ._writing import Codecs, to_create_options
+
+SizesByLabel = Mapping[str, int]
+Copied = TypeVar("Copied", View, Group)
+
+
+def _by_label(sizes: ChunkSizes | SizesByLabel | None) -> dict[str, int]:
+    if not isinstance(sizes, Mapping):
+        return {}
+    return {label: operator.index(size) for label, size in sizes.items()}
+
+
+def copy(
+    view: Copied,
+    path: Location,
+    *,
+    chunks: ChunkSizes | SizesByLabel | None = None,
+    shards: ChunkSizes | SizesByLabel | None = None,
+    zarr_format: int = 3,
+    codecs: Codecs | None = None,
+    fill_value: Any = None,
+    attributes: Mapping[str, Any] | None = None,
+    labels: Sequence[str | None] | None = None,
+    overwrite: bool = False,
+    sync: bool = True,
+    memory: int = 512 << 20,
+    progress: Callable[[int, int], object] | None = None,
+    context: Context | None = None,
+) -> Copied:
+    """Stores a view or a whole group as Zarr, within `memory` bytes, and returns it writable.
+
+    The options are those of `create`, and what is not given is taken from the source. Chunks and
+    shards may also be sizes by label, as in {"time": 40}, where -1 is the whole dimension.
+    `progress` is called with the bytes done and the total. An interrupted copy does not open, and
+    an array that is overwritten stays whole until the new one is.
+    """
+    if not isinstance(view, View | Group):
+        raise TypeError(f"a View or a Group can be copied, not {type(view).__name__}")
+    if isinstance(view, Group) and fill_value is not None:
+        raise ValueError("a fill value is for one array, not for a group")
+    location, context = locate(path, context, writable=True)
+    options = to_create_options(
+        view._core.dtype() if isinstance(view, View) else "uint8",
+        chunks=None if isinstance(chunks, Mapping) else chunks,
+        shards=None if isinstance(shards, Mapping) else shards,
+        fill_value=fill_value,
+        zarr_format=zarr_format,
+        codecs=codecs,
+        attributes=attributes,
+        labels=labels,
+        overwrite=overwrite,
+        sync=sync,
+    )
+    options.update(
+        memory=memory,
+        progress=progress,
+        chunks_by_label=_by_label(chunks),
+        shards_by_label=_by_label(shards),
+    )
+    access = Access(True, bool(sync), context)
+    if isinstance(view, Group):
+        return access.group(_core.copy_group(view._core, location, options, context._core))
+    return access.view(_core.copy(view._core, location, options, context._core))
+
+
+def advise(
+    views: Sequence[View],
+    weights: Sequence[float] | None = None,
+    *,
+    memory: int = 512 << 20,
+    candidates: Iterable[Sizes] = (),
+) -> list[dict[str, Any]]:
+    """Ranks chunk shapes for reading these views of one stored array, the best first.
+
+    Each entry has "chunks", "shards" and the predicted "seconds". It times a few of the array's
+    chunks. With no `candidates`, it searches for shapes that fit in `memory` bytes.
+    """
+    ranking = _core.advise(
+        [view._core for view in views],
+        [1.0] * len(views) if weights is None else weights,
+        memory,
+        [to_sizes(shape) for shape in candidates],
+    )
+    return [
+        {"chunks": chunks, "shards": shards or None, "seconds": seconds}
+        for chunks, shards, seconds in ranking
+    ]

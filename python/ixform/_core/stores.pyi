@@ -1,3 +1,0 @@
-from .context import Context
-
-def with_store(context: Context, url: str, objects: object, /) -> Context: ...

@@ -1,0 +1,135 @@
+"""The methods of a view that read and write."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import _core, _futures
+from ._computed import Computing
+from ._elements import encode_strings, to_elements, to_json_text, to_numpy
+from ._keys import Sizes, to_sizes
+from ._writing import Writer
+
+if TYPE_CHECKING:
+    from ._view import View
+
+
+class Transferring(Computing):
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, key: Any) -> View: ...
+        def _adopt(self, core: _core.View) -> View: ...
+
+    def read(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Reads into a new array, or into `out`, which has the view's shape and type."""
+        dtype = self._source.dtype
+        if out is None:
+            if dtype.hasobject:
+                return read_batch([self])[0]
+            return self._core.read_new(np.empty, dtype)
+        if dtype.names and getattr(out, "dtype", None) == f"V{dtype.itemsize}":
+            self.read(out.view(dtype))
+            return out
+        elif not isinstance(out, np.ndarray) or not np.can_cast(dtype, out.dtype, "equiv"):
+            raise TypeError(f"out must be a NumPy array of {dtype}")
+        elif out.dtype != dtype or dtype.hasobject:
+            if out.shape != self.shape:
+                raise ValueError(f"the view has shape {self.shape}, but out has {out.shape}")
+            np.copyto(out, self.read())
+            return out
+        self._core.read_into(out)
+        return out
+
+    def blocks(self, memory: int = 256 << 20) -> Iterator[tuple[tuple[slice, ...], NDArray[Any]]]:
+        """Reads the view once, in blocks of at most `memory` bytes: their slices and values.
+
+        Blocks share no chunk, as far as the memory allows.
+        """
+        view, blocks = self[...], _core.Blocks.create(self._core, operator.index(memory))
+        keys = (
+            tuple(slice(start, start + size) for start, size in zip(*box, strict=True))
+            for box in iter(blocks.next, None)
+        )
+        return ((key, view[key].read()) for key in keys)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a view must be read, which makes a copy")
+        return np.asarray(self.read(), dtype)
+
+    def write(self, values: ArrayLike) -> None:
+        """Converts and broadcasts the values as NumPy's assignment does, and stores them.
+
+        Each chunk or shard is replaced atomically. A write of several is not atomic.
+        """
+        array = to_elements(values, self.dtype)
+        if self.dtype.hasobject:
+            self._core.write_strings(array.shape, encode_strings(array, self._core.dtype()))
+        else:
+            self._core.write(array)
+
+    def read_async(self, out: NDArray[Any] | None = None) -> Future[NDArray[Any]]:
+        """Starts `read` in the background. Leave `out` alone until the future is done."""
+        return _futures.read_async(self, out)
+
+    def write_async(self, values: ArrayLike) -> Future[None]:
+        """Copies the values, and starts `write` in the background. Writes end in any order."""
+        return _futures.write_async(self, to_elements(values, self.dtype))
+
+    def resize(self, shape: Sizes) -> View:
+        """Changes the shape of the stored array, and of this view of all of it, which it returns.
+
+        Elements that fall outside are erased.
+        """
+        return self._adopt(self._core.resize(to_sizes(shape)))
+
+    def append(self, values: ArrayLike, axis: int | str = 0) -> View:
+        """Adds values to the end of the stored array, and of this whole view, which it returns.
+
+        It is atomic, among processes too.
+        """
+        array = to_elements(values, self.dtype)
+        name = self._core.dtype()
+        if self.dtype.hasobject:
+            added = _core.from_strings(name, array.shape, encode_strings(array, name))
+        else:
+            added = _core.from_array(array, name, False)
+        return self._adopt(_core.append(self._core, added, *self._find_axes(axis)))
+
+    def update_attributes(self, attributes: Mapping[str, Any]) -> View:
+        """Stores these attributes of the array, keeps the others, and returns this view."""
+        return self._adopt(_core.update_attributes(self._core, to_json_text(dict(attributes))))
+
+    def writer(self, memory: int = 256 << 20) -> Writer:
+        """Gathers writes within `memory` bytes, and stores each chunk or shard once."""
+        core = _core.Writer.create(self._core, memory)
+        return Writer(core, self._derive(core.view()))
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(f"the truth of a view of {self.size} elements is ambiguous")
+        return bool(self.read())
+
+    def __int__(self) -> int:
+        return int(self.read())
+
+    def __float__(self) -> float:
+        return float(self.read())
+
+
+def read_batch(views: Iterable[Transferring]) -> list[NDArray[Any]]:
+    """Reads several views, decoding only once a chunk that views of one opened array share."""
+    listed = list(views)
+    results = _core.read_batch([view._core for view in listed])
+    return [
+        to_numpy(result, view.shape, view.dtype)
+        for result, view in zip(results, listed, strict=True)
+    ]

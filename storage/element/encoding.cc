@@ -1,0 +1,109 @@
+#include "ixform/storage/encoding.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ixform/storage/base/json_text.h"
+#include "ixform/storage/element/elementwise.h"
+#include "ixform/storage/element/numbers.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform {
+namespace internal {
+namespace {
+
+constexpr std::string_view kScaleName = "scale_factor";
+constexpr std::string_view kOffsetName = "add_offset";
+constexpr std::string_view kUnsignedName = "_Unsigned";
+constexpr std::string_view kMissingName = "missing_value";
+
+// A number in quotes becomes a number, and a whole one stays exact.
+absl::StatusOr<std::vector<Json>> NumbersIn(const Attributes& attributes, std::string_view name) {
+  std::vector<Json> numbers;
+  // A value that is no list iterates as a list of one, and null as an empty one.
+  for (const Json& entry : attributes[name]) {
+    const std::optional<double> real = ToReal(entry);
+    if (!real) {
+      return InvalidArgument("the attribute ", name, " is ", Brief(attributes[name]),
+                             ", which is not a number");
+    }
+    numbers.push_back(entry.is_number() ? entry : Json(*real));
+  }
+  return numbers;
+}
+
+absl::StatusOr<std::optional<Encoding::Coefficient>> FindCoefficient(const Attributes& attributes,
+                                                                     std::string_view name) {
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<Json> numbers, NumbersIn(attributes, name));
+  if (numbers.empty()) return std::nullopt;
+  if (numbers.size() > 1)
+    return InvalidArgument("the attribute ", name, " has ", numbers.size(), " values, not one");
+  const std::optional<DataType>& dtype = attributes.Find(name)->dtype;
+  const DataType plain =
+      numbers[0].is_number_integer() ? DataType::Of<int64_t>() : DataType::Of<double>();
+  return Encoding::Coefficient{numbers[0].get<double>(), dtype.value_or(plain), dtype.has_value()};
+}
+
+bool IsNanValue(const Json& value) {
+  return value.is_number_float() && std::isnan(value.get<double>());
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<Encoding> Encoding::Of(const Attributes& attributes, const DataType& dtype) {
+  using internal::Json;
+  Encoding encoding{.units = internal::ToText(attributes["units"]),
+                    .calendar = internal::ToText(attributes["calendar"])};
+  if (!internal::IsNumeric(dtype) || dtype.kind() == internal::Kind::kBool) return encoding;
+  IXFORM_ASSIGN_OR_RETURN(encoding.scale,
+                          internal::FindCoefficient(attributes, internal::kScaleName));
+  IXFORM_ASSIGN_OR_RETURN(encoding.offset,
+                          internal::FindCoefficient(attributes, internal::kOffsetName));
+  IXFORM_ASSIGN_OR_RETURN(encoding.also_missing,
+                          internal::NumbersIn(attributes, internal::kMissingName));
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<Json> fills,
+                          internal::NumbersIn(attributes, kFillName));
+  if (!fills.empty()) {
+    const std::optional<Json>& stored = attributes.Find(kFillName)->stored;
+    encoding.fill = fills[0];
+    encoding.fill_is_unasked = fills[0] == 0 && stored && stored->is_null();
+    encoding.also_missing.insert(encoding.also_missing.end(), fills.begin() + 1, fills.end());
+  }
+  const std::string sign = internal::ToText(attributes[internal::kUnsignedName]);
+  if (dtype.kind() == internal::Kind::kInt && sign == "true") encoding.is_unsigned = true;
+  if (dtype.kind() == internal::Kind::kUint && sign == "false") encoding.is_unsigned = false;
+  return encoding;
+}
+
+void Encoding::EraseFrom(Attributes& attributes) {
+  for (const std::string_view name : {internal::kScaleName, internal::kOffsetName,
+                                      internal::kUnsignedName, kFillName, internal::kMissingName})
+    attributes.Erase(name);
+}
+
+void Encoding::EraseMeaningFrom(Attributes& attributes) {
+  EraseFrom(attributes);
+  for (const char* name : {"units", "valid_min", "valid_max", "valid_range", "actual_range"})
+    attributes.Erase(name);
+}
+
+bool Encoding::is_encoded() const {
+  if (is_packed() || !std::ranges::all_of(also_missing, internal::IsNanValue)) return true;
+  return !fill.is_null() && !fill_is_unasked && !internal::IsNanValue(fill);
+}
+
+std::string_view Encoding::FindDifference(const Encoding& other) const {
+  const auto differ = [](const std::optional<Coefficient>& a, const std::optional<Coefficient>& b) {
+    return a.has_value() != b.has_value() || (a && a->value != b->value);
+  };
+  if (differ(scale, other.scale)) return internal::kScaleName;
+  if (differ(offset, other.offset)) return internal::kOffsetName;
+  if (is_unsigned != other.is_unsigned) return internal::kUnsignedName;
+  if (!internal::SameJson(fill, other.fill)) return kFillName;
+  if (!std::ranges::equal(also_missing, other.also_missing, internal::SameJson))
+    return internal::kMissingName;
+  return "";
+}
+
+}  // namespace ixform

@@ -1,0 +1,61 @@
+// What an array's stored numbers stand for, by the CF conventions.
+//
+//   absl::StatusOr<Encoding> encoding = view.info().encoding();
+//
+// Nothing else knows the names of the attributes that say so.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ixform/storage/attributes.h"
+
+namespace ixform {
+
+struct Encoding {
+  struct Coefficient {
+    double value = 0;
+    DataType dtype;
+    bool is_typed = false;  // Otherwise it came from JSON, and acts as a number does in Python.
+  };
+
+  // The name of the attribute that holds `fill`, for the formats that keep it elsewhere.
+  static constexpr std::string_view kFillName = "_FillValue";
+
+  // It fails if an attribute that must be a number is not.
+  static absl::StatusOr<Encoding> Of(const Attributes& attributes, const DataType& dtype);
+
+  // Removes the attributes of the packing and of the missing values.
+  static void EraseFrom(Attributes& attributes);
+
+  // Removes those, and the attributes that hold only for the values as they were, such as units.
+  static void EraseMeaningFrom(Attributes& attributes);
+
+  bool is_packed() const { return scale || offset || is_unsigned; }
+
+  // Whether it is packed, or has a missing value other than NaN that somebody asked for.
+  bool is_encoded() const;
+
+  // The stored value with which a missing element is written, or null.
+  const nlohmann::json& missing() const {
+    return fill.is_null() && !also_missing.empty() ? also_missing[0] : fill;
+  }
+
+  // The first attribute of the packing or the missing values that differs, or an empty name.
+  std::string_view FindDifference(const Encoding& other) const;
+
+  nlohmann::json fill;                       // _FillValue, or null.
+  bool fill_is_unasked = false;              // Zero in Zarr v2, which zarr-python writes unasked.
+  std::vector<nlohmann::json> also_missing;  // missing_value.
+  std::optional<Coefficient> scale;
+  std::optional<Coefficient> offset;
+  std::optional<bool> is_unsigned;  // Set only where it differs from the type's own sign.
+  std::string units;
+  std::string calendar;
+};
+
+}  // namespace ixform
