@@ -1,4 +1,4 @@
-// The arguments of computed views. The operations themselves are in view.h.
+// The arguments of computed views. The operations themselves are in view.h and arithmetic.h.
 //
 //   absl::StatusOr<View> celsius = kelvin.Rescale(1, -273.15);
 //   absl::StatusOr<View> halo = image.Pad({{8, 8}}, PadMode::kReflect);
@@ -7,33 +7,70 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/array.h"
+#include "ixform/transform/index_domain.h"
 
 namespace ixform {
 
-// A number or an array. A number is like Python's in NumPy: it takes the type of the elements that
-// it meets, if that is of its kind. An array, of rank 0 too, has a type of its own, and is copied.
+class View;
+
+// A number, an array or a view. A number is like Python's in NumPy: it takes the type of the
+// elements that it meets, if that is of its kind. An array, of rank 0 too, has a type of its own,
+// and is copied. A view stays lazy. An error in its place becomes the error of the operation.
 class Operand {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
   template <typename T>
     requires std::integral<T> || std::same_as<T, float> || std::same_as<T, double>
-  Operand(T number) : Operand(MakeArrayRef(&number, {})) {
-    is_number_ = true;
-  }
-  Operand(const ConstArrayRef& values);
-  Operand(const ArrayRef& values) : Operand(ConstArrayRef(values)) {}
-  Operand(const Array& values) : Operand(values.ref()) {}
+  Operand(T number) : Operand(MakeArrayRef(&number, {}), /*is_number=*/true) {}
+  Operand(const ConstArrayRef& values) : Operand(values, /*is_number=*/false) {}
+  Operand(const ArrayRef& values) : Operand(values, /*is_number=*/false) {}
+  Operand(const Array& values) : Operand(values.ref(), /*is_number=*/false) {}
+  Operand(const View& view);
+  Operand(const absl::StatusOr<View>& view);
   // NOLINTEND(google-explicit-constructor)
 
-  const absl::StatusOr<Array>& internal_values() const { return values_; }
+  absl::StatusOr<View> internal_view() const;
   bool internal_is_number() const { return is_number_; }
 
  private:
-  absl::StatusOr<Array> values_;
+  Operand(const ConstArrayRef& values, bool is_number);
+
+  absl::StatusOr<std::shared_ptr<const View>> view_;
   bool is_number_ = false;
+};
+
+// NumPy's reductions of these names. kCount is the number of elements that are not NaN or NaT.
+enum class Statistic : std::uint8_t { kSum, kMean, kVar, kStd, kMin, kMax, kCount, kAny, kAll };
+
+// The dimensions to reduce: one, as in "time", a list, as in {0, "level"}, or by default all.
+class Axes {
+ public:
+  Axes() = default;
+  // NOLINTBEGIN(google-explicit-constructor)
+  template <std::convertible_to<DimensionId> Id>
+  Axes(const Id& axis) : listed_({DimensionId(axis)}) {}
+  Axes(std::initializer_list<DimensionId> axes) : listed_(axes) {}
+  Axes(std::vector<DimensionId> axes) : listed_(std::move(axes)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  const std::optional<std::vector<DimensionId>>& listed() const { return listed_; }
+
+ private:
+  std::optional<std::vector<DimensionId>> listed_;
+};
+
+struct ReduceOptions {
+  bool skipna = false;    // Whether NaN and NaT are left out, as by numpy.nanmean.
+  bool keepdims = false;  // Whether each reduced dimension stays, with size 1. Not for groups.
+  double ddof = 0;        // A variance divides by the count less this.
 };
 
 // How many elements to add at each end of a dimension.

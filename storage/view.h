@@ -33,6 +33,8 @@ namespace ixform {
 // What the blocks of a split must not share: chunks, for readers, or shards, for writers.
 enum class SplitUnit : std::uint8_t { kChunks, kShards };
 
+class GroupedView;
+
 class View {
  public:
   // The whole of a source, which must not be null.
@@ -84,13 +86,14 @@ class View {
   absl::StatusOr<View> Apply(const IndexTransform& transform) const;
 
   // Computed views. They are lazy, start at 0, and are read-only unless they only move indices.
+  // One that would change what encoded numbers stand for is refused. See also arithmetic.h.
 
   // NumPy's astype, for numbers and times. Reading a float that no integer of the type can hold is
   // an error.
   absl::StatusOr<View> AsType(const DataType& dtype) const;
 
-  // view * scale + offset, with NumPy's types and values, and then converted to `dtype`. Arrays
-  // broadcast to the view's shape.
+  // view * scale + offset, with NumPy's values. With a `dtype` it is computed in a type that holds
+  // that one too, and then converted. The operands broadcast to the view's shape.
   absl::StatusOr<View> Rescale(const Operand& scale, const Operand& offset = 0,
                                const std::optional<DataType>& dtype = std::nullopt) const;
 
@@ -98,13 +101,13 @@ class View {
   // and _Unsigned, which the result no longer has.
   absl::StatusOr<View> DecodeCf() const;
 
-  // The stored numbers, with no packing and no missing value.
+  // The stored numbers, with no packing and no missing value. It is writable if this view is.
   absl::StatusOr<View> Raw() const;
 
   // numpy.pad, with one width for each dimension or one for all. `constant_values` broadcasts to
-  // (rank, 2).
+  // (rank, 2). By default it is 0, or the missing value of an encoded array.
   absl::StatusOr<View> Pad(const std::vector<PadWidth>& widths, PadMode mode = PadMode::kConstant,
-                           const Operand& constant_values = 0) const;
+                           const std::optional<Operand>& constant_values = std::nullopt) const;
 
   // numpy.roll.
   absl::StatusOr<View> Roll(Index shift, const DimensionId& axis) const;
@@ -116,6 +119,23 @@ class View {
   absl::StatusOr<View> Downsample(IndexSpan factors,
                                   DownsampleMethod method = DownsampleMethod::kMean) const;
 
+  // Reductions, with NumPy's types: Mean("time"), or Std({0, 2}, {.skipna = true, .ddof = 1}).
+  absl::StatusOr<View> Reduce(Statistic statistic, const Axes& axes = {},
+                              const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Sum(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Mean(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Var(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Std(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Min(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Max(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Count(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Any(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> All(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+
+  // Groups the positions along `axis` by `keys`, which has a number, time or text for each. A view
+  // of keys is read at once.
+  absl::StatusOr<GroupedView> GroupBy(const Operand& keys, const DimensionId& axis = 0) const;
+
   absl::StatusOr<Array> Read() const;
 
   // `target` has the view's type and shape. After an error its contents are unspecified.
@@ -124,6 +144,9 @@ class View {
   // `values` has the view's type, and broadcasts to its shape. Of several values for one element,
   // the last in C order wins. Each chunk or shard is replaced atomically; the whole write is not.
   absl::Status Write(const ConstArrayRef& values) const;
+
+  // Writes another view's values, matched by labels and converted to this view's type and encoding.
+  absl::Status Write(const View& values) const;
 
   // Reads numbers as T. A stored value that T cannot hold exactly is an error.
   template <typename T>
@@ -165,6 +188,10 @@ class View {
   // Adds `values` to the end of the stored array, which this view must show whole, and returns a
   // view of the result.
   absl::StatusOr<View> Append(const ConstArrayRef& values, const DimensionId& axis = 0) const;
+  absl::StatusOr<View> Append(const View& values, const DimensionId& axis = 0) const;
+
+  // Stores how to make this view, and none of its stored values, as JSON that Open reads.
+  absl::Status Save(std::string_view location) const;
 
   // Sets the stored attributes that `changes` names, and returns this selection with them.
   absl::StatusOr<View> UpdateAttributes(const nlohmann::json& changes) const;
@@ -184,6 +211,37 @@ class View {
 
   std::shared_ptr<const Source> source_;
   IndexTransform transform_;
+};
+
+// What View::GroupBy gives. A reduction has one position along the axis for each of keys().
+class GroupedView {
+ public:
+  // The distinct keys in rising order, as numpy.unique gives them.
+  const Array& keys() const { return keys_; }
+
+  // For each position along the axis, the position of its key in keys().
+  const std::vector<Index>& groups() const { return *groups_; }
+
+  absl::StatusOr<View> Reduce(Statistic statistic, const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Sum(const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Mean(const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Var(const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Std(const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Min(const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Max(const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Count(const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> Any(const ReduceOptions& options = {}) const;
+  absl::StatusOr<View> All(const ReduceOptions& options = {}) const;
+
+ private:
+  friend class View;
+  GroupedView(View view, int axis, Array keys, std::shared_ptr<const std::vector<Index>> groups)
+      : view_(std::move(view)), axis_(axis), keys_(std::move(keys)), groups_(std::move(groups)) {}
+
+  View view_;
+  int axis_;
+  Array keys_;
+  std::shared_ptr<const std::vector<Index>> groups_;
 };
 
 // A view prints where it looks, its shape and its type, with no I/O. An array prints its values as
@@ -214,6 +272,8 @@ absl::StatusOr<View> Full(IndexSpan shape, const Operand& value, const DataType&
 
 // Joins views of one type along an existing dimension, or along a new one at `axis`. A selection
 // reaches only the members that it touches. The result has the attributes on which all agree.
+// Views that are encoded differently are refused, and so are other epochs, and other units along a
+// stored dimension.
 absl::StatusOr<View> Concat(std::vector<View> views, const DimensionId& axis = 0);
 absl::StatusOr<View> Stack(std::vector<View> views, int axis = 0);
 

@@ -158,8 +158,8 @@ absl::Status Conversion::CastTo(const DataType& dtype) {
 }
 
 absl::Status Conversion::Apply(Operation operation, const Operand& operand) {
-  IXFORM_RETURN_IF_ERROR(operand.internal_values().status());
-  const DataType& given = operand.internal_values()->dtype();
+  IXFORM_ASSIGN_OR_RETURN(const View view, operand.internal_view());
+  const DataType& given = view.dtype();
   if (!IsNumeric(info_.dtype) || !IsNumeric(given))
     return InvalidArgument("there is no arithmetic on ", info_.dtype.name(), " and ", given.name());
   IXFORM_RETURN_IF_ERROR(CastTo(TypeWith(info_.dtype, given, operand.internal_is_number())));

@@ -20,15 +20,21 @@ class RelabelledSource final : public DerivedSource {
   }
 };
 
-absl::StatusOr<Array> CopyOf(const ConstArrayRef& values) {
+absl::StatusOr<View> ViewOfCopy(const ConstArrayRef& values) {
   IXFORM_ASSIGN_OR_RETURN(const View view, FromArray(values));
-  return view.Read();
+  IXFORM_ASSIGN_OR_RETURN(const Array copy, view.Read());
+  return ConstantView(copy);
 }
 
 }  // namespace
 
+absl::StatusOr<View> ConstantView(const Array& values) {
+  return FromArray(ConstArrayRef(values.ref()), std::make_shared<Array>(values));
+}
+
 absl::StatusOr<Array> OperandAs(const Operand& operand, const DataType& dtype) {
-  IXFORM_ASSIGN_OR_RETURN(Array values, operand.internal_values());
+  IXFORM_ASSIGN_OR_RETURN(const View view, operand.internal_view());
+  IXFORM_ASSIGN_OR_RETURN(Array values, view.Read());
   const DataType& from = values.dtype();
   if (from == dtype) return values;
   const bool is_number = operand.internal_is_number();
@@ -61,8 +67,7 @@ absl::StatusOr<View> BroadcastArray(const Array& values, const IndexDomain& doma
     maps.push_back(size == 1 ? OutputMap::Constant(0) : OutputMap::Strided(d));
   }
   IXFORM_ASSIGN_OR_RETURN(const IndexTransform transform, IndexTransform::Create(domain, maps));
-  IXFORM_ASSIGN_OR_RETURN(const View view,
-                          FromArray(ConstArrayRef(values.ref()), std::make_shared<Array>(values)));
+  IXFORM_ASSIGN_OR_RETURN(const View view, ConstantView(values));
   return view.Apply(transform);
 }
 
@@ -77,7 +82,23 @@ absl::StatusOr<View> RemakeRelabelled(const Recipe& recipe) {
 
 }  // namespace internal
 
-Operand::Operand(const ConstArrayRef& values) : values_(internal::CopyOf(values)) {}
+Operand::Operand(const ConstArrayRef& values, bool is_number)
+    : Operand(internal::ViewOfCopy(values)) {
+  is_number_ = is_number;
+}
+Operand::Operand(const View& view) : view_(std::make_shared<const View>(view)) {}
+Operand::Operand(const absl::StatusOr<View>& view) {
+  if (view.ok()) {
+    view_ = std::make_shared<const View>(*view);
+  } else {
+    view_ = view.status();
+  }
+}
+
+absl::StatusOr<View> Operand::internal_view() const {
+  if (!view_.ok()) return view_.status();
+  return **view_;
+}
 
 absl::StatusOr<View> Full(IndexSpan shape, const Operand& value, const DataType& dtype) {
   return internal::NoThrow([&]() -> absl::StatusOr<View> {

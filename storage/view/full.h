@@ -7,6 +7,9 @@
 
 namespace ixform::internal {
 
+// A read-only view that shares the array.
+absl::StatusOr<View> ConstantView(const Array& values);
+
 // Converts as NumPy's assignment does. The number 0 is the zero of any type.
 absl::StatusOr<Array> OperandAs(const Operand& operand, const DataType& dtype);
 

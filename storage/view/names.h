@@ -13,6 +13,8 @@ namespace ixform::internal {
 // By the values of their enumerations. Stored pickles depend on them.
 inline constexpr std::string_view kDownsampleMethodNames[] = {"stride", "mean",   "min",
                                                               "max",    "median", "mode"};
+inline constexpr std::string_view kStatisticNames[] = {"sum", "mean",  "var", "std", "min",
+                                                       "max", "count", "any", "all"};
 inline constexpr std::string_view kPadModeNames[] = {"constant", "edge", "wrap", "reflect",
                                                      "symmetric"};
 
@@ -27,6 +29,10 @@ absl::StatusOr<Enum> ParseName(std::string_view what, absl::Span<const std::stri
 
 inline absl::StatusOr<DownsampleMethod> ParseDownsampleMethod(std::string_view name) {
   return ParseName<DownsampleMethod>("method", kDownsampleMethodNames, name);
+}
+
+inline absl::StatusOr<Statistic> ParseStatistic(std::string_view name) {
+  return ParseName<Statistic>("reduction", kStatisticNames, name);
 }
 
 inline absl::StatusOr<PadMode> ParsePadMode(std::string_view name) {

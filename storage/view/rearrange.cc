@@ -167,9 +167,10 @@ OutputMap SlideMap(const OutputMap& map, const IndexDomain& windows, int d, Inde
 }  // namespace internal
 
 absl::StatusOr<View> View::Pad(const std::vector<PadWidth>& widths, PadMode mode,
-                               const Operand& constant_values) const {
+                               const std::optional<Operand>& constant_values) const {
   IXFORM_ASSIGN_OR_RETURN(const View view, Select(Ellipsis()));
-  return internal::NoThrow([&] { return internal::PadAll(view, widths, mode, constant_values); });
+  return internal::NoThrow(
+      [&] { return internal::PadAll(view, widths, mode, constant_values.value_or(0)); });
 }
 
 absl::StatusOr<View> View::Roll(Index shift, const DimensionId& axis) const {
