@@ -26,6 +26,14 @@ struct GroupInfo {
   Attributes attributes;
 };
 
+// What one array of a group is to grow by.
+struct MemberAppend {
+  std::string path;  // From the group.
+  View values;       // Of the stored type, and of the array's shape except along `axis`.
+  int axis = 0;
+  Index length = 0;  // What the array must have along `axis` beforehand.
+};
+
 // How a format changes one of its groups. See Group for the meanings.
 class GroupEditor {
  public:
@@ -40,6 +48,14 @@ class GroupEditor {
   // Returns the group as it is afterwards.
   virtual absl::StatusOr<Group> UpdateAttributes(const nlohmann::json& changes) const = 0;
   virtual absl::Status Consolidate() const = 0;
+
+  // Grows several arrays as one operation, copying the values as they are, in bounded memory. If an
+  // array has another length than is expected, nothing changes, and the result is Aborted. After a
+  // failure or a crash, the consolidated metadata shows all of the arrays old or all of them new,
+  // and opening the group for writing finishes or undoes the work.
+  virtual absl::Status Append(absl::Span<const MemberAppend> /*members*/) const {
+    return absl::UnimplementedError("this group cannot be appended to");
+  }
 };
 
 class GroupSource {
