@@ -87,10 +87,9 @@ class DataType {
   // The same, except that a record with fields is JSON text that has them all.
   std::string full_name() const;
 
-  // A record without fields stands for the bytes of any record of its size, and equals it.
   friend bool operator==(const DataType& a, const DataType& b) {
     return a.kind_ == b.kind_ && a.item_size_ == b.item_size_ && a.unit_ == b.unit_ &&
-           (!a.fields_ || !b.fields_ || a.HasFieldsOf(b));
+           (a.fields_ == b.fields_ || a.HasFieldsOf(b));
   }
   friend std::ostream& operator<<(std::ostream& out, const DataType& type) {
     return out << type.full_name();

@@ -15,7 +15,8 @@
 namespace ixform {
 
 // While it lives, operations that this thread starts call `poll` on this thread, between chunks and
-// about every 20 ms. They end with the first error that it returns.
+// about every 20 ms. They end with the first error that it returns. Scopes may nest, and each is
+// polled.
 class InterruptScope {
  public:
   explicit InterruptScope(std::function<absl::Status()> poll);

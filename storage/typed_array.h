@@ -9,9 +9,11 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdlib>
+#include <ranges>
 #include <utility>
 
 #include "absl/base/attributes.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "ixform/storage/array.h"
 
@@ -23,6 +25,11 @@ template <typename T>
 concept Number = (std::integral<T> && !std::same_as<T, char>) || std::same_as<T, float> ||
                  std::same_as<T, double> || std::same_as<T, std::complex<float>> ||
                  std::same_as<T, std::complex<double>>;
+
+// A vector, a span, a std::array or the like, of numbers.
+template <typename Range>
+concept Numbers = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
+                  Number<std::ranges::range_value_t<Range>>;
 
 }  // namespace internal
 
@@ -62,6 +69,24 @@ class TypedArray {
  private:
   Array array_;
   size_t size_;
+};
+
+// A StatusOr that gives up its array by value when it is a temporary, so that
+// `for (double x : *view.Read<double>())` does not dangle.
+template <typename T>
+class [[nodiscard]] ReadResult : public absl::StatusOr<TypedArray<T>> {
+  using Base = absl::StatusOr<TypedArray<T>>;
+
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  ReadResult(absl::Status status) : Base(std::move(status)) {}
+  ReadResult(TypedArray<T> array) : Base(std::move(array)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  const TypedArray<T>& operator*() const& { return Base::operator*(); }
+  TypedArray<T> operator*() && { return std::move(Base::operator*()); }
+  const TypedArray<T>& value() const& { return Base::value(); }
+  TypedArray<T> value() && { return std::move(Base::value()); }
 };
 
 }  // namespace ixform

@@ -16,11 +16,13 @@ InterruptScope::~InterruptScope() { internal::ThisThread().scope = outer_; }
 
 absl::Status InterruptScope::Check() {
   const internal::ThreadState& thread = internal::ThisThread();
-  if (InterruptScope* scope = thread.scope) {
+  for (InterruptScope* scope = thread.scope; scope != nullptr; scope = scope->outer_) {
     if (const auto now = std::chrono::steady_clock::now();
         scope->status_.ok() && now >= scope->next_poll_) {
-      scope->next_poll_ = now + internal::kPollInterval;
+      // A poll may itself read, and must not be called again from there.
+      scope->next_poll_ = std::chrono::steady_clock::time_point::max();
       scope->status_ = internal::NoThrow(scope->poll_);
+      scope->next_poll_ = std::chrono::steady_clock::now() + internal::kPollInterval;
     }
     IXFORM_RETURN_IF_ERROR(scope->status_);
   }

@@ -16,6 +16,7 @@ class InterruptScope;
 namespace ixform::internal {
 
 class Budget;
+class Observer;
 struct Counters;
 
 // How often a thread that waits asks InterruptScope::Check.
@@ -39,6 +40,7 @@ class Job {
 // What a helper takes over from the thread that it helps.
 struct Inherited {
   std::shared_ptr<Counters> counters;
+  Observer* observer = nullptr;
   Index memory_limit = kMaxFiniteIndex;
   unsigned leased = 0;  // A bit for each Resource that the work already has a lease of.
 };

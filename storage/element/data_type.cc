@@ -148,9 +148,7 @@ absl::Span<const DataType::Field> DataType::fields() const {
   return fields_ ? absl::MakeConstSpan(*fields_) : absl::Span<const Field>();
 }
 
-bool DataType::HasFieldsOf(const DataType& other) const {
-  return fields_ == other.fields_ || *fields_ == *other.fields_;
-}
+bool DataType::HasFieldsOf(const DataType& other) const { return fields() == other.fields(); }
 
 int internal::SwapUnit(const DataType& type) {
   if (type.kind() == Kind::kFixedUnicode) return 4;
