@@ -44,6 +44,10 @@ class Codec {
   // The length of the encoded bytes, if the length of the decoded ones settles it.
   virtual std::optional<Index> EncodedSize(Index /*decoded_size*/) const { return std::nullopt; }
 
+  // Whether `encoded` can be seen, without decoding it, to be whole and to give `decoded_size`
+  // bytes. A copy decodes the chunks for which it cannot, before it stores them as they are.
+  virtual bool LooksWhole(Bytes /*encoded*/, Index /*decoded_size*/) const { return false; }
+
   // Fills `parts`, which are sorted and apart, from the `decoded_size` decoded bytes. A codec that
   // has no better way to do that than `Decode` returns false.
   virtual absl::StatusOr<bool> DecodeParts(const Handle& /*encoded*/, Index /*decoded_size*/,

@@ -40,6 +40,10 @@
 
 namespace ixform {
 
+namespace internal {
+class ChunkedSource;
+}
+
 class View;
 struct Recipe;
 
@@ -153,6 +157,9 @@ class Source {
 
   // Whether Read moves every element through a Pattern, once, and so can serve a sink.
   virtual bool internal_feeds_sinks() const { return false; }
+
+  // Itself, if the library's engine for chunked formats serves it.
+  virtual const internal::ChunkedSource* internal_chunked() const { return nullptr; }
 
  protected:
   // Read and Write for a source that forwards.

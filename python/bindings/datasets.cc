@@ -40,7 +40,8 @@ std::string DescribeVariable(const View& view) {
 void BindDatasets(nb::module_& module) {
   module.def("describe_netcdf", DescribeVariable);
   module.def("describe_netcdf", [](const Group& group) {
-    return internal::DumpJson({{"attributes", TypedAttributes(group.info().attributes)}});
+    return internal::DumpJson(
+        {{"attributes", TypedAttributes(group.info().attributes)}, {"unlimited", Json::array()}});
   });
   module.def("list_netcdf_members",
              [](const Group& group) { return Released([&] { return group.ListVariables(); }); });

@@ -81,6 +81,8 @@ class ChunkFinder {
   }
 };
 
+class ObjectSink;
+
 // A source whose reads fetch and decode each touched chunk once.
 class ChunkedSource : public Source {
  public:
@@ -88,6 +90,10 @@ class ChunkedSource : public Source {
   int concurrency() const final { return array_.Width(kMaxFiniteIndex, array_.chunk_bytes); }
   absl::Status Read(absl::Span<const Transfer> transfers) const final;
   bool internal_feeds_sinks() const final { return true; }
+  const ChunkedSource* internal_chunked() const final { return this; }
+
+  // Null unless the format can be written.
+  virtual const ObjectSink* object_sink() const { return nullptr; }
 
   // Told how many elements of a transfer, named by its position, are in place for good. It is
   // called from several threads at once.
@@ -109,6 +115,15 @@ class ChunkedSource : public Source {
 absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
                                              IndexSpan inside, const Handle* current,
                                              absl::Span<const Transfer> transfers);
+
+// The encoded chunks of a shard, by their positions in C order. No bytes mean that one is absent.
+using ChangedChunks = std::vector<std::pair<Index, std::string>>;
+
+Index PositionInShard(const ShardFormat& shard, IndexSpan chunk);
+
+// Lays the inner chunks out in C order. Those of `old` that did not change are carried over.
+absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const OpenShard* old,
+                                              ChangedChunks& changed);
 
 // What the cache keys of an object's chunks start with.
 inline std::string CachePrefix(std::string cache_key) { return std::move(cache_key) + '\0'; }

@@ -69,8 +69,50 @@ absl::StatusOr<Store::Contents> RewriteElements(const ChunkedArray& array,
   return parts;
 }
 
-// By their positions in C order. No bytes mean that the chunk is absent.
-using ChangedChunks = std::vector<std::pair<Index, std::string>>;
+std::string Join(Store::Contents contents) {
+  if (!contents) return "";
+  return contents->size() == 1 ? std::move(contents->front()) : absl::StrJoin(*contents, "");
+}
+
+absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const ChunkFormat& format,
+                                             IndexSpan inside, const Handle* current,
+                                             absl::Span<const Transfer> transfers) {
+  const ShardFormat& shard = *format.shard;
+  OpenShard old;
+  if (current != nullptr) IXFORM_RETURN_IF_ERROR(old.Open(format, *current));
+  const ChunkGrid grid = shard.grid.Clip(inside);
+  ChunkQueue queue;
+  IXFORM_RETURN_IF_ERROR(queue.Start(transfers, grid));
+  std::mutex mutex;
+  ChangedChunks changed;
+  changed.reserve(queue.size());
+  const int width = std::min(array.Width(queue.size(), array.chunk_bytes), array.context.threads());
+  IXFORM_RETURN_IF_ERROR(queue.ForEach(width, [&](const ChunkWork& work) -> absl::Status {
+    std::optional<WindowHandle> before;
+    if (current != nullptr && !work.CoversChunk()) {
+      IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, old.Find(work.chunk()));
+      if (range) before.emplace(old.data(), *range);
+    }
+    const Transfers local = work.Localize();
+    absl::StatusOr<Store::Contents> after = RewriteChunk(
+        array, shard.inner, grid.ClippedShape(work.chunk()), before ? &*before : nullptr, local);
+    if (!after.ok()) return At(after.status(), "inner chunk ", Tuple(work.chunk()));
+    const std::scoped_lock lock(mutex);
+    changed.emplace_back(PositionInShard(shard, work.chunk()), Join(*std::move(after)));
+    return absl::OkStatus();
+  }));
+  IXFORM_ASSIGN_OR_RETURN(Store::Contents contents,
+                          AssembleShard(shard, current != nullptr ? &old : nullptr, changed));
+  if (contents && !format.codecs.empty()) {
+    IXFORM_ASSIGN_OR_RETURN(std::string encoded,
+                            format.codecs.Encode(AsBytes(absl::StrJoin(*contents, ""))));
+    contents->resize(1);
+    contents->front() = std::move(encoded);
+  }
+  return contents;
+}
+
+}  // namespace
 
 Index PositionInShard(const ShardFormat& shard, IndexSpan chunk) {
   Index position = 0;
@@ -78,12 +120,6 @@ Index PositionInShard(const ShardFormat& shard, IndexSpan chunk) {
   return position;
 }
 
-std::string Join(Store::Contents contents) {
-  if (!contents) return "";
-  return contents->size() == 1 ? std::move(contents->front()) : absl::StrJoin(*contents, "");
-}
-
-// Lays the inner chunks out in C order. Those that did not change are carried over as they are.
 absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const OpenShard* old,
                                               ChangedChunks& changed) {
   const Buffer index(shard.index.decoded_bytes);
@@ -126,46 +162,6 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
   IXFORM_ASSIGN_OR_RETURN(stored_index, EncodeChunk(shard.index, index.span()));
   return parts;
 }
-
-absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const ChunkFormat& format,
-                                             IndexSpan inside, const Handle* current,
-                                             absl::Span<const Transfer> transfers) {
-  const ShardFormat& shard = *format.shard;
-  OpenShard old;
-  if (current != nullptr) IXFORM_RETURN_IF_ERROR(old.Open(format, *current));
-  const ChunkGrid grid = shard.grid.Clip(inside);
-  ChunkQueue queue;
-  IXFORM_RETURN_IF_ERROR(queue.Start(transfers, grid));
-  std::mutex mutex;
-  ChangedChunks changed;
-  changed.reserve(queue.size());
-  const int width = std::min(array.Width(queue.size(), array.chunk_bytes), array.context.threads());
-  IXFORM_RETURN_IF_ERROR(queue.ForEach(width, [&](const ChunkWork& work) -> absl::Status {
-    std::optional<WindowHandle> before;
-    if (current != nullptr && !work.CoversChunk()) {
-      IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, old.Find(work.chunk()));
-      if (range) before.emplace(old.data(), *range);
-    }
-    const Transfers local = work.Localize();
-    absl::StatusOr<Store::Contents> after = RewriteChunk(
-        array, shard.inner, grid.ClippedShape(work.chunk()), before ? &*before : nullptr, local);
-    if (!after.ok()) return At(after.status(), "inner chunk ", Tuple(work.chunk()));
-    const std::scoped_lock lock(mutex);
-    changed.emplace_back(PositionInShard(shard, work.chunk()), Join(*std::move(after)));
-    return absl::OkStatus();
-  }));
-  IXFORM_ASSIGN_OR_RETURN(Store::Contents contents,
-                          AssembleShard(shard, current != nullptr ? &old : nullptr, changed));
-  if (contents && !format.codecs.empty()) {
-    IXFORM_ASSIGN_OR_RETURN(std::string encoded,
-                            format.codecs.Encode(AsBytes(absl::StrJoin(*contents, ""))));
-    contents->resize(1);
-    contents->front() = std::move(encoded);
-  }
-  return contents;
-}
-
-}  // namespace
 
 absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
                                              IndexSpan inside, const Handle* current,

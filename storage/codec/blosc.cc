@@ -244,6 +244,12 @@ class Blosc : public Codec {
     return CodecBlocks{TableSize(decoded_size), std::max<Index>(block_size_, kUsualBlockBytes)};
   }
 
+  bool LooksWhole(Bytes encoded, Index decoded_size) const override {
+    size_t size = 0;
+    return blosc_cbuffer_validate(encoded.data(), encoded.size(), &size) == 0 &&
+           size == static_cast<size_t>(decoded_size);
+  }
+
   absl::StatusOr<std::string> Encode(Bytes decoded) const override {
     const char* compressor = compressor_.empty() ? "lz4" : compressor_.c_str();
     if (blosc_compname_to_compcode(compressor) < 0)

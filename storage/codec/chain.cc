@@ -116,6 +116,35 @@ absl::StatusOr<Bytes> CodecChain::DecodeUnsized(const Handle& stored, Buffer& sc
   }
 }
 
+// A checksum adds the same few bytes to data of any length.
+size_t CodecChain::CountBeforeChecksums() const {
+  constexpr Index kSome = 1024;
+  const auto is_checksum = [](const Stage& stage) {
+    const Index added = stage.EncodedSize(kSome).value_or(kSome) - kSome;
+    return added > 0 && stage.EncodedSize(2 * kSome) == 2 * kSome + added;
+  };
+  size_t count = stages_.size();
+  while (count > 0 && is_checksum(stages_[count - 1])) --count;
+  return count;
+}
+
+absl::StatusOr<std::string> CodecChain::Carry(const Handle& stored, Index size,
+                                              const CodecChain& target) const {
+  const size_t count = CountBeforeChecksums();
+  Buffer scratch;
+  const absl::StatusOr<Bytes> bare = Undo(count, size, stored, scratch);
+  if (!bare.ok()) return AsDamage(bare.status());
+  CodecChain part;
+  part.stages_.assign(stages_.begin(), stages_.begin() + count);
+  const bool looks_whole = count == 1 && NoThrow([&]() -> absl::StatusOr<bool> {
+                                           return stages_[0].codec->LooksWhole(*bare, size);
+                                         }).value_or(false);
+  if (!looks_whole)
+    IXFORM_RETURN_IF_ERROR(part.Decode(MemoryHandle(*bare), size, Buffer(size).data()));
+  part.stages_.assign(target.stages_.begin() + count, target.stages_.end());
+  return part.Encode(*bare);
+}
+
 absl::StatusOr<std::string> CodecChain::Encode(Bytes decoded) const {
   if (stages_.empty()) return std::string(AsText(decoded));
   std::string encoded;

@@ -36,6 +36,15 @@ class CodecChain {
 
   absl::StatusOr<std::string> Encode(Bytes decoded) const;
 
+  // How many codecs it has before the checksums at its end, and how many in all.
+  size_t CountBeforeChecksums() const;
+  size_t size() const { return stages_.size(); }
+
+  // Verifies a stored chunk of `size` decoded bytes, and gives it the checksums of `target` in
+  // place of its own. Before those, the two chains must be alike.
+  absl::StatusOr<std::string> Carry(const Handle& stored, Index size,
+                                    const CodecChain& target) const;
+
  private:
   // Calls a codec, which may be a user's, and checks what comes back.
   struct Stage {

@@ -80,6 +80,12 @@ class Zstd : public Codec {
     return fits;
   }
 
+  // A frame's own checksum is of the decoded bytes, and so stays for its readers to verify.
+  bool LooksWhole(Bytes encoded, Index decoded_size) const override {
+    return ZSTD_findFrameCompressedSize(encoded.data(), encoded.size()) == encoded.size() &&
+           ZSTD_getFrameContentSize(encoded.data(), encoded.size()) == uint64_t(decoded_size);
+  }
+
   absl::StatusOr<std::string> Encode(Bytes decoded) const override {
     const BorrowedEncoder borrowed;
     ZSTD_CCtx* encoder = borrowed.get();

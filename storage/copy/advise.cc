@@ -273,7 +273,7 @@ absl::StatusOr<Advice> MakeAdvice(const std::vector<WeightedView>& given,
   if (given.empty()) return InvalidArgument("advice needs at least one selection");
   IXFORM_ASSIGN_OR_RETURN(const std::vector<WeightedView> reads, StoredReads(given));
   if (reads.empty()) return NothingToMeasure();
-  const auto* source = dynamic_cast<const ChunkedSource*>(reads[0].view.source().get());
+  const auto* source = reads[0].view.source()->internal_chunked();
   for (const WeightedView& read : reads) {
     if (source == nullptr || read.view.source()->identity() != source->identity())
       return InvalidArgument("the views must all be of one stored array");

@@ -108,8 +108,7 @@ absl::Status PrefetchWindow::ReadReporting(const Leaves& leaves, const Owners& o
   return ParallelFor(std::ssize(owners), width, [&](Index leaf) -> absl::Status {
     const auto& [source, transfers] = leaves.all()[leaf];
     const auto progress = [&](size_t i, Index elements) { Report(owners[leaf][i], elements); };
-    if (const auto* chunked = dynamic_cast<const ChunkedSource*>(source))
-      return chunked->Read(transfers, progress);
+    if (const auto* chunked = source->internal_chunked()) return chunked->Read(transfers, progress);
     IXFORM_RETURN_IF_ERROR(source->Read(transfers));
     for (size_t i = 0; i < transfers.size(); ++i) progress(i, SizeOf(transfers[i]));
     return absl::OkStatus();

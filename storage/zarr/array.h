@@ -37,6 +37,7 @@ class ZarrArray final : public ChunkedSource, public SourceEditor, private Objec
   absl::StatusOr<std::vector<RankVector<Index>>> ListStored() const override;
   absl::Status Write(absl::Span<const Transfer> transfers) const override;
 
+  const ObjectSink* object_sink() const override { return this; }
   const SourceEditor* editor() const override { return this; }
   Edited Resize(IndexSpan shape) const override;
   Edited Append(const ConstArrayRef& values, int axis) const override;
