@@ -33,6 +33,7 @@ struct Advice {
 
   // Measured on the array, on one thread.
   double seconds_per_request = 0;
+  double seconds_per_chunk = 0;
   double seconds_per_byte = 0;
 
   std::vector<Shape> ranking;  // The best first.

@@ -42,7 +42,8 @@ namespace ixform {
 
 namespace internal {
 class ChunkedSource;
-}
+class ComputedSource;
+}  // namespace internal
 
 class View;
 struct Recipe;
@@ -83,6 +84,9 @@ struct SourceInfo {
 
   // Whether the elements come from arrays that are packed differently, which DecodeCf refuses.
   bool mixed_packing = false;
+
+  // Whether the elements are the stored numbers that Raw gives, which a write does not convert.
+  bool is_raw = false;
 
   // That of the file or the metadata, when this was read from it. Empty if unknown.
   std::string version;
@@ -160,6 +164,9 @@ class Source {
 
   // Itself, if the library's engine for chunked formats serves it.
   virtual const internal::ChunkedSource* internal_chunked() const { return nullptr; }
+
+  // Itself, if it is one of the library's computed sources, which share their work in a batch.
+  virtual const internal::ComputedSource* internal_computed() const { return nullptr; }
 
  protected:
   // Read and Write for a source that forwards.

@@ -79,7 +79,7 @@ def copy(
 
 
 def advise(
-    views: Sequence[View],
+    views: View | Sequence[View],
     weights: Sequence[float] | None = None,
     *,
     memory: int = 512 << 20,
@@ -90,6 +90,10 @@ def advise(
     Each entry has "chunks", "shards" and the predicted "seconds". It times a few of the array's
     chunks. With no `candidates`, it searches for shapes that fit in `memory` bytes.
     """
+    views = [views] if isinstance(views, View) else list(views)
+    for view in views:
+        if not isinstance(view, View):
+            raise TypeError(f"advice is for views, not for a {type(view).__name__}")
     ranking = _core.advise(
         [view._core for view in views],
         [1.0] * len(views) if weights is None else weights,

@@ -118,7 +118,7 @@ absl::StatusOr<Bytes> CodecChain::DecodeUnsized(const Handle& stored, Buffer& sc
 
 // A checksum adds the same few bytes to data of any length.
 size_t CodecChain::CountBeforeChecksums() const {
-  constexpr Index kSome = 1024;
+  static constexpr Index kSome = 1024;
   const auto is_checksum = [](const Stage& stage) {
     const Index added = stage.EncodedSize(kSome).value_or(kSome) - kSome;
     return added > 0 && stage.EncodedSize(2 * kSome) == 2 * kSome + added;

@@ -8,7 +8,9 @@
 
 #include "ixform/storage/base/limits.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/blocks.h"
 #include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/create.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/transform/internal/status.h"
@@ -41,14 +43,48 @@ double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
+// What decoding a chunk costs whatever its size, as an image codec's set-up does. It times a small
+// part of `sample` in the same codecs, and is 0 if no array can be made with those.
+double SecondsPerChunk(const ChunkedSource& source, const View& sample, double seconds_per_byte) {
+  constexpr Index kSmallChunkBytes = Index{8} << 10;
+  const DataType& dtype = sample.dtype();
+  Block part{Shape(sample.rank(), 0), sample.shape()};
+  while (SaturatingProduct(part.shape, dtype.item_size()) > kSmallChunkBytes &&
+         SaturatingProduct(part.shape) > 1) {
+    Index& longest = *std::ranges::max_element(part.shape);
+    longest = CeilDiv<Index>(longest, 2);
+  }
+  const auto measure = [&](int zarr_format) -> absl::StatusOr<double> {
+    const CreateOptions options{.chunks = {part.shape.begin(), part.shape.end()},
+                                .zarr_format = zarr_format,
+                                .codecs = source.info().codecs};
+    IXFORM_ASSIGN_OR_RETURN(const View small, Create(MakeMemoryStore(), "", part.shape, dtype,
+                                                     options, source.chunked_array().context));
+    IXFORM_ASSIGN_OR_RETURN(const View picked, sample.Select(part.selection()));
+    IXFORM_ASSIGN_OR_RETURN(const Array values, picked.Read());
+    IXFORM_RETURN_IF_ERROR(small.Write(values.ref()));
+    std::vector<double> times(kSampledChunks);
+    for (double& time : times) {
+      IXFORM_ASSIGN_OR_RETURN(time, Time([&] { return small.Read().status(); }));
+    }
+    return std::ranges::min(times);
+  };
+  absl::StatusOr<double> seconds = measure(3);
+  if (!seconds.ok()) seconds = measure(2);
+  const auto bytes = static_cast<double>(SaturatingProduct(part.shape, dtype.item_size()));
+  return std::max(seconds.value_or(0) - bytes * seconds_per_byte, 0.0);
+}
+
 // Times one byte, and then all, of stored chunks that are spread over the reads.
 absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedView>& reads,
                        Advice& advice) {
-  const ChunkLayout& layout = *source.info().layout;
+  const ChunkLayout layout =
+      source.info().layout.value_or(ChunkLayout{source.chunked_array().grid});
   const View whole(reads[0].view.source());
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<ChunkFinder> finder, source.StartRead(1));
   std::vector<double> requests;
   std::vector<double> bytes;
+  std::optional<View> last_sample;
   for (size_t i = 0; i < 16 * kSampledChunks && bytes.size() < kSampledChunks; ++i) {
     const IndexTransform& transform = reads[i % reads.size()].view.transform();
     if (transform.domain().empty()) continue;
@@ -79,14 +115,16 @@ absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedVi
     if (!exists) continue;
     IXFORM_ASSIGN_OR_RETURN(const View sample, whole.Select(Selection().Then(
                                                    Selection::Mode::kNumPy, std::move(chunk))));
-    IXFORM_ASSIGN_OR_RETURN(const Cost cost, sample.Explain());
     IXFORM_ASSIGN_OR_RETURN(const double seconds, Time([&] { return sample.Read().status(); }));
-    bytes.push_back(std::max(seconds - requests.back(), seconds / 10) /
-                    static_cast<double>(cost.bytes_decoded));
+    last_sample = sample;
+    bytes.push_back(
+        std::max(seconds - requests.back(), seconds / 10) /
+        static_cast<double>(SaturatingProduct(sample.shape(), sample.dtype().item_size())));
   }
   if (bytes.empty()) return NothingToMeasure();
   advice.seconds_per_request = Median(requests);
   advice.seconds_per_byte = Median(bytes);
+  advice.seconds_per_chunk = SecondsPerChunk(source, *last_sample, advice.seconds_per_byte);
   return absl::OkStatus();
 }
 
@@ -117,8 +155,10 @@ class Advisor {
 
   // Walks downhill by halving and doubling sides, from a few different starts.
   absl::Status Search() {
-    std::vector<Shape> starts = {source_.info().layout->chunks.ChunkShape(Shape(shape_.size(), 0)),
+    std::vector<Shape> starts = {source_.chunked_array().grid.ChunkShape(Shape(shape_.size(), 0)),
                                  shape_};
+    if (const std::optional<ChunkLayout>& layout = source_.info().layout)
+      starts[0] = layout->chunks.ChunkShape(Shape(shape_.size(), 0));
     for (const WeightedView& read : reads_) {
       IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, read.view.transform().OutputBox());
       starts.push_back(box.shape());
@@ -234,13 +274,15 @@ class Advisor {
     const int streams = is_remote() ? 1 : std::min(source_.concurrency(), CountCores());
     return static_cast<double>(requests) * rates_.seconds_per_request /
                at_once(source_.concurrency()) +
+           static_cast<double>(cost.chunks_touched) * rates_.seconds_per_chunk /
+               at_once(CountCores()) +
            static_cast<double>(bytes) * rates_.seconds_per_byte / at_once(streams);
   }
 
   const std::vector<WeightedView>& reads_;
   const Advice& rates_;
   const Index memory_;
-  const Source& source_;
+  const ChunkedSource& source_;
   const Shape shape_;
   const Index item_size_;
   const Store::Traits traits_;
@@ -257,7 +299,7 @@ absl::StatusOr<std::vector<WeightedView>> StoredReads(const std::vector<Weighted
     IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, Leaves::Of(view));
     for (const auto& [source, transfers] : leaves.all()) {
       // Such as the constants of a padded or rescaled view.
-      if (source != view.source().get() && !source->info().layout) continue;
+      if (source != view.source().get() && source->internal_chunked() == nullptr) continue;
       const View whole(std::shared_ptr<const Source>(view.source(), source));
       for (const Transfer& transfer : transfers) {
         IXFORM_ASSIGN_OR_RETURN(View part, whole.Apply(transfer.source));

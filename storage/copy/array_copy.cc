@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ixform/storage/base/memory_limit.h"
+#include "ixform/storage/copy/carry.h"
 #include "ixform/storage/copy/copy_metadata.h"
 #include "ixform/storage/open.h"
 #include "ixform/storage/view/cuts.h"
@@ -151,6 +152,15 @@ Index ArrayCopy::total_bytes() const {
   return SaturatingProduct(source_.shape(), source_.dtype().item_size());
 }
 
+// The elements are held once as they are read, once laid out and once encoded.
+bool ArrayCopy::FitsIn(Index memory) const {
+  const absl::StatusOr<Cost> cost = source_.Explain();
+  const Index object = SaturatingProduct(LargestChunk(result_.info().layout->objects()),
+                                         source_.dtype().item_size());
+  return cost.ok() && !source_.dtype().is_variable_length() &&
+         std::max({total_bytes(), cost->bytes_decoded, object}) <= memory / 4;
+}
+
 Index ArrayCopy::ObjectBytes(Index item_size) const {
   RankVector<Index> object = LargestChunk(result_.info().layout->objects());
   const RankVector<Index> shape = source_.shape();
@@ -192,6 +202,7 @@ absl::Status ArrayCopy::Fill(ArrayDraft& draft, absl::FunctionRef<void(Index)> p
   const Index block_bytes = std::min(memory_ / 4 * 3, memory_ - WorkingBytes(item_size));
   std::optional<std::vector<Block>> stored;
   if (HaveOneFillValue(source_.info(), to.info())) stored = FindStoredParts(source_);
+  if (!stored && CanCarry(source_, to)) return Carry(source_, to, progress);
   // Text may be longer elsewhere than in the samples, so its blocks stay as small as they can.
   const bool is_greedy = !stored && !source_.dtype().is_variable_length();
   const bool has_scratch = !stored && !target_.place.store->traits().is_transactional;

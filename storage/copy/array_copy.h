@@ -29,6 +29,9 @@ class ArrayCopy {
 
   Index total_bytes() const;
 
+  // Whether it takes no more than `memory`, whatever it was given.
+  bool FitsIn(Index memory) const;
+
   // The new array, once Run has succeeded.
   const View& result() const { return result_; }
 

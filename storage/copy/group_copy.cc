@@ -1,9 +1,12 @@
 #include "ixform/storage/copy/group_copy.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
-#include "absl/algorithm/container.h"
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/copy/copy_metadata.h"
+#include "ixform/storage/view/leaves.h"
 #include "ixform/storage/zarr/attributes.h"
 #include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/group_editor.h"
@@ -19,21 +22,46 @@ struct Tree {
   std::vector<View> arrays;
 };
 
+// How many members are opened or copied side by side, when that is mostly waiting.
+constexpr int kMembersAtOnce = 16;
+
 absl::Status Gather(const Group& group, const std::string& path, Tree& tree) {
+  const std::string& location = group.info().location;
   if (std::ranges::count(path, '/') > kMaxGroupDepth)
-    return InvalidArgument(group.info().location, ": groups are nested past the limit of ",
-                           kMaxGroupDepth);
+    return InvalidArgument(location, ": groups are nested past the limit of ", kMaxGroupDepth);
   IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, group.ListVariables());
-  for (const std::string& name : names) {
-    IXFORM_RETURN_IF_ERROR(At(CheckMemberName(name), group.info().location));
-    IXFORM_ASSIGN_OR_RETURN(const Node node, group.Open(name));
-    const std::string below = absl::StrCat(path, name, "/");
+  std::vector<absl::StatusOr<Node>> nodes(names.size());
+  IXFORM_RETURN_IF_ERROR(ParallelFor(std::ssize(names), {1, kMembersAtOnce}, [&](Index i) {
+    nodes[i] = group.Open(names[i]);
+    return absl::OkStatus();
+  }));
+  for (size_t i = 0; i < names.size(); ++i) {
+    IXFORM_RETURN_IF_ERROR(At(CheckMemberName(names[i]), location));
+    IXFORM_ASSIGN_OR_RETURN(const Node node, std::move(nodes[i]));
+    const std::string below = absl::StrCat(path, names[i], "/");
     if (const Group* inner = std::get_if<Group>(&node.value)) {
       tree.groups.emplace_back(below, inner->info().attributes.ToJson());
       IXFORM_RETURN_IF_ERROR(Gather(*inner, below, tree));
     } else {
       tree.array_paths.push_back(below);
       tree.arrays.push_back(std::get<View>(node.value));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// An array may replace itself, since it stays whole until then, but not what another still needs.
+absl::Status CheckSourcesSurvive(const Tree& tree, const ZarrPlace& target) {
+  std::map<std::string, size_t> replaced;
+  for (size_t i = 0; i < tree.arrays.size(); ++i)
+    replaced[target.Below(tree.array_paths[i]).Identify()] = i;
+  for (size_t i = 0; i < tree.arrays.size(); ++i) {
+    for (const Source* source : AllSources(*tree.arrays[i].source())) {
+      const auto found = replaced.find(source->identity());
+      if (found == replaced.end() || found->second == i) continue;
+      return InvalidArgument(target.Below(tree.array_paths[found->second]).Locate(),
+                             " would be replaced, but ", target.Below(tree.array_paths[i]).Locate(),
+                             " is copied from it; copy to another place");
     }
   }
   return absl::OkStatus();
@@ -71,6 +99,7 @@ class GroupCopy {
     IXFORM_ASSIGN_OR_RETURN(top_, ComposeGroup(attributes_, version_));
     IXFORM_RETURN_IF_ERROR(Gather(source, "", tree_));
     IXFORM_RETURN_IF_ERROR(CheckLabelsInUse(tree_.arrays, options_));
+    if (given.overwrite) IXFORM_RETURN_IF_ERROR(CheckSourcesSurvive(tree_, target_.place));
     CopyOptions each = options_;
     each.target.attributes = nullptr;
     for (size_t i = 0; i < tree_.arrays.size(); ++i) {
@@ -105,37 +134,78 @@ class GroupCopy {
 
  private:
   absl::Status CopyMembers() {
+    left_over_.insert(work_.members.begin(), work_.members.end());
+    for (const auto& [path, attributes] : tree_.groups) paths_.push_back(path);
+    paths_.insert(paths_.end(), tree_.array_paths.begin(), tree_.array_paths.end());
+    size_t begun = 0;
     for (const auto& [path, attributes] : tree_.groups) {
       const ZarrPlace group = target_.place.Below(path);
-      IXFORM_ASSIGN_OR_RETURN(const bool may_exist, Begin(path));
-      IXFORM_ASSIGN_OR_RETURN(const bool exists, HasGroup(group, version_, may_exist, context_));
+      IXFORM_RETURN_IF_ERROR(Begin(++begun));
+      IXFORM_ASSIGN_OR_RETURN(const bool exists,
+                              HasGroup(group, version_, MayReplace(path), context_));
       IXFORM_RETURN_IF_ERROR(
           exists ? UpdateZarrAttributes(group, version_, attributes, context_).status()
                  : CreateZarrGroup(group, attributes, version_, context_));
     }
-    Index before = 0;
-    for (size_t i = 0; i < copies_.size(); ++i) {
-      IXFORM_ASSIGN_OR_RETURN(const bool may_exist, Begin(tree_.array_paths[i]));
-      IXFORM_RETURN_IF_ERROR(copies_[i].Run(may_exist, [&](Index done) {
-        // A failure here shows again before the next member, and before the group is published.
-        claim_->Keep().IgnoreError();
-        if (options_.progress) options_.progress(before + done, total_bytes_);
-      }));
-      before += copies_[i].total_bytes();
+    for (size_t first = 0; first < copies_.size();) {
+      const size_t count = CountTogether(first);
+      begun += count;
+      IXFORM_RETURN_IF_ERROR(Begin(begun));
+      IXFORM_RETURN_IF_ERROR(CopyArrays(first, count));
+      first += count;
     }
     return claim_->Record(work_.ToJson());
   }
 
-  // Notes a new member as this copy's, and returns whether what is there may be replaced.
-  absl::StatusOr<bool> Begin(const std::string& path) {
-    if (options_.target.overwrite || absl::c_linear_search(work_.members, path)) {
-      IXFORM_RETURN_IF_ERROR(claim_->Keep());
-      return true;
+  // How many arrays from `first` on fit in the memory side by side.
+  size_t CountTogether(size_t first) const {
+    if (target_.place.store->traits().is_transactional) return 1;
+    size_t count = 0;
+    while (first + count < copies_.size() && count < size_t{4} * kMembersAtOnce &&
+           copies_[first + count].FitsIn(options_.memory / kMembersAtOnce))
+      ++count;
+    return std::max<size_t>(count, 1);
+  }
+
+  absl::Status CopyArrays(size_t first, size_t count) {
+    const auto report = [&](Index done) {
+      if (options_.progress) options_.progress(done_bytes_ + done, total_bytes_);
+    };
+    const auto copy = [&](Index i) {
+      return copies_[first + i].Run(MayReplace(tree_.array_paths[first + i]), [&](Index done) {
+        // A failure here shows again before the next member, and before the group is published.
+        claim_->Keep().IgnoreError();
+        if (count == 1) report(done);
+      });
+    };
+    const int width = std::clamp(target_.place.store->traits().requests_in_flight,
+                                 std::min(context_.threads(), kMembersAtOnce), kMembersAtOnce);
+    IXFORM_RETURN_IF_ERROR(count == 1 ? copy(0)
+                                      : ParallelFor(static_cast<Index>(count), width, copy));
+    for (size_t i = first; i < first + count; ++i) done_bytes_ += copies_[i].total_bytes();
+    if (count > 1) report(0);
+    return absl::OkStatus();
+  }
+
+  bool MayReplace(const std::string& path) const {
+    return options_.target.overwrite || left_over_.contains(path);
+  }
+
+  // Notes at least the first `count` members as this copy's. Each record has twice as many as the
+  // one before, since it is written whole.
+  absl::Status Begin(size_t count) {
+    if (options_.target.overwrite || count <= recorded_) return claim_->Keep();
+    const size_t end = std::min(std::max(count, 2 * recorded_), paths_.size());
+    const auto check = [&](Index i) {
+      const std::string& path = paths_[recorded_ + i];
+      return MayReplace(path) ? absl::OkStatus() : CheckNoNode(target_.place.Below(path));
+    };
+    IXFORM_RETURN_IF_ERROR(
+        ParallelFor(static_cast<Index>(end - recorded_), {1, kMembersAtOnce}, check));
+    for (; recorded_ < end; ++recorded_) {
+      if (!MayReplace(paths_[recorded_])) work_.members.push_back(paths_[recorded_]);
     }
-    IXFORM_RETURN_IF_ERROR(CheckNoNode(target_.place.Below(path)));
-    work_.members.push_back(path);
-    IXFORM_RETURN_IF_ERROR(claim_->Record(work_.ToJson()));
-    return false;
+    return claim_->Record(work_.ToJson());
   }
 
   const CopyTarget& target_;
@@ -149,6 +219,10 @@ class GroupCopy {
   Index total_bytes_ = 0;
   std::unique_ptr<Claim> claim_;
   Work work_;
+  std::set<std::string> left_over_;  // The members that an interrupted copy began.
+  std::vector<std::string> paths_;   // Of the groups, and then of the arrays.
+  size_t recorded_ = 0;
+  Index done_bytes_ = 0;
 };
 
 }  // namespace

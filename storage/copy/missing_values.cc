@@ -1,7 +1,6 @@
 #include "ixform/storage/copy/missing_values.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "absl/strings/escaping.h"
 #include "ixform/storage/element/numbers.h"
@@ -9,16 +8,6 @@
 
 namespace ixform::internal {
 namespace {
-
-constexpr const char* kAttribute = "_FillValue";
-
-Json DecodeReal(const Json& spelt) {
-  std::string bytes;
-  double value = 0;
-  if (!absl::Base64Unescape(ToText(spelt), &bytes) || bytes.size() != sizeof value) return spelt;
-  std::memcpy(&value, bytes.data(), sizeof value);
-  return value;
-}
 
 // Zarr spells a NaN with a payload in hexadecimal.
 Json EncodeReal(const Json& spelt) {
@@ -28,12 +17,7 @@ Json EncodeReal(const Json& spelt) {
 
 // The attribute as a fill value is spelt, or null if it is no element of the type.
 Json FromAttribute(Json value, const DataType& dtype) {
-  if (dtype.kind() == Kind::kComplex && value.is_array()) {
-    for (Json& part : value) part = DecodeReal(part);
-  } else if (value.is_array() && value.size() == 1) {
-    value = Json(value[0]);
-  }
-  if (dtype.kind() == Kind::kFloat) value = DecodeReal(value);
+  if (value.is_array() && value.size() == 1) value = Json(value[0]);
   if (dtype.kind() == Kind::kFixedBytes && value.is_string())
     value = absl::Base64Escape(ToText(value));
   const absl::StatusOr<std::string> element = ParseFillValue(value, dtype);
@@ -60,29 +44,13 @@ Json ToAttribute(const Json& fill, const DataType& dtype) {
   }
 }
 
-// The fill value of the v2 arrays whose elements the source only moves, if they agree on one.
-std::optional<Json> V2FillValue(const Source& source) {
-  std::optional<Json> shared;
-  for (std::vector<const Source*> pending = {&source}; !pending.empty();) {
-    const Source& next = *pending.back();
-    pending.pop_back();
-    if (next.forwarding() != Source::Forwarding::kNone) {
-      for (const View& member : next.members()) pending.push_back(member.source().get());
-    } else if (next.info().format == "zarr2") {
-      if (shared && *shared != next.info().fill_value) return std::nullopt;
-      shared.emplace(next.info().fill_value);
-    }
-  }
-  return shared;
-}
-
 void InheritForV2(const Json& missing, bool means_missing, CreateOptions& options) {
   const bool is_given = !options.fill_value.is_null() || options.null_fill_value;
   if (missing.is_null()) {
     if (!is_given) options.null_fill_value = means_missing;
     return;
   }
-  options.attributes.erase(kAttribute);
+  options.attributes.erase(Encoding::kFillName);
   if (!is_given) {
     options.fill_value = missing;
   } else if (means_missing && missing.is_number() && options.fill_value != missing) {
@@ -94,17 +62,16 @@ void InheritForV2(const Json& missing, bool means_missing, CreateOptions& option
 
 void InheritFillValue(const View& source, bool has_names, CreateOptions& options) {
   const SourceInfo& info = source.info();
-  const std::optional<Json> v2_fill = V2FillValue(*source.source());
-  const Json attribute = FromAttribute(Member(options.attributes, kAttribute), info.dtype);
-  const Json missing = v2_fill && !v2_fill->is_null() && has_names ? *v2_fill : attribute;
-  if (options.zarr_format == 2) {
-    InheritForV2(missing, has_names || (v2_fill && v2_fill->is_null()), options);
+  const Json missing = FromAttribute(Member(options.attributes, Encoding::kFillName), info.dtype);
+  // Without names, a v2 fill value would not say that it stands for missing elements.
+  if (options.zarr_format == 2 && (has_names || missing.is_null())) {
+    InheritForV2(missing, has_names || (info.layout && info.fill_value.is_null()), options);
   } else if (!missing.is_null()) {
     if (Json spelt = ToAttribute(missing, info.dtype); !spelt.is_null())
-      options.attributes[kAttribute] = std::move(spelt);
+      options.attributes[Encoding::kFillName] = std::move(spelt);
   }
   if (options.fill_value.is_null() && !options.null_fill_value)
-    options.fill_value = info.fill_value.is_null() ? v2_fill.value_or(Json()) : info.fill_value;
+    options.fill_value = info.fill_value;
 }
 
 }  // namespace ixform::internal
