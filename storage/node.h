@@ -5,8 +5,12 @@
 
 #pragma once
 
+#include <cstdint>
+#include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -18,6 +22,51 @@
 #include "ixform/storage/view.h"
 
 namespace ixform {
+
+// A number, a text, or a date as ISO text, where "2021-01" is the whole month.
+using CoordinateValue = std::variant<std::int64_t, double, std::string>;
+
+// The values from one bound to the other, both included. A bound that is left out sets no limit.
+struct Between {
+  std::optional<CoordinateValue> from;
+  std::optional<CoordinateValue> to;
+  Index step = 1;
+};
+
+// These values, in this order.
+struct OneOf {
+  std::vector<CoordinateValue> values;
+};
+
+// What is wanted of a one-dimensional coordinate: {"lat", Between{35, 60}}, or {"level", 500}.
+struct CoordinateTerm {
+  std::string name;
+  std::variant<CoordinateValue, OneOf, Between> wanted;
+};
+
+// Whether a value must be in the coordinate, within rounding, or else stands for its nearest.
+enum class Match : std::uint8_t { kExact, kNearest };
+
+// The dimensions to reduce: one, as in "time", a list, as in {"lat", "lon"}, or by default all.
+struct Labels {
+  Labels() = default;
+  // NOLINTBEGIN(google-explicit-constructor)
+  Labels(const char* label) : listed({std::string(label)}) {}
+  Labels(const std::string& label) : listed({label}) {}
+  Labels(std::initializer_list<std::string> labels) : listed(labels) {}
+  Labels(std::vector<std::string> labels) : listed(std::move(labels)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::optional<std::vector<std::string>> listed;
+};
+
+// As ReduceOptions, except that datasets skip NaN by default.
+struct DatasetReduceOptions {
+  bool skipna = true;
+  double ddof = 0;
+};
+
+class GroupedDataset;
 
 // Arrays and groups, by name. Groups are cheap to copy and safe to share between threads.
 class Group {
@@ -53,8 +102,78 @@ class Group {
   // Gathers the metadata of everything below into the group's own. Later changes keep it current.
   absl::Status Consolidate() const;
 
+  // Stores how to make this group, and none of its stored values, as JSON that OpenGroup reads.
+  absl::Status Save(std::string_view location, const Context& context = Context()) const;
+
+  // The steps of a dataset, which is a group whose arrays share labels. They follow xarray, read
+  // nothing but coordinates, and give groups without a location. See also dataset.h.
+
+  // By position, as in Isel({{"time", Slice(0, 10)}, {"level", 0}}). Lists are outer.
+  absl::StatusOr<Group> Isel(const std::vector<std::pair<std::string, Term>>& terms) const;
+
+  // By coordinate. A range wraps round a longitude. A value that is not there is OutOfRange.
+  absl::StatusOr<Group> Sel(const std::vector<CoordinateTerm>& terms,
+                            Match match = Match::kExact) const;
+
+  // These variables and their coordinates.
+  absl::StatusOr<Group> Subset(const std::vector<std::string>& names) const;
+
+  // Each array that has one of the labels is decoded and reduced. Coordinates that have one go.
+  using Options = DatasetReduceOptions;
+  absl::StatusOr<Group> Reduce(Statistic statistic, const Labels& labels = {},
+                               const Options& options = {}) const;
+  absl::StatusOr<Group> Sum(const Labels& labels = {}, const Options& options = {}) const;
+  absl::StatusOr<Group> Mean(const Labels& labels = {}, const Options& options = {}) const;
+  absl::StatusOr<Group> Var(const Labels& labels = {}, const Options& options = {}) const;
+  absl::StatusOr<Group> Std(const Labels& labels = {}, const Options& options = {}) const;
+  absl::StatusOr<Group> Min(const Labels& labels = {}, const Options& options = {}) const;
+  absl::StatusOr<Group> Max(const Labels& labels = {}, const Options& options = {}) const;
+  absl::StatusOr<Group> Count(const Labels& labels = {}, const Options& options = {}) const;
+  absl::StatusOr<Group> Any(const Labels& labels = {}, const Options& options = {}) const;
+  absl::StatusOr<Group> All(const Labels& labels = {}, const Options& options = {}) const;
+
+  // By a one-dimensional variable, or by a part of a time: "time.month", and likewise year, season,
+  // quarter, day, dayofyear and hour.
+  absl::StatusOr<GroupedDataset> GroupBy(const std::string& key) const;
+
+  // A chain as typed in Python, such as ".sel(lat=slice(35, 60)).mean('time')['t'][0]".
+  absl::StatusOr<Node> Select(std::string_view text, const Selection::ArrayLoader& load = {}) const;
+
+  // Adds a dataset to the end of every array that has the label, as one operation, in this group's
+  // types, packing and epoch. Steps that the group has already are not added again.
+  absl::Status Append(const Group& dataset, const std::string& label) const;
+
  private:
   std::shared_ptr<const GroupSource> source_;
+};
+
+// What Group::GroupBy gives. A reduction has the distinct keys, in rising order, as a coordinate.
+class GroupedDataset {
+ public:
+  using Options = DatasetReduceOptions;
+  absl::StatusOr<Group> Reduce(Statistic statistic, const Options& options = {}) const;
+  absl::StatusOr<Group> Sum(const Options& options = {}) const;
+  absl::StatusOr<Group> Mean(const Options& options = {}) const;
+  absl::StatusOr<Group> Var(const Options& options = {}) const;
+  absl::StatusOr<Group> Std(const Options& options = {}) const;
+  absl::StatusOr<Group> Min(const Options& options = {}) const;
+  absl::StatusOr<Group> Max(const Options& options = {}) const;
+  absl::StatusOr<Group> Count(const Options& options = {}) const;
+  absl::StatusOr<Group> Any(const Options& options = {}) const;
+  absl::StatusOr<Group> All(const Options& options = {}) const;
+
+ private:
+  friend class Group;
+  GroupedDataset(Group group, std::string label, View keys, Array codes)
+      : group_(std::move(group)),
+        label_(std::move(label)),
+        keys_(std::move(keys)),
+        codes_(std::move(codes)) {}
+
+  Group group_;
+  std::string label_;
+  View keys_;    // Its label is the new dimension's.
+  Array codes_;  // For each position along the label, that of its key.
 };
 
 struct Node {
