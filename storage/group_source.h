@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct GroupInfo {
   std::string format;
   std::string location;  // Empty if it has none. It holds no credentials.
   Attributes attributes;
+  std::shared_ptr<const Access> access;  // As a source's.
 };
 
 // What one array of a group is to grow by.

@@ -46,6 +46,7 @@ class ComputedSource;
 }  // namespace internal
 
 class View;
+struct Access;
 struct Recipe;
 
 class Source;
@@ -90,6 +91,9 @@ struct SourceInfo {
 
   // That of the file or the metadata, when this was read from it. Empty if unknown.
   std::string version;
+
+  // How it was opened, which a pickle repeats. See recipe.h. Null unless it is stored.
+  std::shared_ptr<const Access> access;
 };
 
 // A transfer from one of a source's members. Its `source` gives indices of that view.
