@@ -22,13 +22,10 @@
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/codec.h"
+#include "ixform/storage/file.h"
 #include "ixform/storage/store.h"
 
 namespace ixform {
-
-class Context;
-struct Node;
-struct OpenOptions;
 
 namespace internal {
 class ChunkCache;
@@ -37,23 +34,6 @@ struct ContextState;
 
 // Opens the store whose root is at `url`.
 using StoreOpener = std::function<absl::StatusOr<std::shared_ptr<Store>>(const std::string& url)>;
-
-// A kind of file that holds arrays, which users name as "file/inner/path".
-struct FileFormat {
-  std::function<bool(const Handle& file)> recognizes;
-
-  // Opens a local file.
-  std::function<absl::StatusOr<Node>(const std::string& file, const std::string& inner_path,
-                                     const Context&, const OpenOptions&)>
-      open;
-
-  // Opens the object `key` of a store, such as a file on a web server. `file` is the version of it
-  // that was recognized. The result may keep both pointers. Without this, only local files open.
-  std::function<absl::StatusOr<Node>(
-      std::shared_ptr<Store> store, const std::string& key, std::shared_ptr<const Handle> file,
-      const std::string& inner_path, const Context&, const OpenOptions&)>
-      open_in_store = nullptr;
-};
 
 class Context {
  public:
@@ -85,7 +65,7 @@ class Context {
   // views that use it, and no others.
   void set_cache_bytes(Index bytes);
 
-  // Further folders and URL prefixes that links and references may lead to. By default, none.
+  // Further folders and URL prefixes that links and files may lead to. By default, none.
   const std::vector<std::string>& trusted() const;
   void set_trusted(std::vector<std::string> places);
 

@@ -52,8 +52,17 @@ class Handle {
   // then nothing that was learnt about the object is kept.
   virtual std::string version() const { return ""; }
 
-  // Not for users. Whether a call of Read is known to cost no round trip.
+  // False if the object changed so lately that a further change could leave the version as it is,
+  // as with a file system's coarse clock. Then too, nothing that was learnt is kept.
+  virtual bool is_settled() const { return true; }
+
+  // The version under which what is learnt from this handle may be kept. Empty if there is none.
+  std::string settled_version() const { return is_settled() ? version() : ""; }
+
+  // Not for users. Whether a call of Read is known to cost no round trip, and the descriptor of the
+  // local file that is the whole object, or -1.
   virtual bool internal_is_near() const { return false; }
+  virtual int internal_descriptor() const { return -1; }
 };
 
 class Store {
@@ -85,6 +94,9 @@ class Store {
 
   static constexpr ByteRange kWholeObject{0, std::numeric_limits<Index>::max()};
 
+  Store();
+  Store(const Store&) : Store() {}
+  Store& operator=(const Store&) = delete;
   virtual ~Store() = default;
 
   // A path or URL for messages and for opening the store again. It holds no credentials.
@@ -97,6 +109,10 @@ class Store {
   virtual absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
                                                        ByteRange first_read) const = 0;
 
+  // The version that Open would give now, or nothing if the key does not exist. By default it opens
+  // the object.
+  virtual absl::StatusOr<std::optional<std::string>> FindVersion(std::string_view key) const;
+
   // The names directly below `folder`, which is empty or ends with a slash, as folders' names do.
   virtual absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const;
 
@@ -105,8 +121,9 @@ class Store {
   virtual absl::Status Update(std::string_view key, bool needs_current, Updater update);
 
   // Equal for two stores only if they hold the same objects. It may include what `location` leaves
-  // out, such as a query or an endpoint, and so it never appears in a message.
-  virtual std::string identity() const { return location(); }
+  // out, such as a query or an endpoint, and so it never appears in a message. By default no two
+  // stores share one, so override it if several of yours can reach the same objects.
+  virtual std::string identity() const;
 
   // Puts an object under another key, replacing what is there. After a failure it is whole under
   // one key or both. By default it is read, stored and deleted.
@@ -115,6 +132,9 @@ class Store {
   // Removes what is left of `folder` once its objects are deleted, such as empty directories. It
   // never removes an object. By default it does nothing.
   virtual absl::Status Prune(std::string_view folder);
+
+ private:
+  const Index serial_;
 };
 
 // An empty store in memory.
@@ -122,8 +142,7 @@ std::shared_ptr<Store> MakeMemoryStore();
 
 // The files below a directory, which need not exist yet. With `sync`, a write is on the disk when
 // it returns. Links that lead out of the directory are refused, unless into a `trusted` folder.
-absl::StatusOr<std::shared_ptr<Store>> OpenFileStore(std::string_view directory, bool sync = true);
-absl::StatusOr<std::shared_ptr<Store>> OpenFileStore(std::string_view directory, bool sync,
-                                                     const std::vector<std::string>& trusted);
+absl::StatusOr<std::shared_ptr<Store>> OpenFileStore(std::string_view directory, bool sync = true,
+                                                     const std::vector<std::string>& trusted = {});
 
 }  // namespace ixform

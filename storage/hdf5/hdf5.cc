@@ -110,16 +110,13 @@ absl::StatusOr<Node> OpenReadOnly(const std::shared_ptr<File>& file, std::string
       absl::StrCat(file->location(), " is read-only: ", kReadOnlyReason));
 }
 
-absl::StatusOr<Node> OpenLocal(const std::string& path, const std::string& inner,
-                               const Context& context, const OpenOptions& options) {
-  return OpenReadOnly(std::make_shared<File>(path), inner, context, options);
-}
-
-absl::StatusOr<Node> OpenInStore(std::shared_ptr<Store> store, const std::string& key,
-                                 std::shared_ptr<const Handle> handle, const std::string& inner,
-                                 const Context& context, const OpenOptions& options) {
-  const auto file = std::make_shared<File>(std::move(store), key);
-  IXFORM_RETURN_IF_ERROR(At(file->Adopt(std::move(handle)), file->location()));
+absl::StatusOr<Node> OpenFile(const OpenedFile& opened, const std::string& inner,
+                              const Context& context, const OpenOptions& options) {
+  if (opened.handle->internal_descriptor() >= 0) {
+    return OpenReadOnly(std::make_shared<File>(opened.location()), inner, context, options);
+  }
+  const auto file = std::make_shared<File>(opened.store(), opened.key());
+  IXFORM_RETURN_IF_ERROR(At(file->Adopt(opened.handle), file->location()));
   return OpenReadOnly(file, inner, context, options);
 }
 
@@ -131,7 +128,9 @@ bool IsHdf5(const Handle& file) { return FindSuperblock(file).has_value(); }
 void AddHdf5(Context& context) {
   namespace hdf5 = internal::hdf5;
   hdf5::AddLzf(context);
-  context.AddFormat("HDF5", {hdf5::IsHdf5, hdf5::OpenLocal, hdf5::OpenInStore});
+  context.AddFormat("HDF5", {hdf5::IsHdf5,
+                             hdf5::OpenFile,
+                             {".h5", ".hdf5", ".hdf", ".he5", ".h5ad", ".nxs", ".nc", ".nc4"}});
 }
 
 }  // namespace ixform

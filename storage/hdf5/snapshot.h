@@ -12,8 +12,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "ixform/storage/hdf5/driver.h"
-#include "ixform/storage/hdf5/file_stamp.h"
 #include "ixform/storage/store.h"
+#include "ixform/storage/store/file_stamp.h"
 
 namespace ixform::internal::hdf5 {
 

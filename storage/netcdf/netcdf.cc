@@ -71,22 +71,14 @@ absl::StatusOr<Node> Open(File file, const Handle& handle, std::string_view path
   return OpenPath(std::make_shared<const File>(std::move(file)), path, context);
 }
 
-absl::StatusOr<Node> OpenLocal(const std::string& file, const std::string& path,
-                               const Context& context, const OpenOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> handle, At(OpenFile(file), file));
-  const auto open = [file](ByteRange /*first_read*/) { return OpenFile(file); };
-  return Open({.location = file, .identity = file, .open = open}, *handle, path, context, options);
-}
-
-absl::StatusOr<Node> OpenInStore(const std::shared_ptr<Store>& store, const std::string& key,
-                                 const std::shared_ptr<const Handle>& handle,
-                                 const std::string& path, const Context& context,
-                                 const OpenOptions& options) {
-  return Open({.location = Locate(*store, key),
-               .identity = absl::StrCat(store->identity(), "/", key),
-               .open = [store, key](ByteRange first_read) { return store->Open(key, first_read); },
-               .traits = store->traits()},
-              *handle, path, context, options);
+absl::StatusOr<Node> OpenFile(const OpenedFile& file, const std::string& path,
+                              const Context& context, const OpenOptions& options) {
+  return Open({.location = file.location(),
+               .identity = file.identity(),
+               .open = [store = file.store(), key = file.key()](
+                           ByteRange first_read) { return store->Open(key, first_read); },
+               .traits = file.store()->traits()},
+              *file.handle, path, context, options);
 }
 
 }  // namespace
@@ -94,8 +86,8 @@ absl::StatusOr<Node> OpenInStore(const std::shared_ptr<Store>& store, const std:
 
 void AddNetcdf(Context& context) {
   context.AddFormat("netCDF-3", {.recognizes = internal::netcdf::HasSignature,
-                                 .open = internal::netcdf::OpenLocal,
-                                 .open_in_store = internal::netcdf::OpenInStore});
+                                 .open = internal::netcdf::OpenFile,
+                                 .endings = {".nc", ".nc3", ".cdf"}});
 }
 
 }  // namespace ixform

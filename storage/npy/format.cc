@@ -94,11 +94,9 @@ class NpySource final : public ChunkedSource {
   const NpyHeader header_;
 };
 
-absl::StatusOr<Node> OpenInStore(const std::shared_ptr<Store>& store, const std::string& key,
-                                 const std::shared_ptr<const Handle>& file,
-                                 const std::string& inner_path, const Context& context,
-                                 const OpenOptions& options) {
-  const std::string location = Locate(*store, key);
+absl::StatusOr<Node> OpenNpy(const OpenedFile& file, const std::string& inner_path,
+                             const Context& context, const OpenOptions& options) {
+  const std::string& location = file.location();
   if (!inner_path.empty()) {
     return absl::NotFoundError(
         absl::StrCat(location, " is an array, and has no member ", inner_path));
@@ -107,28 +105,17 @@ absl::StatusOr<Node> OpenInStore(const std::shared_ptr<Store>& store, const std:
     return absl::FailedPreconditionError(
         absl::StrCat(location, " is read-only: a .npy file cannot be written in place"));
   }
-  IXFORM_ASSIGN_OR_RETURN(NpyHeader header, At(ReadNpyHeader(*file), location));
-  auto source = std::make_shared<NpySource>(store, key, std::move(header));
+  IXFORM_ASSIGN_OR_RETURN(NpyHeader header, At(ReadNpyHeader(*file.handle), location));
+  auto source = std::make_shared<NpySource>(file.store(), file.key(), std::move(header));
   IXFORM_RETURN_IF_ERROR(source->Initialize(context));
   return Node{View(std::move(source))};
-}
-
-absl::StatusOr<Node> OpenLocal(const std::string& file, const std::string& inner_path,
-                               const Context& context, const OpenOptions& options) {
-  const std::filesystem::path path = file;
-  IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<Store> folder,
-                          OpenFileStore(path.parent_path().string()));
-  IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<const Handle> handle,
-                          At(folder->Open(path.filename().string(), Store::kWholeObject), file));
-  if (handle == nullptr) return absl::NotFoundError(absl::StrCat(file, " is gone"));
-  return OpenInStore(folder, path.filename(), handle, inner_path, context, options);
 }
 
 }  // namespace
 }  // namespace internal
 
 void AddNpy(Context& context) {
-  context.AddFormat(".npy", {internal::IsNpy, internal::OpenLocal, internal::OpenInStore});
+  context.AddFormat(".npy", {internal::IsNpy, internal::OpenNpy, {".npy"}});
 }
 
 }  // namespace ixform

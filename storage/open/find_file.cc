@@ -5,9 +5,10 @@
 #include "absl/strings/match.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/retry.h"
+#include "ixform/storage/base/system_error.h"
 #include "ixform/storage/context/context_state.h"
-#include "ixform/storage/store/file_handle.h"
-#include "ixform/storage/store/keys.h"
+#include "ixform/storage/zarr/zarr.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -16,17 +17,15 @@ namespace {
 // Enough to tell the format, and for the first metadata of most.
 constexpr ByteRange kFirstRead{0, Index{64} << 10};
 
-// A file that is replaced while it is being opened is looked for again.
-constexpr int kAttempts = 5;
-
 constexpr int kMostProbesAtOnce = 16;
 
-bool IsNamedLikeFile(const FileCandidate& candidate) {
-  constexpr std::string_view kEndings[] = {".h5", ".hdf5", ".hdf", ".he5", ".h5ad", ".nxs",
-                                           ".nc", ".nc3",  ".nc4", ".cdf", ".zip",  ".json"};
-  return std::ranges::any_of(kEndings, [&](std::string_view ending) {
-    return absl::EndsWithIgnoreCase(candidate.key, ending);
-  });
+bool IsNamedLikeFile(const FileCandidate& candidate, const Context& context) {
+  for (const auto& [name, format] : context.internal_state().formats) {
+    for (const std::string& ending : format.endings) {
+      if (absl::EndsWithIgnoreCase(candidate.name, ending)) return true;
+    }
+  }
+  return false;
 }
 
 const FileFormat* Recognize(const Handle& file, const Context& context) {
@@ -64,37 +63,58 @@ absl::Status Unrecognized(const std::string& name, const Handle& file, const Con
   return InvalidArgument(name, " is not ", absl::StrJoin(known, " or "), AdviceFor(file, context));
 }
 
-// What is at a candidate's key.
+// An archive that holds nothing but one folder is opened at that folder.
+absl::StatusOr<Node> OpenInArchive(const std::shared_ptr<Store>& archive, const std::string& inner,
+                                   const Context& context, const OpenOptions& options) {
+  absl::StatusOr<Node> node = OpenInStore(archive, inner, context, options);
+  if (!absl::IsNotFound(node.status())) return node;
+  const absl::StatusOr<std::vector<std::string>> top = archive->List("");
+  if (!top.ok() || top->size() != 1 || !top->front().ends_with('/')) return node;
+  return OpenInStore(archive, top->front() + inner, context, options);
+}
+
+// What is at a file's key.
 struct Probe {
-  static absl::StatusOr<Probe> Of(const FileCandidate& candidate, const Context& context) {
-    Probe probe{&candidate};
-    IXFORM_ASSIGN_OR_RETURN(probe.store, candidate.open_store());
-    if (!probe.store) return InvalidArgument("the store is null");
-    IXFORM_ASSIGN_OR_RETURN(probe.file,
-                            At(probe.store->Open(candidate.key, kFirstRead), probe.Name()));
-    if (probe.file) probe.format = Recognize(*probe.file, context);
-    return probe;
+  static absl::StatusOr<Probe> Of(const File& file, const std::string& inner,
+                                  const Context& context) {
+    IXFORM_ASSIGN_OR_RETURN(OpenedFile opened, file.Open(kFirstRead));
+    const FileFormat* format = Recognize(*opened.handle, context);
+    return Probe{std::move(opened), inner, format};
   }
 
-  std::string Name() const { return Locate(*store, candidate->key); }
+  static absl::StatusOr<Probe> Of(const FileCandidate& candidate, const Context& context) {
+    IXFORM_ASSIGN_OR_RETURN(const File file, candidate.file());
+    return Of(file, candidate.inner, context);
+  }
 
   absl::StatusOr<Node> Open(const Context& context, const OpenOptions& options) const {
-    if (format == nullptr) return Unrecognized(Name(), *file, context);
-    if (!format->open_in_store) return Unsupported(Name(), ": files of its format must be local");
-    return format->open_in_store(store, candidate->key, file, candidate->inner, context, options);
+    if (format == nullptr) return Unrecognized(file.location(), *file.handle, context);
+    if (!format->open_archive) return format->open(file, inner, context, options);
+    if (options.writable) {
+      return Error(absl::StatusCode::kFailedPrecondition, file.location(),
+                   " is read-only: zip files and references cannot be written");
+    }
+    IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<Store> archive,
+                            At(format->open_archive(file, context), file.location()));
+    return OpenInArchive(archive, inner, context, options);
   }
 
-  const FileCandidate* candidate = nullptr;
-  std::shared_ptr<Store> store;
-  std::shared_ptr<const Handle> file;
+  OpenedFile file;
+  std::string inner;
   const FileFormat* format = nullptr;
 };
+
+// How a directory answers for a key that leads through a file.
+bool IsBelowFile(const absl::Status& status) {
+  return absl::EndsWith(status.message(), SystemError("open", ENOTDIR).message());
+}
 
 absl::StatusOr<Node> TryZarrOrFile(absl::FunctionRef<absl::StatusOr<Node>()> open_zarr,
                                    absl::Span<const FileCandidate> candidates,
                                    const Context& context, const OpenOptions& options) {
-  const auto named = std::ranges::find_if(candidates, IsNamedLikeFile);
-  absl::StatusOr<Probe> guess = Probe();
+  const auto named = std::ranges::find_if(
+      candidates, [&](const FileCandidate& each) { return IsNamedLikeFile(each, context); });
+  absl::StatusOr<Probe> guess = absl::NotFoundError("");
   if (named != candidates.end()) {
     guess = Probe::Of(*named, context);
     if (guess.ok() && guess->format != nullptr) return guess->Open(context, options);
@@ -103,18 +123,22 @@ absl::StatusOr<Node> TryZarrOrFile(absl::FunctionRef<absl::StatusOr<Node>()> ope
 
   // A folder may have such a name too. A server that hides what it has says 403 for nothing.
   absl::StatusOr<Node> zarr = open_zarr();
-  if (!absl::IsNotFound(zarr.status()) && !absl::IsPermissionDenied(zarr.status())) return zarr;
+  if (!absl::IsNotFound(zarr.status()) && !absl::IsPermissionDenied(zarr.status()) &&
+      !IsBelowFile(zarr.status())) {
+    return zarr;
+  }
 
   // Most of these are folders, for which stores give errors, or pages that no format recognizes.
-  std::vector<Probe> probes(context.internal_state().formats.empty() ? 0 : candidates.size());
+  std::vector<absl::StatusOr<Probe>> probes(
+      context.internal_state().formats.empty() ? 0 : candidates.size());
   IXFORM_RETURN_IF_ERROR(ParallelFor(std::ssize(probes), kMostProbesAtOnce, [&](Index i) {
-    if (&candidates[i] != named) probes[i] = Probe::Of(candidates[i], context).value_or(Probe());
+    if (&candidates[i] != named) probes[i] = Probe::Of(candidates[i], context);
     return absl::OkStatus();
   }));
-  for (const Probe& probe : probes) {
-    if (probe.format != nullptr) return probe.Open(context, options);
+  for (const absl::StatusOr<Probe>& probe : probes) {
+    if (probe.ok() && probe->format != nullptr) return probe->Open(context, options);
   }
-  if (guess.ok() && guess->file) return guess->Open(context, options);
+  if (guess.ok()) return guess->Open(context, options);
   const bool could_not_look =
       absl::IsUnavailable(guess.status()) || absl::IsPermissionDenied(guess.status());
   return could_not_look && absl::IsNotFound(zarr.status()) ? guess.status() : zarr.status();
@@ -122,21 +146,32 @@ absl::StatusOr<Node> TryZarrOrFile(absl::FunctionRef<absl::StatusOr<Node>()> ope
 
 }  // namespace
 
-absl::StatusOr<Node> OpenInLocalFile(const std::string& file, const std::string& inner,
-                                     const Context& context, const OpenOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> handle, OpenFile(file));
-  const FileFormat* format = Recognize(*handle, context);
-  if (format == nullptr) return Unrecognized(file, *handle, context);
-  return format->open(file, inner, context, options);
+absl::StatusOr<Node> OpenInFile(const File& file, const std::string& inner, const Context& context,
+                                const OpenOptions& options) {
+  return Retry([&]() -> absl::StatusOr<Node> {
+    IXFORM_ASSIGN_OR_RETURN(const Probe probe, Probe::Of(file, inner, context));
+    return probe.Open(context, options);
+  });
+}
+
+absl::StatusOr<Node> OpenInStore(const std::shared_ptr<Store>& store, std::string_view path,
+                                 const Context& context, const OpenOptions& options) {
+  IXFORM_ASSIGN_OR_RETURN(const ZarrPlace place, ZarrPlace::At(store, path));
+  const std::string& folder = place.folder;
+  std::vector<FileCandidate> candidates;
+  for (size_t end = folder.find('/'); end != std::string::npos; end = folder.find('/', end + 1)) {
+    const std::string key = folder.substr(0, end);
+    candidates.push_back(
+        {[&, key] { return File(store, key); }, key, folder.substr(end, folder.size() - end - 1)});
+  }
+  return OpenZarrOrFile([&] { return OpenZarr(place, context, options); }, candidates, context,
+                        options);
 }
 
 absl::StatusOr<Node> OpenZarrOrFile(absl::FunctionRef<absl::StatusOr<Node>()> open_zarr,
                                     absl::Span<const FileCandidate> candidates,
                                     const Context& context, const OpenOptions& options) {
-  for (int attempt = 1;; ++attempt) {
-    absl::StatusOr<Node> node = TryZarrOrFile(open_zarr, candidates, context, options);
-    if (!absl::IsAborted(node.status()) || attempt == kAttempts) return node;
-  }
+  return Retry([&] { return TryZarrOrFile(open_zarr, candidates, context, options); });
 }
 
 }  // namespace ixform::internal

@@ -10,16 +10,20 @@
 
 namespace ixform::internal {
 
-// `inner` is empty or starts with a slash, here and below.
-absl::StatusOr<Node> OpenInLocalFile(const std::string& file, const std::string& inner,
-                                     const Context& context, const OpenOptions& options);
-
 // One way to cut a location into a file and a path inside it.
 struct FileCandidate {
-  std::function<absl::StatusOr<std::shared_ptr<Store>>()> open_store;
-  std::string key;
-  std::string inner;
+  std::function<absl::StatusOr<File>()> file;
+  std::string name;
+  std::string inner;  // Empty, or starts with a slash.
 };
+
+// Hands a file to its format.
+absl::StatusOr<Node> OpenInFile(const File& file, const std::string& inner, const Context& context,
+                                const OpenOptions& options);
+
+// Zarr at `path`, or what is inside a file on the way there.
+absl::StatusOr<Node> OpenInStore(const std::shared_ptr<Store>& store, std::string_view path,
+                                 const Context& context, const OpenOptions& options);
 
 // A file with a telling name, such as "run.h5", takes one round trip to find. Any other is looked
 // for in one wave, once `open_zarr` has found nothing.

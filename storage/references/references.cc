@@ -6,15 +6,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/byte_text.h"
-#include "ixform/storage/node.h"
 #include "ixform/storage/references/parser.h"
-#include "ixform/storage/references/reach.h"
-#include "ixform/storage/store/file_handle.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/shared_by_version.h"
 #include "ixform/storage/store/wave.h"
-#include "ixform/storage/zarr/zarr.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -40,18 +36,15 @@ class ReferredHandle : public WindowHandle {
 
 class ReferenceStore : public Store {
  public:
-  ReferenceStore(std::string location, std::string identity,
-                 std::shared_ptr<const ReferenceSet> references, const Reach& reach)
-      : location_(std::move(location)),
-        identity_(std::move(identity)),
-        references_(std::move(references)),
-        reach_(reach) {
+  ReferenceStore(File file, std::shared_ptr<const ReferenceSet> references, Context context)
+      : file_(std::move(file)), references_(std::move(references)), context_(std::move(context)) {
     if (references_->targets.empty()) return;
-    typical_ = reach_.Find(references_->targets.front()).value_or(Target()).store;
+    const absl::StatusOr<File> first = file_.Beside(references_->targets.front(), context_);
+    if (first.ok()) typical_ = first->store();
   }
 
-  std::string location() const override { return location_; }
-  std::string identity() const override { return identity_; }
+  std::string location() const override { return file_.location(); }
+  std::string identity() const override { return file_.identity(); }
 
   Traits traits() const override {
     Traits traits = typical_ ? typical_->traits() : Traits();
@@ -68,15 +61,19 @@ class ReferenceStore : public Store {
     }
     const auto& [number, range] = std::get<Reference>(found->second);
     const std::string& spelt = references_->targets[number];
-    IXFORM_ASSIGN_OR_RETURN(const Target target, reach_.Find(spelt));
+    IXFORM_ASSIGN_OR_RETURN(const File target, file_.Beside(spelt, context_));
     if (range) {
       first_read = Resolve(first_read, range->size);
       first_read.offset += range->offset;
     }
-    IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Handle> file, target.Open(first_read));
+    IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Handle> file,
+                            At(target.store()->Open(target.key(), first_read), target.location()));
+    // It must not pass for an absent chunk.
+    if (!file)
+      return DataLoss("the reference leads to ", target.location(), ", which does not exist");
     const ByteRange window = range.value_or(ByteRange{0, file->size()});
     if (window.end() > file->size()) {
-      return DataLoss("the reference ends at byte ", window.end(), " of ", target.Name(),
+      return DataLoss("the reference ends at byte ", window.end(), " of ", target.location(),
                       ", which has ", file->size());
     }
     return std::make_unique<ReferredHandle>(std::move(file), window, spelt);
@@ -87,11 +84,10 @@ class ReferenceStore : public Store {
   }
 
  private:
-  const std::string location_;
-  const std::string identity_;
+  const File file_;
   const std::shared_ptr<const ReferenceSet> references_;
-  const Reach reach_;
-  std::shared_ptr<const Store> typical_;  // Where the first target is. Null for a local one.
+  const Context context_;
+  std::shared_ptr<const Store> typical_;  // Where the first target is.
 };
 
 // Servers answer for folders with JSON too, so a brace alone is not enough.
@@ -128,40 +124,19 @@ absl::StatusOr<std::shared_ptr<const ReferenceSet>> Load(const std::string& iden
   });
 }
 
-absl::StatusOr<Node> OpenMember(const std::string& location, const std::string& identity,
-                                const Handle& file, const Reach& reach, const std::string& inner,
-                                const Context& context, const OpenOptions& options) {
-  if (options.writable) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(location, " is read-only: references cannot be written"));
-  }
-  IXFORM_ASSIGN_OR_RETURN(auto references, At(Load(identity, file), location));
-  auto store = std::make_shared<ReferenceStore>(location, identity, std::move(references), reach);
-  IXFORM_ASSIGN_OR_RETURN(const ZarrPlace place, ZarrPlace::At(std::move(store), inner));
-  return OpenZarr(place, context, options);
-}
-
-absl::StatusOr<Node> OpenLocal(const std::string& path, const std::string& inner,
-                               const Context& context, const OpenOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> file, OpenFile(path));
-  const Reach reach(nullptr, std::filesystem::path(path).parent_path(), context);
-  return OpenMember(path, path, *file, reach, inner, context, options);
-}
-
-absl::StatusOr<Node> OpenStored(const std::shared_ptr<Store>& store, const std::string& key,
-                                const std::shared_ptr<const Handle>& file, const std::string& inner,
-                                const Context& context, const OpenOptions& options) {
-  const Reach reach(store, std::filesystem::path(key).parent_path(), context);
-  return OpenMember(Locate(*store, key), absl::StrCat(store->identity(), "/", key), *file, reach,
-                    inner, context, options);
+absl::StatusOr<std::shared_ptr<Store>> OpenReferences(const OpenedFile& file,
+                                                      const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(auto references, Load(file.identity(), *file.handle));
+  return std::make_shared<ReferenceStore>(file, std::move(references), context);
 }
 
 }  // namespace
 }  // namespace internal
 
 void AddReferences(Context& context) {
-  context.AddFormat("Kerchunk references",
-                    {internal::LooksLikeReferences, internal::OpenLocal, internal::OpenStored});
+  context.AddFormat("Kerchunk references", {.recognizes = internal::LooksLikeReferences,
+                                            .endings = {".json"},
+                                            .open_archive = internal::OpenReferences});
 }
 
 }  // namespace ixform

@@ -13,6 +13,7 @@
 #include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/read_stats.h"
+#include "ixform/storage/store/file_stamp.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -29,20 +30,20 @@ class FileHandle : public Handle {
   ~FileHandle() override { close(descriptor_); }
 
   absl::Status Measure() {
-    if (fstat(descriptor_, &status_) != 0) return SystemError("stat");
-    if (S_ISDIR(status_.st_mode)) return DataLoss("it is a folder, not a file");
-    if (!S_ISREG(status_.st_mode)) return DataLoss("it is not a regular file");
+    struct stat status = {};
+    if (fstat(descriptor_, &status) != 0) return SystemError("stat");
+    if (S_ISDIR(status.st_mode)) return DataLoss("it is a folder, not a file");
+    if (!S_ISREG(status.st_mode)) return DataLoss("it is not a regular file");
+    stamp_ = FileStamp::Of(status);
+    is_settled_ = stamp_.IsSettled();
     return absl::OkStatus();
   }
 
-  Index size() const override { return status_.st_size; }
+  Index size() const override { return static_cast<Index>(stamp_.size); }
+  std::string version() const override { return stamp_.ToString(); }
+  bool is_settled() const override { return is_settled_; }
   bool internal_is_near() const override { return true; }
-
-  std::string version() const override {
-    return absl::StrCat(status_.st_dev, ":", status_.st_ino, ":", status_.st_size, ":",
-                        status_.st_mtim.tv_sec, ".", status_.st_mtim.tv_nsec, ":",
-                        status_.st_ctim.tv_sec, ".", status_.st_ctim.tv_nsec);
-  }
+  int internal_descriptor() const override { return descriptor_; }
 
   // Requests that follow one another in the file share a system call.
   absl::Status Read(absl::Span<const ReadRequest> requests) const override {
@@ -97,7 +98,8 @@ class FileHandle : public Handle {
   }
 
   int descriptor_;
-  struct stat status_ = {};
+  FileStamp stamp_;
+  bool is_settled_ = false;
   mutable std::atomic<Waiting> waiting_ = Waiting::kAsk;
 };
 

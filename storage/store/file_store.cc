@@ -10,8 +10,10 @@
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/store.h"
 #include "ixform/storage/store/file_handle.h"
+#include "ixform/storage/store/file_stamp.h"
 #include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/keys.h"
+#include "ixform/storage/store/trust.h"
 
 namespace ixform {
 namespace {
@@ -19,28 +21,31 @@ namespace {
 namespace fs = std::filesystem;
 using internal::SystemError;
 
-absl::StatusOr<std::string> ResolveFolder(std::string_view directory) {
-  if (directory.empty() || directory.find('\0') != std::string_view::npos) {
-    return internal::InvalidArgument("the path is empty, or holds a zero byte");
-  }
-  std::error_code error;
-  fs::path path = fs::absolute(directory, error);
-  if (!error) path = fs::weakly_canonical(path, error);
-  if (error) return internal::At(SystemError("resolve the path", error.value()), directory);
-  return (path.has_filename() ? path : path.parent_path()).string();
-}
-
-bool IsInside(const std::string& path, const std::string& folder) {
-  return folder == "/" || (path + "/").starts_with(folder + "/");
-}
-
 // It holds no descriptor between calls, so that ten thousand can be open at once.
 class FileStore : public Store {
  public:
-  FileStore(std::string root, bool sync, std::vector<std::string> trusted)
-      : root_(std::move(root)), sync_(sync), trusted_(std::move(trusted)) {}
+  // The key `named` may be a link to anywhere.
+  static absl::StatusOr<std::shared_ptr<Store>> At(std::string_view directory, bool sync,
+                                                   const std::vector<std::string>& trusted,
+                                                   std::string named = "") {
+    auto store = std::make_shared<FileStore>();
+    IXFORM_ASSIGN_OR_RETURN(store->root_, internal::ResolvePath(directory));
+    IXFORM_ASSIGN_OR_RETURN(store->trusted_, internal::TrustedFolders(trusted));
+    store->sync_ = sync;
+    store->named_ = std::move(named);
+    return store;
+  }
 
   std::string location() const override { return root_; }
+  std::string identity() const override { return root_; }
+
+  absl::StatusOr<std::optional<std::string>> FindVersion(std::string_view key) const override {
+    IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
+    const absl::StatusOr<internal::FileStamp> stamp = internal::FileStamp::Of(PathOf(key));
+    if (absl::IsNotFound(stamp.status())) return std::nullopt;
+    IXFORM_RETURN_IF_ERROR(stamp.status());
+    return stamp->ToString();
+  }
 
   absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
                                                ByteRange /*first_read*/) const override {
@@ -105,11 +110,12 @@ class FileStore : public Store {
   }
 
  private:
-  std::string PathOf(std::string_view key) const { return absl::StrCat(root_, "/", key); }
+  std::string PathOf(std::string_view key) const { return internal::JoinKey(root_, key); }
 
   // A broken link is an error too: its chunk is missing, not unwritten.
   absl::Status CheckLinks(std::string_view key) const {
     IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
+    if (key == named_) return absl::OkStatus();
     fs::path path = root_;
     for (const fs::path& part : fs::path(key)) {
       std::error_code error;
@@ -118,37 +124,32 @@ class FileStore : public Store {
       const fs::path target = fs::canonical(path, error);
       if (error)
         return internal::DataLoss("the link ", path.string(), " is broken: ", error.message());
-      const auto holds_target = [&](const std::string& folder) { return IsInside(target, folder); };
+      const auto holds_target = [&](const std::string& folder) {
+        return internal::IsInside(target, folder);
+      };
       if (!holds_target(root_) && std::ranges::none_of(trusted_, holds_target)) {
-        return absl::PermissionDeniedError(absl::StrCat(
-            "the link ", path.string(), " leads outside ", root_, ", to ", target.string(),
-            "; to allow that, name a folder that holds it in the context's `trusted`, or with "
-            "--trust"));
+        return internal::Untrusted("the link " + path.string(), root_, target.native());
       }
     }
     return absl::OkStatus();
   }
 
-  const std::string root_;
-  const bool sync_;
-  const std::vector<std::string> trusted_;
+  std::string root_;
+  bool sync_ = true;
+  std::vector<std::string> trusted_;
+  std::string named_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Store>> OpenFileStore(std::string_view directory, bool sync) {
-  return OpenFileStore(directory, sync, {});
-}
-
 absl::StatusOr<std::shared_ptr<Store>> OpenFileStore(std::string_view directory, bool sync,
                                                      const std::vector<std::string>& trusted) {
-  IXFORM_ASSIGN_OR_RETURN(std::string root, ResolveFolder(directory));
-  std::vector<std::string> folders;
-  for (const std::string& place : trusted) {
-    if (place.find("://") != std::string::npos) continue;
-    IXFORM_ASSIGN_OR_RETURN(folders.emplace_back(), internal::At(ResolveFolder(place), "trusted"));
-  }
-  return std::make_shared<FileStore>(std::move(root), sync, std::move(folders));
+  return FileStore::At(directory, sync, trusted);
+}
+
+absl::StatusOr<std::shared_ptr<Store>> internal::OpenFolderOf(
+    std::string_view directory, std::string name, const std::vector<std::string>& trusted) {
+  return FileStore::At(directory, /*sync=*/true, trusted, std::move(name));
 }
 
 }  // namespace ixform

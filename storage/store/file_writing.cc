@@ -5,8 +5,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <climits>
 #include <filesystem>
+#include <random>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -15,8 +17,11 @@
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
+#include "ixform/storage/file.h"
+#include "ixform/storage/store/trust.h"
 
-namespace ixform::internal {
+namespace ixform {
+namespace internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -48,9 +53,43 @@ absl::Status MakeFolder(const std::string& folder, bool sync) {
   return sync ? SyncFolder(FolderOf(folder)) : absl::OkStatus();
 }
 
-absl::Status WriteParts(int descriptor, const std::vector<std::string>& parts, bool sync) {
+// Gives a draft the permissions of the file that it will replace, before it holds anything.
+absl::Status KeepPermissions(int draft, const struct stat& old) {
+  struct stat now;
+  if (fstat(draft, &now) != 0) return SystemError("stat");
+  mode_t mode = old.st_mode & 0777;
+  const bool has_group = (now.st_uid != old.st_uid && fchown(draft, old.st_uid, old.st_gid) == 0) ||
+                         now.st_gid == old.st_gid || fchown(draft, now.st_uid, old.st_gid) == 0;
+  // Another group gets no more than everyone had.
+  if (!has_group) mode &= ~S_IRWXG | (mode & S_IRWXO) << 3;
+  // Some file systems have no modes of their own, and refuse to set one.
+  if ((now.st_mode & 0777) != mode && fchmod(draft, mode) != 0 && errno != EPERM &&
+      errno != ENOTSUP) {
+    return SystemError("set the permissions");
+  }
+  return absl::OkStatus();
+}
+
+// Makes the file `draft`, which is to replace `path`.
+absl::StatusOr<int> CreateDraft(const std::string& draft, const std::string& path) {
+  struct stat old;
+  const bool replaces = stat(path.c_str(), &old) == 0;
+  const int descriptor =
+      open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
+  if (descriptor < 0) return SystemError("create the file");
+  if (const absl::Status status = replaces ? KeepPermissions(descriptor, old) : absl::OkStatus();
+      !status.ok()) {
+    close(descriptor);
+    unlink(draft.c_str());
+    return status;
+  }
+  return descriptor;
+}
+
+template <typename Parts>
+absl::Status WriteParts(int descriptor, const Parts& parts) {
   absl::InlinedVector<iovec, 4> pending;
-  for (const std::string& part : parts) {
+  for (const std::string_view part : parts) {
     if (!part.empty()) pending.push_back({const_cast<char*>(part.data()), part.size()});
   }
   for (absl::Span<iovec> rest = absl::MakeSpan(pending); !rest.empty();) {
@@ -65,15 +104,15 @@ absl::Status WriteParts(int descriptor, const std::vector<std::string>& parts, b
     if (written > 0)
       rest[0] = {static_cast<char*>(rest[0].iov_base) + written, rest[0].iov_len - written};
   }
-  if (!sync) return absl::OkStatus();
-  const IoWait wait;
-  return fdatasync(descriptor) == 0 ? absl::OkStatus() : SystemError("sync");
+  return absl::OkStatus();
 }
 
 // Some file systems report a failed write only on closing, so that comes before any rename.
-absl::Status WriteAndClose(int descriptor, const std::vector<std::string>& parts, bool sync) {
-  if (descriptor < 0) return SystemError("create the file");
-  absl::Status status = WriteParts(descriptor, parts, sync);
+absl::Status Finish(int descriptor, absl::Status status, bool sync) {
+  if (status.ok() && sync) {
+    const IoWait wait;
+    if (fdatasync(descriptor) != 0) status = SystemError("sync");
+  }
   if (close(descriptor) != 0) status.Update(SystemError("close"));
   return status;
 }
@@ -92,7 +131,12 @@ absl::StatusOr<bool> TryReplaceByUnnamedFile(const std::string& path,
   }
   if (draft < 0) return false;
   const absl::Cleanup closer = [draft] { CloseUninherited(draft); };
-  IXFORM_RETURN_IF_ERROR(WriteAndClose(fcntl(draft, F_DUPFD_CLOEXEC, 0), parts, sync));
+  if (struct stat old; stat(path.c_str(), &old) == 0) {
+    IXFORM_RETURN_IF_ERROR(KeepPermissions(draft, old));
+  }
+  const int copy = fcntl(draft, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) return SystemError("create the file");
+  IXFORM_RETURN_IF_ERROR(Finish(copy, WriteParts(copy, parts), sync));
   const std::string lock_name = absl::StrCat(path, kLockSuffix);
   if (!FileLock::TryTakeAs(draft, lock_name)) return false;
   if (rename(lock_name.c_str(), path.c_str()) != 0) {
@@ -125,8 +169,8 @@ absl::Status CommitFile(const std::string& path, const Store::Contents& contents
       return errno == ENOENT ? absl::OkStatus() : SystemError("delete");
     return sync ? SyncFolder(FolderOf(path)) : absl::OkStatus();
   }
-  absl::Status status = WriteAndClose(
-      open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), *contents, sync);
+  IXFORM_ASSIGN_OR_RETURN(const int descriptor, CreateDraft(draft, path));
+  absl::Status status = Finish(descriptor, WriteParts(descriptor, *contents), sync);
   if (status.ok()) status = RenameFile(draft, path, sync);
   if (!status.ok()) unlink(draft.c_str());
   return status;
@@ -168,4 +212,32 @@ void PruneFolder(const std::string& folder) {
   rmdir(folder.c_str());
 }
 
-}  // namespace ixform::internal
+}  // namespace internal
+
+absl::Status WriteLocalFile(const std::string& path,
+                            absl::FunctionRef<absl::Status(AppendBytes append)> write, bool sync) {
+  const auto fill = [&](int descriptor, bool syncs) {
+    const auto append = [&](std::string_view bytes) {
+      return internal::At(internal::WriteParts(descriptor, std::array{bytes}), path);
+    };
+    const absl::Status written = internal::NoThrow([&] { return write(append); });
+    const absl::Status finished = internal::Finish(descriptor, written, syncs);
+    return written.ok() ? internal::At(finished, path) : written;
+  };
+  if (struct stat old; stat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) {
+    const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0) return internal::At(internal::SystemError("open"), path);
+    return fill(descriptor, /*syncs=*/false);
+  }
+  IXFORM_ASSIGN_OR_RETURN(const std::string target, internal::ResolvePath(path));
+  const std::string draft = absl::StrCat(internal::FolderOf(target), "/.", std::random_device()(),
+                                         internal::kDraftSuffix);
+  IXFORM_ASSIGN_OR_RETURN(const int descriptor,
+                          internal::At(internal::CreateDraft(draft, target), path));
+  absl::Status status = fill(descriptor, sync);
+  if (status.ok()) status = internal::At(internal::RenameFile(draft, target, sync), path);
+  if (!status.ok()) unlink(draft.c_str());
+  return status;
+}
+
+}  // namespace ixform

@@ -1,4 +1,5 @@
 // Replaces, moves and deletes local files atomically. With `sync`, each is on the disk on return.
+// A replaced file keeps its permissions.
 
 #pragma once
 

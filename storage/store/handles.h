@@ -43,6 +43,7 @@ class WindowHandle : public Handle {
     return whole_.data() == nullptr ? nullptr : whole_.data() + range_.offset;
   }
   std::string version() const override { return whole_.version(); }
+  bool is_settled() const override { return whole_.is_settled(); }
   bool internal_is_near() const override { return whole_.internal_is_near(); }
 
  private:

@@ -15,11 +15,15 @@ absl::Status CheckKey(std::string_view key) {
              : absl::OkStatus();
 }
 
+std::string JoinKey(std::string_view root, std::string_view key) {
+  return absl::StrCat(root, root == "/" ? "" : "/", key);
+}
+
 std::string Locate(const Store& store, std::string_view key) {
   if (key.ends_with('/')) key.remove_suffix(1);
   std::string location = store.location();
   if (key.empty()) return location;
-  if (!location.starts_with("http")) return absl::StrCat(location, "/", key);
+  if (!location.starts_with("http")) return JoinKey(location, key);
   return absl::StrCat(location, "/",
                       absl::StrReplaceAll(key, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}}));
 }

@@ -13,6 +13,9 @@ namespace ixform::internal {
 // Refuses a key that could lead outside a store's root.
 absl::Status CheckKey(std::string_view key);
 
+// A location or identity with a key added.
+std::string JoinKey(std::string_view root, std::string_view key);
+
 // Where `key` is, for messages.
 std::string Locate(const Store& store, std::string_view key);
 

@@ -1,9 +1,36 @@
 #include "ixform/storage/store.h"
 
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
+namespace {
+
+// It follows the clock, so that the stores of other processes have other numbers too.
+Index NextSerial() {
+  static std::atomic<Index> last = 0;
+  const Index now =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  Index seen = last;
+  while (!last.compare_exchange_weak(seen, std::max(seen + 1, now))) {
+  }
+  return std::max(seen + 1, now);
+}
+
+}  // namespace
+
+Store::Store() : serial_(NextSerial()) {}
+
+std::string Store::identity() const { return absl::StrCat("store=", serial_, " ", location()); }
+
+absl::StatusOr<std::optional<std::string>> Store::FindVersion(std::string_view key) const {
+  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> object, Open(key, {0, 1}));
+  return object ? std::optional(object->version()) : std::nullopt;
+}
 
 absl::StatusOr<std::vector<std::string>> Store::List(std::string_view /*folder*/) const {
   return internal::Unsupported("this store cannot list its keys");

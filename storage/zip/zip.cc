@@ -5,11 +5,9 @@
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/context/io_lock.h"
-#include "ixform/storage/node.h"
 #include "ixform/storage/store/file_handle.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/shared_by_version.h"
-#include "ixform/storage/zarr/zarr.h"
 #include "ixform/storage/zip/entry.h"
 #include "ixform/transform/internal/status.h"
 
@@ -127,36 +125,12 @@ bool IsZip(const Handle& file) {
   return file.size() >= 2 && file.Read({{0, AsMutableBytes(start)}}).ok() && start == "PK";
 }
 
-absl::StatusOr<Node> OpenMember(const std::shared_ptr<Store>& zip, const std::string& inner,
-                                const Context& context, const OpenOptions& options) {
-  if (options.writable) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(zip->location(), " is read-only: zip files cannot be written"));
-  }
-  const auto open_at = [&](const std::string& path) -> absl::StatusOr<Node> {
-    IXFORM_ASSIGN_OR_RETURN(const ZarrPlace place, ZarrPlace::At(zip, path));
-    return OpenZarr(place, context, options);
-  };
-  absl::StatusOr<Node> node = open_at(inner);
-  if (!absl::IsNotFound(node.status())) return node;
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> top, zip->List(""));
-  return top.size() == 1 && top[0].ends_with('/') ? open_at(top[0] + inner) : node;
-}
-
-absl::StatusOr<Node> OpenInLocalZip(const std::string& file, const std::string& inner,
-                                    const Context& context, const OpenOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<Store> zip, OpenZipStore(file));
-  return OpenMember(zip, inner, context, options);
-}
-
-absl::StatusOr<Node> OpenInStoredZip(const std::shared_ptr<Store>& store, const std::string& key,
-                                     std::shared_ptr<const Handle> file, const std::string& inner,
-                                     const Context& context, const OpenOptions& options) {
-  ZipPlace place{Locate(*store, key), absl::StrCat(store->identity(), "/", key), store, key};
+absl::StatusOr<std::shared_ptr<Store>> OpenZip(const OpenedFile& file, const Context& /*context*/) {
+  if (file.handle->internal_descriptor() >= 0) return OpenZipStore(file.location());
+  ZipPlace place{file.location(), file.identity(), file.store(), file.key()};
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Archive> archive,
-                          At(Archive::Open(place.identity, std::move(file)), place.location));
-  return OpenMember(std::make_shared<ZipStore>(std::move(place), std::move(archive)), inner,
-                    context, options);
+                          Archive::Open(place.identity, file.handle));
+  return std::make_shared<ZipStore>(std::move(place), std::move(archive));
 }
 
 }  // namespace
@@ -177,7 +151,9 @@ absl::StatusOr<std::shared_ptr<Store>> OpenZipStore(const std::string& file) {
 }
 
 void AddZip(Context& context) {
-  context.AddFormat("zip", {internal::IsZip, internal::OpenInLocalZip, internal::OpenInStoredZip});
+  context.AddFormat("zip", {.recognizes = internal::IsZip,
+                            .endings = {".zip", ".npz"},
+                            .open_archive = internal::OpenZip});
 }
 
 }  // namespace ixform

@@ -1,4 +1,4 @@
-#include "ixform/storage/hdf5/file_stamp.h"
+#include "ixform/storage/store/file_stamp.h"
 
 #include <chrono>
 
@@ -19,11 +19,15 @@ template <typename File>
 absl::StatusOr<FileStamp> StampOf(const File& file) {
   struct stat found{};
   if (StatAfresh(file, found) != 0) return SystemError("stat");
-  return FileStamp{found.st_dev, found.st_ino, static_cast<uint64_t>(found.st_size),
-                   Nanoseconds(found.st_mtim), Nanoseconds(found.st_ctim)};
+  return FileStamp::Of(found);
 }
 
 }  // namespace
+
+FileStamp FileStamp::Of(const struct stat& status) {
+  return {status.st_dev, status.st_ino, static_cast<uint64_t>(status.st_size),
+          Nanoseconds(status.st_mtim), Nanoseconds(status.st_ctim)};
+}
 
 absl::StatusOr<FileStamp> FileStamp::Of(const std::string& path) { return StampOf(path); }
 

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <string>
 
@@ -10,6 +12,8 @@
 namespace ixform::internal {
 
 struct FileStamp {
+  static FileStamp Of(const struct stat& status);
+
   // Both ask the server of a network file system, as opening the file would.
   static absl::StatusOr<FileStamp> Of(const std::string& path);
   static absl::StatusOr<FileStamp> Of(int descriptor);
