@@ -27,6 +27,8 @@
 
 namespace ixform {
 
+struct Recipe;
+
 namespace internal {
 class ChunkCache;
 struct ContextState;
@@ -34,6 +36,9 @@ struct ContextState;
 
 // Opens the store whose root is at `url`.
 using StoreOpener = std::function<absl::StatusOr<std::shared_ptr<Store>>(const std::string& url)>;
+
+// Makes again what a Source or GroupSource describes by a recipe of one kind. See recipe.h.
+using Remaker = std::function<absl::StatusOr<Node>(const Recipe&, const Context&)>;
 
 class Context {
  public:
@@ -43,6 +48,7 @@ class Context {
   void AddCodec(const std::string& name, CodecFactory factory);
   void AddStore(const std::string& url_scheme, StoreOpener opener);
   void AddFormat(const std::string& name, FileFormat format);
+  void AddKind(const std::string& kind, Remaker remaker);
 
   // Adds a codec with all that is known about it. The other form replaces only the factory.
   void AddCodec(const std::string& name, CodecDefinition definition);
@@ -71,6 +77,9 @@ class Context {
 
   const internal::ContextState& internal_state() const { return *state_; }
   internal::ChunkCache* internal_cache() const;
+
+  // What a front end keeps alive for as long as any copy of this context.
+  std::shared_ptr<const void> internal_owner;
 
  private:
   internal::ContextState& Edit();

@@ -56,6 +56,9 @@ class File {
   std::shared_ptr<Store> store_;
   std::string key_;
   std::string location_;
+
+  // Set if the store starts at the file itself, since no key can spell its URL.
+  std::shared_ptr<Store> folder_;
 };
 
 // One version of a file. A source keeps only the File, so that it holds no descriptor between
@@ -83,6 +86,9 @@ struct FileFormat {
 
 // A location without its user name, password, query and fragment. A path stays as it is.
 std::string RedactUrl(std::string_view location);
+
+// The same for every URL in a message.
+std::string RedactUrlsIn(std::string_view text);
 
 // Makes a local file of all that `write` appends. It appears whole or not at all, and has the
 // permissions of the file that it replaces. A link is followed. A pipe or device is written to.

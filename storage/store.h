@@ -84,6 +84,12 @@ class Store {
     // Whether others see no write until the user commits it, as in Icechunk. Such a store is given
     // only Zarr's own keys, and an array's metadata before its chunks.
     bool is_transactional = false;
+
+    // Whether only this process sees it, as in memory. A forked child has a copy of its own.
+    bool is_private = false;
+
+    // False if a delete may erase what another writer has just stored. CheckExclusion finds it out.
+    bool deletes_exclusively = true;
   };
 
   // The new contents of an object, in parts to be joined. No value deletes it.
@@ -119,6 +125,10 @@ class Store {
   // Replaces or deletes an object atomically, with no other writer's change lost in between. It
   // may call `update` more than once. Unless `needs_current`, it may pass null to it.
   virtual absl::Status Update(std::string_view key, bool needs_current, Updater update);
+
+  // Fails, with the reason, if `Update` cannot keep the writers of `folder` apart, as on a server
+  // that ignores conditions. Only whole objects are then written. It may ask the server, once.
+  virtual absl::Status CheckExclusion(std::string_view folder);
 
   // Equal for two stores only if they hold the same objects. It may include what `location` leaves
   // out, such as a query or an endpoint, and so it never appears in a message. By default no two

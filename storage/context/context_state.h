@@ -18,6 +18,7 @@ struct ContextState {
   CodecFinder codec_finder;
   std::map<std::string, StoreOpener> stores;
   std::map<std::string, FileFormat> formats;
+  std::map<std::string, Remaker> kinds;
   int threads = 1;
   Index bytes_in_flight = Index{1} << 30;
   std::shared_ptr<Executor> executor;

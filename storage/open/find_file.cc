@@ -42,6 +42,8 @@ std::string AdviceFor(const Handle& file, const Context& context) {
   };
   constexpr Known kKnown[] = {{"HDF5", "\x89HDF", "an HDF5 or netCDF-4 file", "AddHdf5"},
                               {"netCDF-3", "CDF", "a netCDF-3 file", "AddNetcdf"},
+                              {"TIFF", "II", "a TIFF file", "AddTiff"},
+                              {"TIFF", "MM", "a TIFF file", "AddTiff"},
                               {"zip", "PK", "a zip file", "AddZip"},
                               {"Kerchunk references", "{", "JSON", "AddReferences"}};
   std::string start(std::min<Index>(file.size(), 4), '\0');

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "ixform/storage/context/context_state.h"
 #include "ixform/storage/context/locations.h"
 #include "ixform/storage/open/find_file.h"
 #include "ixform/storage/zarr/zarr.h"
@@ -91,6 +92,11 @@ absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path,
                           const Context& context, const OpenOptions& options) {
   IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(std::move(store), path, context, options));
   return node.ToArray();
+}
+
+// It is here because a Remaker can be stored only where Node is complete.
+void Context::AddKind(const std::string& kind, Remaker remaker) {
+  Edit().kinds[kind] = std::move(remaker);
 }
 
 }  // namespace ixform

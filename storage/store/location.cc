@@ -116,4 +116,19 @@ std::string RedactUrl(std::string_view location) {
   return absl::StrCat(start, is_bucket ? rest : rest.substr(0, rest.find_first_of("?#")));
 }
 
+std::string RedactUrlsIn(std::string_view text) {
+  std::string redacted;
+  for (size_t mark; (mark = text.find(internal::kAfterScheme)) != std::string_view::npos;) {
+    size_t start = mark;
+    while (start > 0 && absl::ascii_isalnum(text[start - 1])) --start;
+    // A quote may be in a password, so it ends only a URL that it began.
+    const bool is_quoted = start > 0 && text[start - 1] == '\'';
+    const size_t end =
+        std::min(text.find_first_of(is_quoted ? "' \t\n\"<>" : " \t\n\"<>", mark), text.size());
+    absl::StrAppend(&redacted, text.substr(0, start), RedactUrl(text.substr(start, end - start)));
+    text.remove_prefix(end);
+  }
+  return absl::StrCat(redacted, text);
+}
+
 }  // namespace ixform

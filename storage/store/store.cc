@@ -53,6 +53,8 @@ absl::Status Store::Move(std::string_view from, std::string_view to) {
   return Update(from, /*needs_current=*/false, [](const Handle*) { return Contents(); });
 }
 
+absl::Status Store::CheckExclusion(std::string_view /*folder*/) { return absl::OkStatus(); }
+
 absl::Status Store::Prune(std::string_view /*folder*/) { return absl::OkStatus(); }
 
 }  // namespace ixform

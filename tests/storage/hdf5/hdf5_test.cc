@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "ixform/storage/hdf5/file.h"
-#include "ixform/storage/hdf5/file_stamp.h"
 #include "ixform/storage/read_stats.h"
+#include "ixform/storage/store/file_stamp.h"
 #include "tests/storage/support.h"
 #include "tests/support.h"
 
