@@ -1,6 +1,7 @@
 // The standard places where AWS's own tools find credentials, at the price of linking aws-c-auth.
 //
-//   Context context = FullContext({.s3_credentials = FindAwsCredentials});
+//   Context context = FullContext({.s3_credentials = FindAwsCredentials,
+//                                  .s3_profile = FindAwsProfile});
 
 #pragma once
 
@@ -15,5 +16,8 @@ namespace ixform {
 //
 // What it finds is kept, and renewed before it expires. It is thread-safe.
 absl::StatusOr<S3Credentials> FindAwsCredentials(bool may_ask_metadata);
+
+// The `region` and `endpoint_url` of the profile that the environment chooses.
+S3Profile FindAwsProfile();
 
 }  // namespace ixform

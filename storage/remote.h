@@ -4,8 +4,9 @@
 //   absl::StatusOr<View> era5 = Open("s3://bucket/era5.zarr/temperature", context);
 //
 // HTTP is read-only. A user name, password or query in the URL goes with each request to that host,
-// and into no message. Buckets take their endpoint and keys from the environment when a store is
-// opened, and are anonymous without any; docs/remote.md lists the variables.
+// and into no message. So do cookies, and a host's entry in .netrc. Buckets take their endpoint and
+// keys from the environment when a store is opened, and are anonymous without any; docs/remote.md
+// lists the variables.
 
 #pragma once
 
@@ -30,6 +31,12 @@ struct S3Credentials {
 // finds. `may_ask_metadata` permits asking the metadata service of a container or an instance, and
 // is true only once Amazon's own endpoint has refused an anonymous request.
 using S3CredentialFinder = std::function<absl::StatusOr<S3Credentials>(bool may_ask_metadata)>;
+
+// What a profile of AWS's tools says besides its key. Each is empty if it is not set.
+struct S3Profile {
+  std::string region;
+  std::string endpoint;
+};
 
 struct RemoteOptions {
   int requests_in_flight = 64;
@@ -57,8 +64,17 @@ struct RemoteOptions {
 
   // Asked when the environment holds no key. FindAwsCredentials, in aws.h, is the standard chain.
   S3CredentialFinder s3_credentials;
+
+  // Asked when a store is opened, for what the environment does not say. See FindAwsProfile.
+  std::function<S3Profile()> s3_profile;
+
+  // Promises that no other process writes the same arrays meanwhile. Without it, a server that does
+  // not honour conditions takes only whole chunks and shards, and no append.
+  bool sole_writer = false;
 };
 
+// Cookies, the regions of buckets and all else that servers teach stay with this context and its
+// copies.
 void AddRemoteStores(Context& context, const RemoteOptions& options = {});
 
 }  // namespace ixform

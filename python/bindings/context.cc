@@ -14,6 +14,7 @@ Context MakeContext(int threads, Index cache_bytes, Index bytes_in_flight,
                     const std::vector<nb::bytes>& trusted, RemoteOptions remote) {
 #ifndef IXFORM_WITHOUT_AWS
   remote.s3_credentials = FindAwsCredentials;
+  remote.s3_profile = FindAwsProfile;
 #endif
   Context context = FullContext(remote);
   context.set_codec_finder(FindPythonCodec);
@@ -29,13 +30,14 @@ Context MakeContext(int threads, Index cache_bytes, Index bytes_in_flight,
 
 RemoteOptions MakeRemoteOptions(int requests_in_flight, int timeout,
                                 std::vector<std::pair<std::string, std::string>> headers,
-                                bool forbidden_is_absent, bool requester_pays, Index part_bytes) {
+                                bool forbidden_is_absent, bool requester_pays, Index part_bytes, bool sole_writer) {
   return {.requests_in_flight = requests_in_flight,
           .timeout = std::chrono::seconds(timeout),
           .headers = std::move(headers),
           .forbidden_is_absent = forbidden_is_absent,
           .requester_pays = requester_pays,
-          .part_bytes = part_bytes};
+          .part_bytes = part_bytes,
+ .sole_writer = sole_writer};
 }
 
 }  // namespace

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import operator
 import os
+import uuid
 import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -26,6 +28,10 @@ class Context:
     forbidden_is_absent: takes 403 for an absent chunk, as a bucket that may not be listed means it.
     requester_pays: agrees to pay for requests to S3 buckets that ask for it.
     part_bytes: a larger object goes to S3 in parts of this size.
+    sole_writer: promises that no other process writes the same arrays meanwhile. Without it, a
+        store that cannot keep writers apart takes only whole chunks and shards, and no append.
+
+    All copies of a context that are unpickled in one process are one context.
     """
 
     def __init__(
@@ -41,6 +47,7 @@ class Context:
         forbidden_is_absent: bool = False,
         requester_pays: bool = False,
         part_bytes: int = 64 << 20,
+        sole_writer: bool = False,
     ) -> None:
         self._settings: dict[str, Any] = {
             "threads": threads,
@@ -51,9 +58,8 @@ class Context:
             "part_bytes": part_bytes,
         }
         for name, value in self._settings.items():
-            least = 0 if name == "cache_bytes" else 1
-            if value is not None and value < least:
-                raise ValueError(f"{name} is {value}, but must be at least {least}")
+            if value is not None or name != "threads":
+                self._settings[name] = _to_count(name, value)
         if isinstance(trusted, str | bytes | os.PathLike):
             raise TypeError("trusted is a list of places, not one place")
         places = [_to_place(place) for place in trusted]
@@ -61,6 +67,7 @@ class Context:
             "trusted": places,
             "forbidden_is_absent": bool(forbidden_is_absent),
             "requester_pays": bool(requester_pays),
+            "sole_writer": bool(sole_writer),
         }
         self._headers = _share_headers(headers) if headers else None
         remote = _core.RemoteOptions.create(
@@ -70,19 +77,40 @@ class Context:
             bool(forbidden_is_absent),
             bool(requester_pays),
             part_bytes,
+            bool(sole_writer),
         )
         self._core = _core.Context.create(
             threads or 0, cache_bytes, bytes_in_flight, list(map(os.fsencode, places)), remote
         )
+        self._token = uuid.uuid4().hex
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_context, (self._settings, self._headers.digest if self._headers else None)
+        _PICKLED[self._token] = self
+        digest = self._headers.digest if self._headers else None
+        return load_context, (self._settings, digest, self._token)
+
+    def _without_cache(self) -> Context:
+        headers = dict(self._headers.pairs) if self._headers else None
+        return Context(**self._settings | {"cache_bytes": 0}, headers=headers)
 
     def __repr__(self) -> str:
         listed = [f"{name}={value!r}" for name, value in self._settings.items()]
         if self._headers:
             listed.append(f"headers={ {name: '...' for name, _ in self._headers.pairs} }")
         return f"ixform.Context({', '.join(listed)})"
+
+
+def _to_count(name: str, value: Any) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {type(value).__name__}")
+    count = operator.index(value)
+    least = 0 if name == "cache_bytes" else 1
+    most = (1 << 62) if "bytes" in name else (1 << 31) - 1
+    if count < least:
+        raise ValueError(f"{name} is {count}, but must be at least {least}")
+    if count > most:
+        raise ValueError(f"{name} is {count}, but must be at most {most}")
+    return count
 
 
 def _to_place(place: str | bytes | os.PathLike[str]) -> str:
@@ -111,17 +139,32 @@ def _share_headers(headers: Mapping[str, str]) -> _Headers:
     return _LIVE_HEADERS.setdefault(made.digest, made)
 
 
-def load_context(settings: dict[str, Any], headers_digest: str | None = None) -> Context:
+_PICKLED: weakref.WeakValueDictionary[str, Context] = weakref.WeakValueDictionary()
+
+
+def load_context(
+    settings: dict[str, Any], headers_digest: str | None = None, token: str | None = None
+) -> Context:
     """Stored pickles name this function."""
-    if headers_digest is None:
-        return Context(**settings)
-    headers = _LIVE_HEADERS.get(headers_digest)
+    if token is not None and (live := _PICKLED.get(token)) is not None:
+        return live
+    made = Context(**settings, headers=_find_headers(headers_digest) if headers_digest else None)
+    if token is None:
+        return made
+    made._token = token
+    return _PICKLED.setdefault(token, made)
+
+
+def _find_headers(digest: str) -> dict[str, str]:
+    headers = _LIVE_HEADERS.get(digest)
     if headers is None:
         raise ValueError(
             "this was pickled with headers, which a pickle leaves out; first make a Context with "
             "the same headers in this process, and keep it"
         )
-    return Context(**settings, headers=dict(headers.pairs))
+    return dict(headers.pairs)
 
 
 DEFAULT_CONTEXT = Context()
+DEFAULT_CONTEXT._token = "default"
+_PICKLED["default"] = DEFAULT_CONTEXT

@@ -96,4 +96,6 @@ absl::StatusOr<S3Credentials> FindAwsCredentials(bool may_ask_metadata) {
   });
 }
 
+S3Profile FindAwsProfile() { return internal::ReadAwsProfile(); }
+
 }  // namespace ixform

@@ -55,7 +55,8 @@ class Profiles {
   const std::string& name() const { return name_; }
   aws_profile_collection* merged() const { return merged_.get(); }
   bool exists() const { return Find(name_) != nullptr; }
-  bool Has(const char* property) const { return !Get(name_, property).empty(); }
+  std::string Get(const char* property) const { return Get(name_, property); }
+  bool Has(const char* property) const { return !Get(property).empty(); }
 
   // Whether its role is assumed, in the end, with the key of a container or an instance.
   bool LeadsToMetadata() const {
@@ -205,6 +206,11 @@ absl::StatusOr<AwsKey> AskInstance() {
 }
 
 }  // namespace
+
+S3Profile ReadAwsProfile() {
+  const Profiles profiles;
+  return {.region = profiles.Get("region"), .endpoint = profiles.Get("endpoint_url")};
+}
 
 // aws-c-auth's own chain cannot leave the metadata services out, and hides why a source failed.
 absl::StatusOr<AwsKey> AskAwsChain(bool may_ask_metadata) {

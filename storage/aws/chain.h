@@ -17,4 +17,6 @@ struct AwsKey {
 // It keeps no thread or connection afterwards, so a forked child can ask again.
 absl::StatusOr<AwsKey> AskAwsChain(bool may_ask_metadata);
 
+S3Profile ReadAwsProfile();
+
 }  // namespace ixform::internal

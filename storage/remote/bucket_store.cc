@@ -1,19 +1,23 @@
 #include "ixform/storage/remote/bucket_store.h"
 
 #include <algorithm>
-#include <pugixml.hpp>
 #include <random>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "ixform/storage/context/io_lock.h"
-#include "ixform/storage/context/locations.h"
+#include "ixform/storage/base/named_lock.h"
+#include "ixform/storage/base/retry.h"
+#include "ixform/storage/base/wait.h"
+#include "ixform/storage/remote/bucket_xml.h"
+#include "ixform/storage/remote/conditions.h"
 #include "ixform/storage/remote/http_handle.h"
 #include "ixform/storage/remote/http_store.h"
 #include "ixform/storage/remote/multipart.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/keys.h"
+#include "ixform/storage/store/location.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -21,6 +25,9 @@ namespace {
 
 // Each lost race means that another writer won, so this is room for many writers to one object.
 constexpr int kMostConflicts = 64;
+
+// A version comes back only if others write the same bytes again, which they seldom do in a row.
+constexpr int kMostRefusalsOfVersion = 8;
 
 using Body = std::optional<std::string>;  // No value deletes the object.
 
@@ -35,37 +42,34 @@ std::string MakeWriteMark() {
   return absl::StrCat(absl::Hex(random()), "-", absl::Hex(random()), "-", absl::Hex(random()));
 }
 
-// Adds the names on one page of a listing, and returns the token of the next page, if any.
-absl::StatusOr<std::string> ReadPage(const std::string& body, std::string_view prefix,
-                                     std::vector<std::string>& names) {
-  pugi::xml_document xml;
-  const bool parsed = xml.load_buffer(body.data(), body.size());
-  const pugi::xml_node page = xml.child("ListBucketResult");
-  if (!parsed || page.empty()) return DataLoss("the listing is not S3's XML");
-  for (const auto& [entry, field] :
-       {std::pair("Contents", "Key"), std::pair("CommonPrefixes", "Prefix")}) {
-    for (const pugi::xml_node node : page.children(entry)) {
-      std::string_view name = node.child_value(field);
-      if (!absl::ConsumePrefix(&name, prefix)) continue;
-      // A server on the way may take "a/./b" for "a/b", so no URL names such an object for sure.
-      const bool can_be_named = !name.empty() && name != "." && name != "./" && CheckKey(name).ok();
-      if (can_be_named) names.emplace_back(name);
-    }
+// The versions on which the attempts at one update were refused.
+class RefusedVersions {
+ public:
+  // Counts how often in a row this one has been tried before, though the object still has it.
+  int Try(std::string_view version) {
+    repeats_ = version == last_ ? repeats_ + 1 : 0;
+    last_ = version;
+    return repeats_;
   }
-  if (!page.child("IsTruncated").text().as_bool()) return "";
-  std::string token = page.child_value("NextContinuationToken");
-  if (token.empty()) return DataLoss("the listing is cut short, with no way to go on");
-  return token;
-}
+
+ private:
+  std::string last_;
+  int repeats_ = 0;
+};
 
 class BucketStore : public HttpStore {
  public:
-  BucketStore(std::shared_ptr<const HttpClient> client, Place place, const BucketDialect& dialect)
-      : HttpStore(std::move(client), std::move(place)), dialect_(dialect) {}
+  BucketStore(std::shared_ptr<const HttpClient> client, Place place, const BucketDialect& dialect,
+              std::shared_ptr<BucketLessons> lessons)
+      : HttpStore(std::move(client), std::move(place)),
+        dialect_(dialect),
+        lessons_(std::move(lessons)) {}
 
   Traits traits() const override {
     Traits traits = HttpStore::traits();
     traits.writable = true;
+    traits.deletes_exclusively =
+        client()->options().sole_writer || lessons_->deletes == ConditionSupport::kHonoured;
     return traits;
   }
 
@@ -87,17 +91,45 @@ class BucketStore : public HttpStore {
 
   absl::Status Update(std::string_view key, bool needs_current, Updater update) override {
     IXFORM_ASSIGN_OR_RETURN(const std::string full_key, FullKey(key));
-    for (int conflicts = 0; conflicts < kMostConflicts; ++conflicts) {
-      if (conflicts > 0) IXFORM_RETURN_IF_ERROR(Pause(client()->BackOff(std::min(conflicts, 3))));
-      absl::Status status = TryUpdate(full_key, needs_current, update);
+    RefusedVersions refused;
+    int conflicts = 0;
+    const auto attempt = [&]() -> absl::Status {
+      if (conflicts > 0) IXFORM_RETURN_IF_ERROR(Sleep(client()->BackOff(std::min(conflicts, 3))));
+      ++conflicts;
+      return TryUpdate(full_key, needs_current, update, refused);
+    };
+    const auto keep_trying = [&] {
+      const absl::Status status = Retry(attempt, kMostConflicts);
       if (!absl::IsAborted(status)) return status;
+      return absl::AbortedError(
+          absl::StrCat("other writers changed the object ", kMostConflicts, " times in a row"));
+    };
+    if (!client()->options().sole_writer) return keep_trying();
+    return HoldName(absl::StrCat(identity(), "/", key), keep_trying);
+  }
+
+  absl::Status CheckExclusion(std::string_view folder) override {
+    if (client()->options().sole_writer) return absl::OkStatus();
+    IXFORM_ASSIGN_OR_RETURN(const std::string prefix, FullKey(folder));
+    const auto probe = [&] {
+      if (lessons_->puts != ConditionSupport::kUnknown) return absl::OkStatus();
+      const std::string key = absl::StrCat(prefix, ".ixform-probe-", MakeWriteMark());
+      return At(ProbeConditions(*client(), dialect_, key, *lessons_),
+                "finding out whether the server honours conditions");
+    };
+    if (lessons_->puts == ConditionSupport::kUnknown) {
+      IXFORM_RETURN_IF_ERROR(lessons_->probing.Hold(probe));
     }
-    return absl::AbortedError(
-        absl::StrCat("other writers changed the object ", kMostConflicts, " times in a row"));
+    if (lessons_->puts == ConditionSupport::kHonoured) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        "the server does not honour conditional writes, so changing a part of an object could "
+        "erase another writer's change; write whole chunks or shards, or set sole_writer in the "
+        "context if no other process writes there");
   }
 
  private:
   absl::Status AddNames(const std::string& prefix, std::vector<std::string>& names) const {
+    std::set<std::string> tokens;
     std::string token;
     do {
       const std::string query = absl::StrCat(
@@ -106,48 +138,75 @@ class BucketStore : public HttpStore {
           "delimiter=%2F&list-type=2&prefix=", UrlEscape(prefix, /*keep_slashes=*/false));
       IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, client()->Send({.query = query}));
       if (response.status != 200) return Refusal(response);
-      IXFORM_ASSIGN_OR_RETURN(std::string next, ReadPage(response.body, prefix, names));
-      if (!next.empty() && next == token) return DataLoss("the listing repeats a page");
-      token = std::move(next);
+      IXFORM_ASSIGN_OR_RETURN(ListingPage page, ParseListingPage(response.body, prefix));
+      std::ranges::move(page.names, std::back_inserter(names));
+      token = std::move(page.next_token);
+      if (!tokens.insert(token).second) return DataLoss("the listing repeats a page");
     } while (!token.empty());
     return absl::OkStatus();
   }
 
-  // Aborted if another writer came first.
-  absl::Status TryUpdate(const std::string& key, bool needs_current, Updater update) const {
-    HttpRequest request{.key = key};
+  // Aborted if it is to be tried again, as when another writer came first.
+  absl::Status TryUpdate(const std::string& key, bool needs_current, Updater update,
+                         RefusedVersions& refused) const {
+    std::optional<std::string> version;  // No value if the object is absent.
     std::unique_ptr<Handle> current;
     if (needs_current) {
       IXFORM_ASSIGN_OR_RETURN(std::optional<HttpResponse> seen, Get(key, kWholeObject));
-      IXFORM_ASSIGN_OR_RETURN(request.headers.emplace_back(), ConditionFor(seen));
+      if (seen) version = seen->header(dialect_.version);
       if (seen) current = MakeHttpHandle(client(), key, *std::move(seen));
     }
     IXFORM_ASSIGN_OR_RETURN(const Body body, Apply(update, current.get()));
-    const bool existed = current != nullptr;
     current.reset();
-    if (!body && needs_current && !existed) return absl::OkStatus();
+    if (!body && needs_current && !version) return absl::OkStatus();
 
+    std::atomic<ConditionSupport>& support = body ? lessons_->puts : lessons_->deletes;
+    const bool is_conditional = needs_current && support != ConditionSupport::kRefused;
+    const int repeats = is_conditional && version ? refused.Try(*version) : 0;
+    if (repeats == kMostRefusalsOfVersion) {
+      return absl::FailedPreconditionError(
+          "the server refuses a conditional write although the object has not changed");
+    }
+    // If the object has not changed, it was the spelling of the condition that was refused.
+    const bool is_bare = lessons_->wants_bare_tags != (repeats % 2 == 1);
+    HttpRequest request{.key = key};
+    if (is_conditional) {
+      IXFORM_ASSIGN_OR_RETURN(request.headers.emplace_back(), ConditionFor(version, is_bare));
+    }
     const std::string mark = MakeWriteMark();
     IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, Write(std::move(request), body, mark));
-    if (response.status / 100 == 2) return absl::OkStatus();
-    const bool is_gone = response.status == 404 && ErrorField(response, "Code") != "NoSuchBucket";
+    if (response.status / 100 == 2) {
+      if (repeats > 0) lessons_->wants_bare_tags = is_bare;
+      return absl::OkStatus();
+    }
+    if (is_conditional && LacksConditions(response)) {
+      // A caller that CheckExclusion has let through relies on the condition.
+      if (support == ConditionSupport::kHonoured)
+        return At(Refusal(response), "a conditional write");
+      support = ConditionSupport::kRefused;
+      return absl::AbortedError("");
+    }
+    const bool is_gone =
+        response.status == 404 && ErrorField(response.body, "Code") != "NoSuchBucket";
     // Google refuses to delete what is not there.
-    if (is_gone && !body && !needs_current) return absl::OkStatus();
+    if (is_gone && !body && !is_conditional) return absl::OkStatus();
     const bool is_conflict = response.status == 412 || response.status == 409 ||
-                             (is_gone && (existed || response.may_be_repeat));
+                             (is_gone && (version || response.may_be_repeat));
     if (!is_conflict) return Refusal(response);
     if (needs_current && response.may_be_repeat) return SettleRepeat(key, body, mark, update);
     return absl::AbortedError("");
   }
 
-  absl::StatusOr<std::string> ConditionFor(const std::optional<HttpResponse>& seen) const {
-    if (!seen) return std::string(dialect_.if_absent);
-    const std::string_view version = seen->header(dialect_.version);
-    if (!IsStrongTag(version)) {
+  absl::StatusOr<std::string> ConditionFor(const std::optional<std::string>& version,
+                                           bool is_bare) const {
+    if (!version) return std::string(dialect_.if_absent);
+    if (!IsStrongTag(*version)) {
       return DataLoss("the server gives no strong ", dialect_.version,
                       ", so a write cannot be conditional");
     }
-    return absl::StrCat(dialect_.if_version, ": ", version);
+    std::string_view value = *version;
+    if (is_bare) value = absl::StripSuffix(absl::StripPrefix(value, "\""), "\"");
+    return absl::StrCat(dialect_.if_version, ": ", value);
   }
 
   // `request` has the key and the condition.
@@ -189,6 +248,7 @@ class BucketStore : public HttpStore {
   }
 
   const BucketDialect dialect_;
+  const std::shared_ptr<BucketLessons> lessons_;
 };
 
 }  // namespace
@@ -209,11 +269,16 @@ absl::StatusOr<BucketUrl> BucketUrl::Parse(std::string_view url) {
   return parsed;
 }
 
+std::string BucketUrl::At(std::string_view endpoint) const {
+  return absl::StrCat(endpoint, " ", scheme, "://", bucket);
+}
+
 absl::StatusOr<std::shared_ptr<Store>> MakeBucketStore(std::unique_ptr<Service> service,
                                                        const BucketDialect& dialect,
                                                        const BucketUrl& url,
                                                        const std::string& endpoint,
-                                                       const RemoteOptions& options) {
+                                                       const RemoteSetup& setup) {
+  const RemoteOptions& options = setup.options;
   if (options.part_bytes < 1) return InvalidArgument("part_bytes must be at least 1");
   const std::string root = absl::StrCat(url.scheme, "://", url.bucket);
   IXFORM_ASSIGN_OR_RETURN(
@@ -223,8 +288,12 @@ absl::StatusOr<std::shared_ptr<Store>> MakeBucketStore(std::unique_ptr<Service> 
   std::string location = absl::StrCat(root, "/", url.prefix);
   location.pop_back();
   const std::string identity = endpoint.empty() ? location : absl::StrCat(endpoint, " ", location);
+  std::shared_ptr<BucketLessons> lessons = setup.lessons->About(url.At(endpoint));
+  // Amazon and Google document theirs.
+  if (endpoint.empty()) lessons->puts = lessons->deletes = ConditionSupport::kHonoured;
   return std::make_shared<BucketStore>(std::move(client),
-                                       HttpStore::Place{location, identity, url.prefix}, dialect);
+                                       HttpStore::Place{location, identity, url.prefix}, dialect,
+                                       std::move(lessons));
 }
 
 bool IsHostLabel(std::string_view text) {

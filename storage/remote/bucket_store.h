@@ -14,6 +14,9 @@ namespace ixform::internal {
 struct BucketUrl {
   static absl::StatusOr<BucketUrl> Parse(std::string_view url);
 
+  // Names the bucket among those of all servers.
+  std::string At(std::string_view endpoint) const;
+
   std::string scheme;
   std::string bucket;
   std::string prefix;  // Empty, or with a slash at its end.
@@ -21,10 +24,11 @@ struct BucketUrl {
 
 // The headers that differ between the services.
 struct BucketDialect {
-  std::string_view version;     // In a reply.
-  std::string_view if_version;  // In a write, with that value.
-  std::string_view if_absent;   // In a write, with its value.
-  std::string_view write_mark;  // Kept with the object, and in lower case.
+  std::string_view version;         // In a reply.
+  std::string_view if_version;      // In a write, with that value.
+  std::string_view unused_version;  // One that no object has.
+  std::string_view if_absent;       // In a write, with its value.
+  std::string_view write_mark;      // Kept with the object, and in lower case.
   bool has_conditional_multipart;
 };
 
@@ -33,7 +37,7 @@ absl::StatusOr<std::shared_ptr<Store>> MakeBucketStore(std::unique_ptr<Service> 
                                                        const BucketDialect& dialect,
                                                        const BucketUrl& url,
                                                        const std::string& endpoint,
-                                                       const RemoteOptions& options);
+                                                       const RemoteSetup& setup);
 
 // Whether `text` may become a part of a host name.
 bool IsHostLabel(std::string_view text);

@@ -71,6 +71,9 @@ Connection::Connection(std::string_view origin)
 }
 
 Connection::~Connection() {
+  // Cookies outlast a reset, and the next borrower may be of another context.
+  curl_easy_setopt(handle_, CURLOPT_COOKIELIST, "ALL");
+  curl_easy_setopt(handle_, CURLOPT_COOKIEFILE, nullptr);
   curl_easy_reset(handle_);
   curl_easy_cleanup(Pool::Get().Keep(std::move(origin_), handle_));
 }

@@ -9,12 +9,15 @@
 #include "ixform/storage/read_stats.h"
 #include "ixform/storage/remote/connections.h"
 #include "ixform/storage/remote/environment.h"
+#include "ixform/storage/remote/logins.h"
 #include "ixform/storage/remote/receiver.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
+
+constexpr std::chrono::seconds kLongestWork = std::chrono::hours(1);
 
 void Set(CURL* handle, CURLoption option, auto value) { curl_easy_setopt(handle, option, value); }
 void Set(CURL* handle, CURLoption option, const std::string& text) {
@@ -52,9 +55,14 @@ struct Callbacks {
     return self.failure.ok() && !self.receiver.has_enough() ? size : 0;
   }
 
-  static int OnProgress(void* state, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  static int OnProgress(void* state, curl_off_t, curl_off_t down, curl_off_t, curl_off_t up) {
     auto& self = *static_cast<Callbacks*>(state);
     self.failure.Update(NoThrow(InterruptScope::Check));
+    const auto now = std::chrono::steady_clock::now();
+    if (std::exchange(self.bytes_moved, down + up) != down + up) self.last_move = now;
+    if (self.longest_silence && now - self.last_move > *self.longest_silence) {
+      self.failure.Update(absl::DeadlineExceededError("the server has fallen silent"));
+    }
     return self.failure.ok() ? 0 : 1;
   }
 
@@ -66,6 +74,11 @@ struct Callbacks {
   Receiver receiver;
   int& times_sent;
   absl::Status failure;
+
+  // Set where any byte is a sign of life, in place of libcurl's least speed.
+  std::optional<std::chrono::seconds> longest_silence;
+  curl_off_t bytes_moved = 0;
+  std::chrono::steady_clock::time_point last_move = std::chrono::steady_clock::now();
 };
 
 void SetConstants(CURL* handle, std::chrono::seconds timeout) {
@@ -168,6 +181,16 @@ absl::StatusOr<HttpResponse> Exchange(const Destination& destination, const Http
   SetConstants(handle, timeout);
   SetRequest(handle, request, headers);
   SetCredentials(handle, destination.credentials, headers);
+  if (request.has_result != nullptr) {
+    callbacks.longest_silence = timeout;
+    Set(handle, CURLOPT_LOW_SPEED_LIMIT, 0L);
+    Set(handle, CURLOPT_TIMEOUT, static_cast<long>(kLongestWork.count()));
+  }
+  CookieJar::Cookies lent;
+  if (destination.cookies != nullptr) {
+    lent = destination.cookies->LendTo(handle);
+    if (destination.credentials.user.empty()) UseNetrc(handle, destination.url);
+  }
   if (destination.url.starts_with("https")) UseCertificates(handle);
   for (const std::string& header : headers) {
     if (header.find_first_of("\r\n") != std::string::npos) {
@@ -184,6 +207,9 @@ absl::StatusOr<HttpResponse> Exchange(const Destination& destination, const Http
   if (result != CURLE_OK && !callbacks.receiver.has_enough()) return Failure(result);
   IXFORM_ASSIGN_OR_RETURN(HttpResponse response, std::move(callbacks.receiver).Finish());
   AddWhatCurlKnows(handle, response);
+  if (destination.cookies != nullptr && response.headers.contains("set-cookie")) {
+    destination.cookies->TakeBack(handle, lent);
+  }
   return response;
 }
 

@@ -14,6 +14,8 @@
 
 namespace ixform::internal {
 
+class CookieJar;
+
 struct HttpRequest {
   std::string_view method = "GET";
   std::string key;    // Below the service's root, and not escaped.
@@ -24,6 +26,10 @@ struct HttpRequest {
 
   // If set, it has the size of `range`, and a 206 that starts there is received into it.
   MutableBytes into;
+
+  // If set, the reply says 200 at once, then sends blanks for as long as the work takes, and only
+  // then its result or an error. This tells whether the body holds the result.
+  bool (*has_result)(std::string_view body) = nullptr;
 };
 
 // What only the origin that it is meant for may see.
@@ -39,7 +45,8 @@ struct Credentials {
 struct Destination {
   std::string url;
   Credentials credentials;
-  std::string region;  // Where the service took the object to be, if it has regions.
+  std::string region;            // Where the service took the object to be, if it has regions.
+  CookieJar* cookies = nullptr;  // If set, the user's .netrc applies too.
 };
 
 struct HttpResponse {
@@ -61,6 +68,8 @@ struct HttpResponse {
   bool is_in_place = false;  // They are in the request's `into`, and not in `body`.
 
   std::string redirect;
+  std::string reached_url;        // Where redirects led. Empty if there were none.
+  bool lost_credentials = false;  // Whether they led to where the credentials may not go.
   std::chrono::seconds retry_after{0};
 
   // From sending the request to the first byte of the reply.

@@ -15,6 +15,7 @@ namespace {
 // Google heeds If-Match only in reads, and no condition in a multipart upload.
 constexpr BucketDialect kGcsDialect{.version = "x-goog-generation",
                                     .if_version = "x-goog-if-generation-match",
+                                    .unused_version = "1",
                                     .if_absent = "x-goog-if-generation-match: 0",
                                     .write_mark = "x-goog-meta-ixform-write",
                                     .has_conditional_multipart = false};
@@ -37,8 +38,9 @@ class Gcs : public Service {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Store>> OpenGcsStore(const std::string& url,
-                                                    const RemoteOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const BucketUrl place, BucketUrl::Parse(url));
+                                                    const RemoteSetup& setup) {
+  IXFORM_ASSIGN_OR_RETURN(BucketUrl place, BucketUrl::Parse(url));
+  place.scheme = "gs";
   std::string endpoint = GetEnvironment({"STORAGE_EMULATOR_HOST"});
   if (!endpoint.empty()) {
     // As for Google's libraries, a bare host means HTTP.
@@ -47,7 +49,7 @@ absl::StatusOr<std::shared_ptr<Store>> OpenGcsStore(const std::string& url,
                             At(SplitUrl::Parse(endpoint), "STORAGE_EMULATOR_HOST"));
     endpoint = split.base;
   }
-  const bool has_own_header = std::ranges::any_of(options.headers, [](const auto& header) {
+  const bool has_own_header = std::ranges::any_of(setup.options.headers, [](const auto& header) {
     return absl::EqualsIgnoreCase(header.first, "authorization");
   });
   const std::string token =
@@ -56,7 +58,7 @@ absl::StatusOr<std::shared_ptr<Store>> OpenGcsStore(const std::string& url,
   const std::string root = absl::StrCat(
       endpoint.empty() ? "https://storage.googleapis.com" : endpoint, "/", place.bucket);
   return MakeBucketStore(std::make_unique<Gcs>(root, absl::StripAsciiWhitespace(token)),
-                         kGcsDialect, place, endpoint, options);
+                         kGcsDialect, place, endpoint, setup);
 }
 
 }  // namespace ixform::internal

@@ -1,15 +1,16 @@
 #include "ixform/storage/remote/http_client.h"
 
 #include <algorithm>
-#include <pugixml.hpp>
+#include <future>
 #include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/wait.h"
 #include "ixform/storage/context/codecs.h"
-#include "ixform/storage/context/io_lock.h"
+#include "ixform/storage/remote/bucket_xml.h"
 #include "ixform/storage/remote/receiver.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/transform/internal/status.h"
@@ -21,8 +22,28 @@ constexpr int kMostRedirects = 10;
 constexpr int kMostLessons = 3;
 constexpr std::chrono::seconds kLongestRetryAfter{120};
 
-bool MayPass(int status) {
+bool MayPass(const HttpResponse& response) {
+  const int status = response.status;
+  if (status == 400) return ErrorField(response.body, "Code") == "RequestTimeout";
   return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
+}
+
+// Gives a 200 that was sent ahead of the work the status that the outcome would have had.
+void SettleStatus(const HttpRequest& request, HttpResponse& response) {
+  if (request.has_result == nullptr || response.status != 200) return;
+  if (request.has_result(response.body)) return;
+  const std::string code = ErrorField(response.body, "Code");
+  const bool is_conflict = code == "PreconditionFailed" || code == "ConditionalRequestConflict";
+  response.status = is_conflict ? 412 : 500;
+  if (code.empty()) response.body = "<Error><Code>ReplyCutShort</Code></Error>";
+}
+
+// Whether the end of a shortcut still serves the object, or says that it is busy.
+bool StillLeadsThere(const absl::StatusOr<HttpResponse>& response) {
+  if (!response.ok()) return absl::IsCancelled(response.status());
+  // An expired link may redirect to a login.
+  const bool is_served = response->status / 100 == 2 && response->reached_url.empty();
+  return is_served || response->status == 429 || response->status == 503;
 }
 
 // Whether a server that sent this status is known not to have done what was asked.
@@ -90,15 +111,16 @@ absl::StatusOr<std::shared_ptr<const HttpClient>> HttpClient::Create(
   return client;
 }
 
-absl::StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request) const {
+absl::StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request,
+                                              Shortcut* shortcut) const {
   const IoWait wait;
   // The sendings that may have taken effect.
   int times_sent = 0;
   for (int attempt = 1;; ++attempt) {
-    absl::StatusOr<HttpResponse> response = Attempt(request, times_sent);
+    absl::StatusOr<HttpResponse> response = Attempt(request, shortcut, times_sent);
     std::chrono::seconds retry_after{0};
     if (response.ok()) {
-      if (!MayPass(response->status) && !service_->AsksForRetry(request, *response)) {
+      if (!MayPass(*response)) {
         IXFORM_RETURN_IF_ERROR(Decompress(*response, MostReplyBytes(request)));
         return response;
       }
@@ -113,48 +135,97 @@ absl::StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request) const 
     if (timed_out) ++attempt;
     if (!timed_out && !absl::IsUnavailable(response.status())) return response;
     if (attempt >= options_.attempts) return response;
-    IXFORM_RETURN_IF_ERROR(Pause(retry_after + BackOff(attempt)));
+    IXFORM_RETURN_IF_ERROR(Sleep(retry_after + BackOff(attempt)));
   }
 }
 
-absl::StatusOr<HttpResponse> HttpClient::SendOnce(const HttpRequest& request) const {
-  int times_sent = 0;
-  return Attempt(request, times_sent);
+void HttpClient::SendToTidy(const HttpRequest& request) const {
+  // A thread of its own is outside the operation, which would send nothing more once interrupted.
+  const auto send = [&] {
+    int times_sent = 0;
+    Follow("", request, times_sent).IgnoreError();
+  };
+  NoThrow([&] {
+    std::async(std::launch::async, send).wait();
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
-absl::StatusOr<HttpResponse> HttpClient::Attempt(const HttpRequest& request,
+absl::StatusOr<HttpResponse> HttpClient::Attempt(const HttpRequest& request, Shortcut* shortcut,
                                                  int& times_sent) const {
-  for (int lessons = 0;; ++lessons) {
-    IXFORM_ASSIGN_OR_RETURN(Destination destination, service_->Address(request));
-    std::ranges::copy(headers_, std::back_inserter(destination.credentials.headers));
-    IXFORM_ASSIGN_OR_RETURN(HttpResponse response, Follow(destination, request, times_sent));
-    response.may_be_repeat = times_sent > 1;
-    if (HadNoEffect(response.status)) --times_sent;
-    if (lessons == kMostLessons || !service_->Learn(destination, response)) return response;
+  if (shortcut == nullptr) return Follow("", request, times_sent);
+  const auto ask_service = [&] {
+    absl::StatusOr<HttpResponse> response = Follow("", request, times_sent);
+    if (response.ok() && response->status / 100 == 2) shortcut->url.Set(response->reached_url);
+    return response;
+  };
+  // Of the ranges that find it expired, one asks the service and the others take its answer.
+  for (int turn = 0; turn < 2; ++turn) {
+    const std::string url = shortcut->url.Get();
+    if (url.empty()) break;
+    absl::StatusOr<HttpResponse> response = Follow(url, request, times_sent);
+    if (StillLeadsThere(response)) return response;
+    bool has_asked = false;
+    IXFORM_RETURN_IF_ERROR(shortcut->renewing.Hold([&] {
+      has_asked = shortcut->url.Get() == url;
+      if (has_asked) response = ask_service();
+      return absl::OkStatus();
+    }));
+    if (has_asked) return response;
   }
+  return ask_service();
 }
 
 // libcurl would follow redirects too, but would take all headers but Authorization to other hosts.
-absl::StatusOr<HttpResponse> HttpClient::Follow(Destination destination, const HttpRequest& request,
+absl::StatusOr<HttpResponse> HttpClient::Follow(std::string url, const HttpRequest& request,
                                                 int& times_sent) const {
   const Link::Time start = std::chrono::steady_clock::now();
   std::chrono::microseconds latency{0};
-  for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
+  IXFORM_ASSIGN_OR_RETURN(Destination home, service_->Address(request));
+  bool is_own = false;
+  for (int redirects = 0, lessons = 0; redirects <= kMostRedirects;) {
+    const Destination destination = Toward(home, url.empty() ? home.url : url, is_own);
     IXFORM_ASSIGN_OR_RETURN(HttpResponse response,
                             Exchange(destination, request, options_.timeout, times_sent));
+    SettleStatus(request, response);
     latency += response.latency;
-    if (request.method != "GET") return response;
+    response.may_be_repeat = times_sent > 1;
+    if (HadNoEffect(response.status)) --times_sent;
+    if (lessons < kMostLessons && service_->Learn(home, response)) {
+      ++lessons;
+      url.clear();
+      IXFORM_ASSIGN_OR_RETURN(home, service_->Address(request));
+      continue;
+    }
+    const bool was_home = is_own || OriginOf(destination.url) == OriginOf(home.url);
+    is_own = was_home && !response.redirect.empty() && service_->IsOwnRedirect(response);
+    if (request.method != "GET" && !is_own) return response;
     if (response.redirect.empty()) {
       link_->Record(start, std::chrono::steady_clock::now(), latency, response.range.size);
+      if (redirects > 0) response.reached_url = url;
+      response.lost_credentials =
+          !was_home && (!home.credentials.user.empty() || !home.credentials.headers.empty() ||
+                        !headers_.empty());
       return response;
     }
     const bool stays_safe =
         response.redirect.starts_with("https://") || destination.url.starts_with("http://");
     if (!stays_safe) return absl::UnknownError("the server redirects away from HTTPS");
-    if (OriginOf(response.redirect) != OriginOf(destination.url)) destination.credentials = {};
-    destination.url = response.redirect;
+    url = response.redirect;
+    ++redirects;
   }
   return absl::UnknownError(absl::StrCat("more than ", kMostRedirects, " redirects"));
+}
+
+Destination HttpClient::Toward(const Destination& home, const std::string& url, bool is_own) const {
+  Destination destination = home;
+  destination.url = url;
+  if (OriginOf(url) == OriginOf(home.url)) {
+    std::ranges::copy(headers_, std::back_inserter(destination.credentials.headers));
+  } else if (!is_own) {
+    destination.credentials = {};
+  }
+  return destination;
 }
 
 std::chrono::duration<double> HttpClient::BackOff(int attempt) const {
@@ -169,17 +240,9 @@ std::string UrlOf(std::string_view base, const HttpRequest& request) {
                       request.query.empty() ? "" : "?", request.query);
 }
 
-std::string ErrorField(const HttpResponse& response, const char* name) {
-  pugi::xml_document xml;
-  xml.load_buffer(response.body.data(), response.body.size());
-  const std::string_view text = xml.child("Error").child_value(name);
-  const auto is_of_word = [](char c) { return absl::ascii_isalnum(c) || c == '-'; };
-  return text.size() <= 64 && std::ranges::all_of(text, is_of_word) ? std::string(text) : "";
-}
-
 absl::Status Refusal(const HttpResponse& response) {
   std::string message = absl::StrCat("HTTP ", response.status);
-  if (const std::string code = ErrorField(response, "Code"); !code.empty()) {
+  if (const std::string code = ErrorField(response.body, "Code"); !code.empty()) {
     absl::StrAppend(&message, " (", code, ")");
   }
   if (response.status == 401 || response.status == 403) return absl::PermissionDeniedError(message);

@@ -8,6 +8,7 @@
 
 #include "ixform/storage/remote.h"
 #include "ixform/storage/remote/exchange.h"
+#include "ixform/storage/remote/lessons.h"
 #include "ixform/storage/remote/link.h"
 
 namespace ixform::internal {
@@ -25,11 +26,16 @@ class Service {
     return false;
   }
 
-  // Whether a reply asks for a later attempt, although its status does not.
-  virtual bool AsksForRetry(const HttpRequest& /*request*/,
-                            const HttpResponse& /*response*/) const {
-    return false;
-  }
+  // Whether a redirect leads to another address of the service itself, so that the credentials,
+  // and writes, follow it.
+  virtual bool IsOwnRedirect(const HttpResponse& /*response*/) const { return false; }
+};
+
+// Where the redirects for one object have led, so that its other ranges go straight there.
+struct Shortcut {
+  SharedText url;
+  IoLock renewing;
+  const std::chrono::steady_clock::time_point made = std::chrono::steady_clock::now();
 };
 
 class HttpClient {
@@ -40,10 +46,10 @@ class HttpClient {
                                                                   const RemoteOptions& options);
 
   // Any final answer is a response, a 404 too. A compressed body that came whole is decompressed.
-  absl::StatusOr<HttpResponse> Send(const HttpRequest& request) const;
+  absl::StatusOr<HttpResponse> Send(const HttpRequest& request, Shortcut* shortcut = nullptr) const;
 
-  // The same with no retry, for what is not worth waiting for.
-  absl::StatusOr<HttpResponse> SendOnce(const HttpRequest& request) const;
+  // Sends a request once, also if the operation has been interrupted, and ignores the outcome.
+  void SendToTidy(const HttpRequest& request) const;
 
   // The wait before attempt number `attempt`, the first retry being 1.
   std::chrono::duration<double> BackOff(int attempt) const;
@@ -52,9 +58,15 @@ class HttpClient {
   LinkSpeed speed() const { return link_->speed(); }
 
  private:
-  absl::StatusOr<HttpResponse> Attempt(const HttpRequest& request, int& times_sent) const;
-  absl::StatusOr<HttpResponse> Follow(Destination destination, const HttpRequest& request,
+  absl::StatusOr<HttpResponse> Attempt(const HttpRequest& request, Shortcut* shortcut,
+                                       int& times_sent) const;
+
+  // Starts at `url`, or if that is empty at the service.
+  absl::StatusOr<HttpResponse> Follow(std::string url, const HttpRequest& request,
                                       int& times_sent) const;
+
+  // `url` with the credentials of `home` that may go there.
+  Destination Toward(const Destination& home, const std::string& url, bool is_own) const;
 
   std::unique_ptr<Service> service_;
   std::shared_ptr<Link> link_;
@@ -64,10 +76,6 @@ class HttpClient {
 
 // The URL of a request to the service whose root is at `base`.
 std::string UrlOf(std::string_view base, const HttpRequest& request);
-
-// A field of the XML error that buckets send, such as "Code". Empty unless it is a single word,
-// since the longer ones may quote credentials.
-std::string ErrorField(const HttpResponse& response, const char* name);
 
 // The error for a status that the caller did not expect.
 absl::Status Refusal(const HttpResponse& response);

@@ -38,10 +38,12 @@ std::string ValidatorOf(const HttpResponse& response) {
 
 class HttpHandle : public Handle {
  public:
-  HttpHandle(std::shared_ptr<const HttpClient> client, std::string key, HttpResponse first)
+  HttpHandle(std::shared_ptr<const HttpClient> client, std::string key, HttpResponse first,
+             std::shared_ptr<Shortcut> shortcut)
       : client_(std::move(client)),
         key_(std::move(key)),
         first_(std::move(first)),
+        shortcut_(std::move(shortcut)),
         condition_(ConditionFor(first_)) {}
 
   Index size() const override { return first_.total; }
@@ -108,7 +110,7 @@ class HttpHandle : public Handle {
   }
 
   absl::StatusOr<HttpResponse> Send(const HttpRequest& request) const {
-    IXFORM_ASSIGN_OR_RETURN(HttpResponse response, client_->Send(request));
+    IXFORM_ASSIGN_OR_RETURN(HttpResponse response, client_->Send(request, shortcut_.get()));
     if (response.status == 404 || response.status == 412 || response.status == 416) {
       return Changed();
     }
@@ -154,6 +156,7 @@ class HttpHandle : public Handle {
   const std::shared_ptr<const HttpClient> client_;
   const std::string key_;
   const HttpResponse first_;
+  const std::shared_ptr<Shortcut> shortcut_;  // Null if there was no redirect.
   const std::string condition_;
 
   mutable std::atomic<Index> reads_ = 0;
@@ -165,8 +168,9 @@ class HttpHandle : public Handle {
 }  // namespace
 
 std::unique_ptr<Handle> MakeHttpHandle(std::shared_ptr<const HttpClient> client, std::string key,
-                                       HttpResponse first) {
-  return std::make_unique<HttpHandle>(std::move(client), std::move(key), std::move(first));
+                                       HttpResponse first, std::shared_ptr<Shortcut> shortcut) {
+  return std::make_unique<HttpHandle>(std::move(client), std::move(key), std::move(first),
+                                      std::move(shortcut));
 }
 
 }  // namespace ixform::internal

@@ -12,7 +12,8 @@ namespace ixform::internal {
 
 // `first` is a 200 or a 206 of known total. It pins the version, and serves the reads inside it.
 std::unique_ptr<Handle> MakeHttpHandle(std::shared_ptr<const HttpClient> client, std::string key,
-                                       HttpResponse first);
+                                       HttpResponse first,
+                                       std::shared_ptr<Shortcut> shortcut = nullptr);
 
 // Whether an entity tag proves that two replies have the same bytes.
 inline bool IsStrongTag(std::string_view tag) { return !tag.empty() && !tag.starts_with("W/"); }

@@ -3,26 +3,36 @@
 #include <algorithm>
 
 #include "absl/strings/str_replace.h"
-#include "ixform/storage/context/locations.h"
+#include "ixform/storage/remote/bucket_xml.h"
 #include "ixform/storage/remote/http_handle.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/storage/store/keys.h"
+#include "ixform/storage/store/location.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
 
+// The service is asked again after this time, since it may lead to a newer object by then.
+constexpr std::chrono::seconds kShortcutLife{60};
+
 class WebServer : public Service {
  public:
-  explicit WebServer(SplitUrl url) : url_(std::move(url)) {}
+  WebServer(SplitUrl url, std::shared_ptr<Lessons> lessons)
+      : url_(std::move(url)), lessons_(std::move(lessons)) {}
 
   absl::StatusOr<Destination> Address(const HttpRequest& request) override {
-    return Destination{UrlOf(url_.base, {.key = request.key, .query = url_.query}),
-                       {.user = url_.user, .password = url_.password}};
+    std::string url = url_.base;
+    if (!request.key.empty()) url += "/" + UrlEscape(request.key, /*keep_slashes=*/true);
+    if (!url_.query.empty()) url += "?" + url_.query;
+    return Destination{.url = std::move(url),
+                       .credentials = {.user = url_.user, .password = url_.password},
+                       .cookies = &lessons_->cookies};
   }
 
  private:
   const SplitUrl url_;
+  const std::shared_ptr<Lessons> lessons_;
 };
 
 // A server may choose the object by any of these. They come first, so that the identity of a store
@@ -61,9 +71,21 @@ absl::StatusOr<std::unique_ptr<Handle>> HttpStore::Open(std::string_view key,
     // The rest of a long range then comes over several connections.
     first_read.size = std::clamp<Index>(first_read.size, 1, client_->speed().LongestRange());
   }
-  IXFORM_ASSIGN_OR_RETURN(std::optional<HttpResponse> first, Get(full_key, first_read));
+  std::shared_ptr<Shortcut> shortcut = shortcuts_.Find(full_key);
+  if (shortcut && std::chrono::steady_clock::now() - shortcut->made > kShortcutLife)
+    shortcut.reset();
+  IXFORM_ASSIGN_OR_RETURN(std::optional<HttpResponse> first,
+                          Get(full_key, first_read, shortcut.get()));
   if (!first) return nullptr;
-  return MakeHttpHandle(client_, std::move(full_key), *std::move(first));
+  if (!shortcut && !first->reached_url.empty() && first->range.size < first->total) {
+    shortcut = std::make_shared<Shortcut>();
+    shortcut->url.Set(first->reached_url);
+    // A look at one byte asks for the version, and a redirect within the origin is what an alias
+    // such as "latest" does. Both are asked anew each time.
+    const bool leads_elsewhere = OriginOf(first->reached_url) != OriginOf(place_.location);
+    if (leads_elsewhere && first_read.size > 1) shortcuts_.Put(full_key, shortcut, 1);
+  }
+  return MakeHttpHandle(client_, std::move(full_key), *std::move(first), std::move(shortcut));
 }
 
 absl::StatusOr<std::string> HttpStore::FullKey(std::string_view key) const {
@@ -72,10 +94,11 @@ absl::StatusOr<std::string> HttpStore::FullKey(std::string_view key) const {
 }
 
 absl::StatusOr<std::optional<HttpResponse>> HttpStore::Get(const std::string& full_key,
-                                                           ByteRange range) const {
+                                                           ByteRange range,
+                                                           Shortcut* shortcut) const {
   HttpRequest request{.key = full_key};
   if (range != kWholeObject) request.range = range;
-  IXFORM_ASSIGN_OR_RETURN(HttpResponse response, client_->Send(request));
+  IXFORM_ASSIGN_OR_RETURN(HttpResponse response, client_->Send(request, shortcut));
   if (MeansAbsent(response)) return std::nullopt;
   if (request.range) {
     // The object is shorter than the range, or the server does not know this form of range.
@@ -83,7 +106,7 @@ absl::StatusOr<std::optional<HttpResponse>> HttpStore::Get(const std::string& fu
         response.status == 416 || response.status == 400 || response.status == 501;
     const bool is_of_no_use = response.status == 206 && (response.total == HttpResponse::kUnknown ||
                                                          !response.coding().empty());
-    if (is_refused || is_of_no_use) return Get(full_key, kWholeObject);
+    if (is_refused || is_of_no_use) return Get(full_key, kWholeObject, shortcut);
   }
   if (response.status != 200 && response.status != 206) return Refusal(response);
   // All of it was asked for, and the server does not say that there is more.
@@ -93,20 +116,22 @@ absl::StatusOr<std::optional<HttpResponse>> HttpStore::Get(const std::string& fu
 }
 
 bool HttpStore::MeansAbsent(const HttpResponse& response) const {
-  if (response.status == 404) return ErrorField(response, "Code") != "NoSuchBucket";
+  if (response.status == 404) return ErrorField(response.body, "Code") != "NoSuchBucket";
   if (response.status != 403 || !client_->options().forbidden_is_absent) return false;
-  // A wrong or expired key must not turn into fill values.
-  const std::string code = ErrorField(response, "Code");
+  // A wrong, expired or missing key must not turn into fill values.
+  if (response.lost_credentials) return false;
+  const std::string code = ErrorField(response.body, "Code");
   return (code.empty() || code == "AccessDenied") &&
          response.body.find("expired") == std::string::npos;
 }
 
 absl::StatusOr<std::shared_ptr<Store>> OpenHttpStore(const std::string& url,
-                                                     const RemoteOptions& options) {
+                                                     const RemoteSetup& setup) {
+  const RemoteOptions& options = setup.options;
   IXFORM_ASSIGN_OR_RETURN(const SplitUrl split, SplitUrl::Parse(url));
-  IXFORM_ASSIGN_OR_RETURN(
-      std::shared_ptr<const HttpClient> client,
-      HttpClient::Create(std::make_unique<WebServer>(split), OriginOf(split.base), options));
+  IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const HttpClient> client,
+                          HttpClient::Create(std::make_unique<WebServer>(split, setup.lessons),
+                                             OriginOf(split.base), options));
   return std::make_shared<HttpStore>(std::move(client),
                                      HttpStore::Place{split.base, IdentityOf(split, options)});
 }

@@ -32,8 +32,8 @@ class HttpStore : public Store {
   absl::StatusOr<std::string> FullKey(std::string_view key) const;
 
   // A reply that a handle can be made from, or nothing if the object does not exist.
-  absl::StatusOr<std::optional<HttpResponse>> Get(const std::string& full_key,
-                                                  ByteRange range) const;
+  absl::StatusOr<std::optional<HttpResponse>> Get(const std::string& full_key, ByteRange range,
+                                                  Shortcut* shortcut = nullptr) const;
 
   const std::shared_ptr<const HttpClient>& client() const { return client_; }
 
@@ -42,9 +42,10 @@ class HttpStore : public Store {
 
   const std::shared_ptr<const HttpClient> client_;
   const Place place_;
+  mutable LruCache<Shortcut> shortcuts_{256};
 };
 
 absl::StatusOr<std::shared_ptr<Store>> OpenHttpStore(const std::string& url,
-                                                     const RemoteOptions& options);
+                                                     const RemoteSetup& setup);
 
 }  // namespace ixform::internal

@@ -1,20 +1,19 @@
 #include "ixform/storage/remote/link.h"
 
 #include <algorithm>
-#include <map>
 #include <string>
 
 #include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/lru_cache.h"
+#include "ixform/storage/base/wait.h"
 
 namespace ixform::internal {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
-
 // A smaller burst says more about the latency than about the bandwidth.
 constexpr Index kTellingBytes = Index{512} << 10;
 constexpr Seconds kLongestBurst{2};
-constexpr size_t kMostOrigins = 256;
+constexpr Index kMostOrigins = 256;
 
 ForkSafeMutex& Mutex() {
   static auto* const mutex = new ForkSafeMutex;
@@ -40,11 +39,9 @@ Index LinkSpeed::LongestRange() const {
 }
 
 std::shared_ptr<Link> Link::To(std::string_view origin) {
-  static auto* const links = new std::map<std::string, std::shared_ptr<Link>>;
-  const std::scoped_lock lock(Mutex());
-  if (links->size() > kMostOrigins) links->clear();
-  std::shared_ptr<Link>& link = (*links)[std::string(origin)];
-  if (!link) link = std::make_shared<Link>();
+  static auto* const links = new LruCache<Link>(kMostOrigins);
+  std::shared_ptr<Link> link = links->Find(origin);
+  if (!link) links->Put(std::string(origin), link = std::make_shared<Link>(), 1);
   return link;
 }
 

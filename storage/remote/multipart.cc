@@ -1,11 +1,9 @@
 #include "ixform/storage/remote/multipart.h"
 
 #include <algorithm>
-#include <future>
-#include <pugixml.hpp>
-#include <sstream>
 
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/remote/bucket_xml.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/transform/internal/status.h"
 
@@ -17,28 +15,15 @@ constexpr Index kMostParts = 10'000;
 // Returns the query that names the upload.
 absl::StatusOr<std::string> Start(const HttpClient& client, const std::string& key,
                                   const std::string& metadata) {
-  IXFORM_ASSIGN_OR_RETURN(
-      const HttpResponse response,
-      client.Send({.method = "POST", .key = key, .query = "uploads=", .headers = {metadata}}));
+  const auto has_id = [](std::string_view body) { return !ParseUploadId(body).empty(); };
+  IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, client.Send({.method = "POST",
+                                                                    .key = key,
+                                                                    .query = "uploads=",
+                                                                    .headers = {metadata},
+                                                                    .has_result = has_id}));
   if (response.status != 200) return Refusal(response);
-  pugi::xml_document xml;
-  xml.load_buffer(response.body.data(), response.body.size());
-  const std::string_view id = xml.child("InitiateMultipartUploadResult").child_value("UploadId");
-  if (id.empty()) return DataLoss("the server gives the upload no UploadId");
+  const std::string id = ParseUploadId(response.body);
   return "uploadId=" + UrlEscape(id, /*keep_slashes=*/false);
-}
-
-std::string ListParts(const std::vector<std::string>& tags) {
-  pugi::xml_document xml;
-  pugi::xml_node list = xml.append_child("CompleteMultipartUpload");
-  for (size_t i = 0; i < tags.size(); ++i) {
-    pugi::xml_node part = list.append_child("Part");
-    part.append_child("PartNumber").text() = i + 1;
-    part.append_child("ETag").text() = tags[i].c_str();
-  }
-  std::ostringstream text;
-  xml.save(text, "", pugi::format_raw);
-  return std::move(text).str();
 }
 
 absl::StatusOr<HttpResponse> SendParts(const HttpClient& client, const HttpRequest& put,
@@ -61,7 +46,8 @@ absl::StatusOr<HttpResponse> SendParts(const HttpClient& client, const HttpReque
                       .key = put.key,
                       .query = upload,
                       .headers = put.headers,
-                      .body = ListParts(tags)});
+                      .body = ListParts(tags),
+                      .has_result = IsCompletedUpload});
 }
 
 }  // namespace
@@ -71,10 +57,8 @@ absl::StatusOr<HttpResponse> PutInParts(const HttpClient& client, const HttpRequ
   IXFORM_ASSIGN_OR_RETURN(const std::string upload, Start(client, put.key, metadata));
   absl::StatusOr<HttpResponse> response = SendParts(client, put, upload);
   if (response.ok() && response->status == 200) return response;
-  // Parts are billed until they are deleted. A thread of its own is outside the operation, which by
-  // now may be interrupted, and would then send nothing more.
-  const HttpRequest abort{.method = "DELETE", .key = put.key, .query = upload};
-  std::async(std::launch::async, [&] { client.SendOnce(abort).IgnoreError(); }).wait();
+  // Parts are billed until they are deleted.
+  client.SendToTidy({.method = "DELETE", .key = put.key, .query = upload});
   return response;
 }
 

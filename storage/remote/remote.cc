@@ -8,10 +8,11 @@
 namespace ixform {
 
 void AddRemoteStores(Context& context, const RemoteOptions& options) {
-  RemoteOptions foreign = options;
-  foreign.headers.clear();
+  const internal::RemoteSetup setup{options, std::make_shared<internal::Lessons>()};
+  internal::RemoteSetup foreign = setup;
+  foreign.options.headers.clear();
   const auto add = [&](const std::string& scheme, auto* open) {
-    context.AddStore(scheme, [=](const std::string& url) { return open(url, options); });
+    context.AddStore(scheme, [=](const std::string& url) { return open(url, setup); });
     context.AddStore(internal::ForeignScheme(scheme),
                      [=](const std::string& url) { return open(url, foreign); });
   };
@@ -19,6 +20,7 @@ void AddRemoteStores(Context& context, const RemoteOptions& options) {
   add("https", internal::OpenHttpStore);
   add("s3", internal::OpenS3Store);
   add("gs", internal::OpenGcsStore);
+  add("gcs", internal::OpenGcsStore);
 }
 
 }  // namespace ixform

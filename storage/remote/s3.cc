@@ -1,13 +1,11 @@
 #include "ixform/storage/remote/s3.h"
 
 #include <algorithm>
-#include <atomic>
-#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "ixform/storage/base/fork.h"
 #include "ixform/storage/remote/bucket_store.h"
+#include "ixform/storage/remote/bucket_xml.h"
 #include "ixform/storage/remote/environment.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/transform/internal/status.h"
@@ -17,38 +15,10 @@ namespace {
 
 constexpr BucketDialect kS3Dialect{.version = "etag",
                                    .if_version = "If-Match",
+                                   .unused_version = R"("00000000000000000000000000000000")",
                                    .if_absent = "If-None-Match: *",
                                    .write_mark = "x-amz-meta-ixform-write",
                                    .has_conditional_multipart = true};
-
-// Where buckets have turned out to be, so that only the first request to each goes astray.
-class Regions {
- public:
-  static Regions& Get() {
-    static auto* const regions = new Regions;
-    return *regions;
-  }
-
-  std::string Find(const std::string& bucket, const std::string& otherwise) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = regions_.find(bucket);
-    return found == regions_.end() ? otherwise : found->second;
-  }
-
-  void Set(const std::string& bucket, const std::string& region) {
-    constexpr size_t kMostBuckets = 1024;
-    const std::scoped_lock lock(mutex_);
-    if (regions_.size() >= kMostBuckets) regions_.clear();
-    regions_[bucket] = region;
-  }
-
- private:
-  ForkSafeMutex mutex_;
-  std::map<std::string, std::string> regions_;
-};
-
-// Whether Amazon has refused an anonymous request of this process.
-std::atomic<bool> was_refused = false;
 
 struct S3Settings {
   std::string bucket;
@@ -56,17 +26,20 @@ struct S3Settings {
   std::string region;    // Where to ask first.
   bool requester_pays;
   S3CredentialFinder find_credentials;
+  std::shared_ptr<Lessons> lessons;
+  std::shared_ptr<BucketLessons> about_bucket;
 };
 
 class S3 : public Service {
  public:
-  explicit S3(S3Settings settings)
-      : settings_(std::move(settings)), name_(settings_.endpoint + "/" + settings_.bucket) {}
+  explicit S3(S3Settings settings) : settings_(std::move(settings)) {}
 
   absl::StatusOr<Destination> Address(const HttpRequest& request) override {
-    Destination destination{.region = Regions::Get().Find(name_, settings_.region)};
+    Destination destination{.region = settings_.about_bucket->region.Get()};
+    if (destination.region.empty()) destination.region = settings_.region;
     destination.url = UrlOf(RootIn(destination.region), request);
-    const bool may_ask_metadata = settings_.endpoint.empty() && was_refused;
+    const bool may_ask_metadata =
+        settings_.endpoint.empty() && settings_.lessons->amazon_has_refused;
     IXFORM_ASSIGN_OR_RETURN(const S3Credentials key, settings_.find_credentials(may_ask_metadata));
     Credentials& credentials = destination.credentials;
     if (settings_.requester_pays)
@@ -88,23 +61,25 @@ class S3 : public Service {
     if (response.status == 403) return tried.credentials.user.empty() && FindsKeyAfterRefusal();
     if (response.status != 301 && response.status != 307 && response.status != 400) return false;
     std::string region(response.header("x-amz-bucket-region"));
-    if (region.empty()) region = ErrorField(response, "Region");
+    if (region.empty()) region = ErrorField(response.body, "Region");
     if (!IsHostLabel(region) || region == tried.region) return false;
-    Regions::Get().Set(name_, region);
+    settings_.about_bucket->region.Set(region);
     return true;
   }
 
-  bool AsksForRetry(const HttpRequest& request, const HttpResponse& response) const override {
-    // The end of a multipart upload can fail after its 200 has been sent.
-    if (response.status == 200) {
-      return request.method == "POST" && response.body.find("<Error>") != std::string::npos;
+  // Until its name has spread, a new bucket sends requests on to an address in its own region.
+  bool IsOwnRedirect(const HttpResponse& response) const override {
+    if (response.status != 307 || ErrorField(response.body, "Code") != "TemporaryRedirect") {
+      return false;
     }
-    return response.status == 400 && ErrorField(response, "Code") == "RequestTimeout";
+    const std::string host = "." + HostOf(response.redirect);
+    if (!settings_.endpoint.empty()) return host.ends_with("." + HostOf(settings_.endpoint));
+    return host.ends_with(".amazonaws.com") || host.ends_with(".amazonaws.com.cn");
   }
 
  private:
   std::string RootIn(const std::string& region) const {
-    if (!settings_.endpoint.empty()) return name_;
+    if (!settings_.endpoint.empty()) return settings_.endpoint + "/" + settings_.bucket;
     const std::string host =
         absl::StrCat("s3.", region, ".amazonaws.com", region.starts_with("cn-") ? ".cn" : "");
     // Amazon's certificate does not cover bucket names with dots as hosts.
@@ -117,14 +92,13 @@ class S3 : public Service {
   // buckets are spared. Such a key is of no use at another endpoint.
   bool FindsKeyAfterRefusal() const {
     if (!settings_.endpoint.empty()) return false;
-    was_refused = true;
+    settings_.lessons->amazon_has_refused = true;
     const absl::StatusOr<S3Credentials> key = settings_.find_credentials(true);
     // The next attempt reports an error.
     return !key.ok() || !key->access_key_id.empty();
   }
 
   const S3Settings settings_;
-  const std::string name_;
 };
 
 absl::StatusOr<S3CredentialFinder> ChooseCredentials(const RemoteOptions& options) {
@@ -145,24 +119,31 @@ absl::StatusOr<S3CredentialFinder> ChooseCredentials(const RemoteOptions& option
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Store>> OpenS3Store(const std::string& url,
-                                                   const RemoteOptions& options) {
+                                                   const RemoteSetup& setup) {
+  const RemoteOptions& options = setup.options;
   IXFORM_ASSIGN_OR_RETURN(const BucketUrl place, BucketUrl::Parse(url));
+  const S3Profile profile = options.s3_profile ? options.s3_profile() : S3Profile();
   S3Settings settings{.bucket = place.bucket,
+                      .endpoint = GetEnvironment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}),
                       .region = GetEnvironment({"AWS_REGION", "AWS_DEFAULT_REGION"}),
-                      .requester_pays = options.requester_pays};
+                      .requester_pays = options.requester_pays,
+                      .lessons = setup.lessons};
+  if (settings.region.empty()) settings.region = profile.region;
   if (settings.region.empty()) settings.region = "us-east-1";
   if (!IsHostLabel(settings.region)) {
-    return InvalidArgument("AWS_REGION is not the name of a region");
+    return InvalidArgument("AWS_REGION, or the profile's region, is not the name of a region");
   }
-  if (const std::string endpoint = GetEnvironment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
-      !endpoint.empty()) {
-    IXFORM_ASSIGN_OR_RETURN(const SplitUrl split,
-                            At(SplitUrl::Parse(endpoint), "AWS_ENDPOINT_URL"));
+  if (settings.endpoint.empty()) settings.endpoint = profile.endpoint;
+  if (!settings.endpoint.empty()) {
+    IXFORM_ASSIGN_OR_RETURN(
+        const SplitUrl split,
+        At(SplitUrl::Parse(settings.endpoint), "AWS_ENDPOINT_URL, or the profile's endpoint_url"));
     settings.endpoint = split.base;
   }
+  settings.about_bucket = setup.lessons->About(place.At(settings.endpoint));
   IXFORM_ASSIGN_OR_RETURN(settings.find_credentials, ChooseCredentials(options));
   return MakeBucketStore(std::make_unique<S3>(settings), kS3Dialect, place, settings.endpoint,
-                         options);
+                         setup);
 }
 
 }  // namespace ixform::internal

@@ -5,11 +5,11 @@
 #include <memory>
 #include <string>
 
-#include "ixform/storage/remote.h"
+#include "ixform/storage/remote/lessons.h"
 
 namespace ixform::internal {
 
 absl::StatusOr<std::shared_ptr<Store>> OpenS3Store(const std::string& url,
-                                                   const RemoteOptions& options);
+                                                   const RemoteSetup& setup);
 
 }  // namespace ixform::internal

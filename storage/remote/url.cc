@@ -4,23 +4,34 @@
 
 #include <memory>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 
+namespace {
+
+using CurlUrl = std::unique_ptr<CURLU, decltype(&curl_url_cleanup)>;
+
+std::string PartOf(const CurlUrl& url, CURLUPart part, unsigned flags) {
+  char* text = nullptr;
+  curl_url_get(url.get(), part, &text, flags);
+  const std::unique_ptr<char, decltype(&curl_free)> owned(text, curl_free);
+  return text != nullptr ? text : "";
+}
+
+}  // namespace
+
 absl::StatusOr<SplitUrl> SplitUrl::Parse(const std::string& url) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  const CurlUrl parsed(curl_url(), curl_url_cleanup);
   const CURLUcode result =
       curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_ALLOW_SPACE | CURLU_URLENCODE);
   if (result != CURLUE_OK || url.find('\0') != std::string::npos) {
     return InvalidArgument("the URL is malformed: ", curl_url_strerror(result));
   }
   const auto take = [&](CURLUPart part, unsigned flags) {
-    char* text = nullptr;
-    curl_url_get(parsed.get(), part, &text, flags);
-    std::string copy = text != nullptr ? text : "";
-    curl_free(text);
+    std::string copy = PartOf(parsed, part, flags);
     curl_url_set(parsed.get(), part, nullptr, 0);
     return copy;
   };
@@ -35,6 +46,12 @@ absl::StatusOr<SplitUrl> SplitUrl::Parse(const std::string& url) {
 
 std::string_view OriginOf(std::string_view url) {
   return url.substr(0, url.find_first_of("/?#", url.find("//") + 2));
+}
+
+std::string HostOf(const std::string& url) {
+  const CurlUrl parsed(curl_url(), curl_url_cleanup);
+  curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0);
+  return absl::AsciiStrToLower(PartOf(parsed, CURLUPART_HOST, 0));
 }
 
 std::string UrlEscape(std::string_view text, bool keep_slashes) {

@@ -22,6 +22,9 @@ struct SplitUrl {
 // The scheme, host and port of a URL, as they are spelt.
 std::string_view OriginOf(std::string_view url);
 
+// In lower case. Empty if the URL is malformed.
+std::string HostOf(const std::string& url);
+
 // Percent-encodes everything but unreserved characters and, if `keep_slashes`, slashes.
 std::string UrlEscape(std::string_view text, bool keep_slashes);
 

@@ -1,5 +1,7 @@
 #include <atomic>
+#include <cstdint>
 #include <map>
+#include <random>
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/store.h"
@@ -10,11 +12,34 @@
 namespace ixform {
 namespace {
 
+// No two objects have the same, in whichever store or process.
+std::uint64_t NextObjectVersion() {
+  static std::atomic<std::uint64_t> next = std::uint64_t{std::random_device()()} << 32;
+  return next++;
+}
+
+struct MemoryObject {
+  std::string bytes;
+  std::uint64_t version = NextObjectVersion();
+};
+
+class MemoryObjectHandle : public internal::MemoryHandle {
+ public:
+  explicit MemoryObjectHandle(std::shared_ptr<const MemoryObject> object)
+      : MemoryHandle(internal::AsBytes(object->bytes)), object_(std::move(object)) {}
+
+  std::string version() const override { return absl::StrCat(absl::Hex(object_->version)); }
+
+ private:
+  const std::shared_ptr<const MemoryObject> object_;
+};
+
 class MemoryStore : public Store {
  public:
   explicit MemoryStore(int number) : location_(absl::StrCat("memory://", number)) {}
 
   std::string location() const override { return location_; }
+  Traits traits() const override { return {.is_private = true}; }
 
   absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
                                                ByteRange /*first_read*/) const override {
@@ -32,10 +57,9 @@ class MemoryStore : public Store {
     IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
     while (true) {
       const Object seen = Find(key);
-      IXFORM_ASSIGN_OR_RETURN(const Contents contents,
+      IXFORM_ASSIGN_OR_RETURN(Contents contents,
                               update(needs_current ? ToHandle(seen).get() : nullptr));
-      Object next =
-          contents ? std::make_shared<const std::string>(absl::StrJoin(*contents, "")) : nullptr;
+      Object next = contents ? ToObject(*std::move(contents)) : nullptr;
       const std::scoped_lock lock(mutex_);
       const auto place = objects_.try_emplace(std::string(key)).first;
       const bool wins = !needs_current || place->second == seen;
@@ -46,10 +70,18 @@ class MemoryStore : public Store {
   }
 
  private:
-  using Object = std::shared_ptr<const std::string>;
+  using Object = std::shared_ptr<const MemoryObject>;
+
+  static Object ToObject(std::vector<std::string> parts) {
+    auto object = std::make_shared<MemoryObject>();
+    object->bytes = parts.size() == 1 ? std::move(parts[0]) : absl::StrJoin(parts, "");
+    // An encoder leaves room for its worst case.
+    if (object->bytes.capacity() / 2 > object->bytes.size()) object->bytes.shrink_to_fit();
+    return object;
+  }
 
   static std::unique_ptr<Handle> ToHandle(const Object& object) {
-    return object ? std::make_unique<internal::MemoryHandle>(object) : nullptr;
+    return object ? std::make_unique<MemoryObjectHandle>(object) : nullptr;
   }
 
   Object Find(std::string_view key) const {

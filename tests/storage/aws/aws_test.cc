@@ -62,6 +62,14 @@ TEST_F(AwsChain, ReadsTheChosenProfile) {
   EXPECT_THAT(metadata_.TakeRequests(), IsEmpty());
 }
 
+TEST_F(AwsChain, ReadsTheRegionAndEndpointOfTheChosenProfile) {
+  Configure("[default]\nregion = eu-north-1\n[profile other]\nendpoint_url = http://127.0.0.1\n");
+  EXPECT_EQ(FindAwsProfile().region, "eu-north-1");
+  const Variable other("AWS_PROFILE", "other");
+  EXPECT_EQ(FindAwsProfile().region, "");
+  EXPECT_EQ(FindAwsProfile().endpoint, "http://127.0.0.1");
+}
+
 TEST_F(AwsChain, RunsACredentialProcessAndReportsItsFailure) {
   Configure(
       "[default]\ncredential_process = echo "

@@ -131,7 +131,7 @@ Reply Bucket::ServeUpload(const Request& request) {
     objects_[request.path] = object;
   }
   uploads_.erase(upload);
-  return {request.method == "POST" ? 200 : 204};
+  return request.method == "POST" ? Reply{200, "<CompleteMultipartUploadResult/>"} : Reply{204};
 }
 
 bool Bucket::MeetsConditions(const Request& request) const {
@@ -152,7 +152,11 @@ Context RemoteContext(RemoteOptions options) {
 }
 
 std::shared_ptr<Store> StoreAt(const std::string& url, const RemoteOptions& options) {
-  return ixform::internal::OpenStore(url, RemoteContext(options), /*sync=*/false).value();
+  return StoreAt(url, RemoteContext(options));
+}
+
+std::shared_ptr<Store> StoreAt(const std::string& url, const Context& context) {
+  return ixform::internal::OpenStore(url, context, /*sync=*/false).value();
 }
 
 absl::StatusOr<std::string> ReadRange(const Handle& handle, Index offset, Index size) {

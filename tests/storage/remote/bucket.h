@@ -62,6 +62,7 @@ class Bucket {
 Context RemoteContext(RemoteOptions options = {});
 
 std::shared_ptr<Store> StoreAt(const std::string& url, const RemoteOptions& options = {});
+std::shared_ptr<Store> StoreAt(const std::string& url, const Context& context);
 
 absl::StatusOr<std::string> ReadRange(const Handle& handle, Index offset, Index size);
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/testing/contracts/store_contract.h"
@@ -146,19 +147,120 @@ TEST(S3, LeavesNoPartsAndTheOldObjectAfterAFailedUpload) {
   EXPECT_EQ(bucket.CountUploads(), 0);
 }
 
-TEST(S3, FindsTheRegionFromTheReplyOnce) {
+TEST(S3, BelievesNoCompletionWithoutItsResult) {
+  Bucket bucket;
+  for (const char* body : {"", "<?xml version=\"1.0\"?>  ", "<CompleteMultipartUploadResult><E"}) {
+    bucket.SetHook([body](const Request& request, const Bucket::Act& act) {
+      const bool completes = request.method == "POST" && request.query.starts_with("uploadId");
+      return completes ? Reply{200, body} : act();
+    });
+    EXPECT_THAT(Put(*StoreAt("s3://b", {.part_bytes = 2}), "key", "12345"),
+                FailsWith(kUnavailable, "CutShort"));
+    EXPECT_EQ(bucket.CountUploads(), 0);
+  }
+}
+
+S3Credentials SomeKey(bool /*may_ask_metadata*/) { return {"id", "secret"}; }
+
+TEST(S3, FindsTheRegionOnceForEachContext) {
   Bucket bucket;
   bucket.Put("far/key", "abc");
-  bucket.SetHook([](const Request& request, const Bucket::Act& act) {
-    const bool is_there =
-        request.header("authorization").find("/eu-north-1/s3/") != std::string::npos;
-    return is_there ? act() : Reply{301, "", {{"x-amz-bucket-region", "eu-north-1"}}};
+  bucket.SetHook([&](const Request& request, const Bucket::Act& act) {
+    if (absl::StrContains(request.header("authorization"), "/eu-north-1/s3/")) return act();
+    return Reply{307, "", {{"x-amz-bucket-region", "eu-north-1"}, {"Location", bucket.url()}}};
   });
-  const RemoteOptions options{.s3_credentials = [](bool) { return S3Credentials{"id", "secret"}; }};
-  for (const size_t requests : {2, 1}) {
-    EXPECT_NE(Ok(StoreAt("s3://far", options)->Open("key", {0, 1})), nullptr);
-    EXPECT_THAT(bucket.TakeRequests(), SizeIs(requests));
+  const auto count_requests = [&](const Context& context) {
+    EXPECT_NE(Ok(StoreAt("s3://far", context)->Open("key", {0, 1})), nullptr);
+    return bucket.TakeRequests().size();
+  };
+  const Context context = RemoteContext({.s3_credentials = SomeKey});
+  EXPECT_EQ(count_requests(context), 2);
+  EXPECT_EQ(count_requests(context), 1);
+  EXPECT_EQ(count_requests(RemoteContext({.s3_credentials = SomeKey})), 2);
+  const auto profile = [] { return S3Profile{.region = "eu-north-1"}; };
+  EXPECT_EQ(count_requests(RemoteContext({.s3_credentials = SomeKey, .s3_profile = profile})), 1);
+}
+
+TEST(S3, SignsAgainOnlyAfterItsOwnKindOfRedirect) {
+  Bucket home;
+  home.SetHook([](const Request& request, const Bucket::Act& act) {
+    return request.header("authorization").empty() ? Reply{403} : act();
+  });
+  Bucket front;
+  const auto redirect = [&](const std::string& body) {
+    front.SetHook([&home, body](const Request& request, const Bucket::Act&) {
+      return Reply{307, body, {{"Location", home.url() + "/" + request.path}}};
+    });
+  };
+  const std::shared_ptr<Store> store =
+      StoreAt("s3://b", {.forbidden_is_absent = true, .s3_credentials = SomeKey});
+  redirect("<Error><Code>TemporaryRedirect</Code></Error>");
+  Ok(Append(*store, "abc"));
+  EXPECT_EQ(home.Get("b/key"), "abc");
+  redirect("");
+  EXPECT_THAT(store->Open("key", {0, 1}), FailsWith(kPermissionDenied, "403"));
+}
+
+TEST_P(EachBucket, ProbesConditionsOnceAndLeavesNothing) {
+  Ok(store_->CheckExclusion("a/"));
+  EXPECT_TRUE(store_->traits().deletes_exclusively);
+  EXPECT_THAT(Ok(store_->List("a/")), IsEmpty());
+  bucket_.TakeRequests();
+  Ok(store_->CheckExclusion("b/"));
+  EXPECT_THAT(bucket_.TakeRequests(), IsEmpty());
+}
+
+TEST(S3, FindsOutAServerThatIgnoresOrRefusesACondition) {
+  for (const std::string condition : {"if-match", "if-none-match"}) {
+    for (const int status : {200, 501}) {
+      Bucket bucket;
+      bucket.SetHook([&](const Request& request, const Bucket::Act& act) {
+        return request.headers.contains(condition) ? Reply{status} : act();
+      });
+      EXPECT_THAT(StoreAt("s3://b")->CheckExclusion(""),
+                  FailsWith(kFailedPrecondition, "conditional writes"));
+      Ok(StoreAt("s3://b", {.sole_writer = true})->CheckExclusion(""));
+      EXPECT_THAT(Ok(StoreAt("s3://b")->List("")), IsEmpty());
+    }
   }
+}
+
+TEST(S3, KeepsTheThreadsOfASoleWriterApartWithoutConditions) {
+  Bucket bucket;
+  bucket.SetHook([](const Request& request, const Bucket::Act& act) {
+    const bool has_condition =
+        request.headers.contains("if-match") || request.headers.contains("if-none-match");
+    return has_condition ? Reply{501} : act();
+  });
+  const std::shared_ptr<Store> store = StoreAt("s3://b", {.sole_writer = true});
+  {
+    std::vector<std::jthread> writers;
+    for (const char* text : {"a", "b", "c", "d"}) {
+      writers.emplace_back([&, text] { EXPECT_EQ(Append(*store, text), absl::OkStatus()); });
+    }
+  }
+  EXPECT_THAT(*bucket.Get("b/key"), testing::UnorderedElementsAre('a', 'b', 'c', 'd'));
+}
+
+TEST(S3, LearnsThatCephWantsTagsWithoutQuotes) {
+  Bucket bucket;
+  bucket.Put("b/key", "a");
+  bucket.SetHook([&](const Request& request, const Bucket::Act& act) {
+    if (request.method != "PUT") return act();
+    if (request.header("if-match").starts_with('"')) return Reply{412};
+    bucket.Put("b/key", request.body);
+    return Reply{200};
+  });
+  const std::shared_ptr<Store> store = StoreAt("s3://b");
+  Ok(Append(*store, "b"));
+  EXPECT_THAT(bucket.TakeRequests(), SizeIs(4));
+  Ok(Append(*store, "c"));
+  EXPECT_THAT(bucket.TakeRequests(), SizeIs(2));
+  EXPECT_EQ(bucket.Get("b/key"), "abc");
+  bucket.SetHook([](const Request& request, const Bucket::Act& act) {
+    return request.method == "PUT" ? Reply{412} : act();
+  });
+  EXPECT_THAT(Append(*store, "d"), FailsWith(kFailedPrecondition, "has not changed"));
 }
 
 TEST(S3, SignsEachRequestWithTheKeyOfTheMoment) {

@@ -2,7 +2,9 @@
 
 #include <libdeflate.h>
 
+#include <atomic>
 #include <condition_variable>
+#include <fstream>
 
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/read_stats.h"
@@ -163,6 +165,56 @@ TEST_F(Http, TakesHeadersAlongARedirectOnlyWithinTheOrigin) {
   EXPECT_EQ(Ok(ReadRange(*data, 5, 5)), bytes_.substr(5, 5));
   EXPECT_EQ(first.TakeRequests().at(1).header("x-key"), "secret");
   EXPECT_EQ(server_.TakeRequests().at(0).header("x-key"), "");
+}
+
+TEST_F(Http, FollowsARedirectOnceAndAgainWhenItHasExpired) {
+  std::atomic<int> valid = 1;
+  LoopbackServer hub([&](const Request&) -> Reply {
+    return {302, "", {{"Location", absl::StrCat(server_.url(), "/data?", valid.load())}}};
+  });
+  server_.SetHook([&](const Request& request, const Bucket::Act& act) {
+    return request.query == absl::StrCat(valid.load()) ? act() : Reply{403};
+  });
+  const std::shared_ptr<Store> store = StoreAt(hub.url(), {.forbidden_is_absent = true});
+  for (; valid < 4; ++valid) {
+    for (Index offset = 100; offset < 500; offset += 100) {
+      const std::unique_ptr<Handle> data = Ok(store->Open("data", {0, 10}));
+      ASSERT_NE(data, nullptr);
+      EXPECT_EQ(Ok(ReadRange(*data, offset, 10)), bytes_.substr(offset, 10));
+    }
+    EXPECT_THAT(hub.TakeRequests(), SizeIs(1));
+  }
+}
+
+TEST_F(Http, LogsInOnceForEachContextWithTheNetrcOfThatHostAlone) {
+  const std::string netrc = testing::TempDir() + "netrc";
+  const Variable variable("NETRC", netrc);
+  LoopbackServer login([&](const Request& request) -> Reply {
+    if (request.header("authorization") != "Basic bWU6d29yZA==") return {401};
+    return {302, "", {{"Location", server_.url() + "/back"}}};
+  });
+  server_.SetHook([&](const Request& request, const Bucket::Act& act) -> Reply {
+    if (request.path == "back") return {302, "", {{"Location", "/data"}, {"Set-Cookie", "s=1"}}};
+    return request.header("cookie") == "s=1" ? act() : Reply{302, "", {{"Location", login.url()}}};
+  });
+  std::ofstream(netrc) << "machine 127.0.0.1 login me password word\n";
+  const Context context = RemoteContext();
+  for (const size_t logins : {1, 0}) {
+    EXPECT_NE(Ok(StoreAt(server_.url(), context)->Open("data", {0, 1})), nullptr);
+    EXPECT_THAT(login.TakeRequests(), SizeIs(logins));
+  }
+  std::ofstream(netrc) << "machine other login me password word\ndefault login me password word\n";
+  EXPECT_THAT(StoreAt(server_.url())->Open("data", {0, 1}), FailsWith(kPermissionDenied, "401"));
+  EXPECT_EQ(login.TakeRequests().at(0).header("authorization"), "");
+}
+
+TEST_F(Http, SendsItsUrlAsItIsSpelt) {
+  for (const std::string path : {"o/runs%2Fa.npy", "t=12:00,a+b%2f%7e"}) {
+    Ok(StoreAt(absl::StrCat(server_.url(), "/", path, "?s=a%2fb+c~"))->Open("", {0, 1}));
+    const Request request = server_.TakeRequests().at(0);
+    EXPECT_EQ(request.path, path);
+    EXPECT_EQ(request.query, "s=a%2fb+c~");
+  }
 }
 
 TEST_F(Http, RefusesHeadersThatAreNotOneHeader) {
