@@ -30,14 +30,15 @@ Context MakeContext(int threads, Index cache_bytes, Index bytes_in_flight,
 
 RemoteOptions MakeRemoteOptions(int requests_in_flight, int timeout,
                                 std::vector<std::pair<std::string, std::string>> headers,
-                                bool forbidden_is_absent, bool requester_pays, Index part_bytes, bool sole_writer) {
+                                bool forbidden_is_absent, bool requester_pays, Index part_bytes,
+                                bool sole_writer) {
   return {.requests_in_flight = requests_in_flight,
           .timeout = std::chrono::seconds(timeout),
           .headers = std::move(headers),
           .forbidden_is_absent = forbidden_is_absent,
           .requester_pays = requester_pays,
           .part_bytes = part_bytes,
- .sole_writer = sole_writer};
+          .sole_writer = sole_writer};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "ixform/storage/base/named_lock.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system.h"
+#include "ixform/storage/file.h"
 #include "ixform/storage/read_stats.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/wave.h"
@@ -35,7 +36,7 @@ absl::Status ToStatus(nb::python_error& error) {
   if (error.matches(PyExc_TimeoutError)) code = absl::StatusCode::kDeadlineExceeded;
   if (error.matches(PyExc_NotImplementedError)) code = absl::StatusCode::kUnimplemented;
   return internal::Error(code, nb::str(error.type().attr("__name__")).c_str(), ": ",
-                         nb::str(error.value()).c_str());
+                         RedactUrlsIn(nb::str(error.value()).c_str()));
 }
 
 // The package's StoreCalls, which any thread may call.
@@ -197,8 +198,7 @@ class PythonStore : public Store {
   absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
     std::vector<std::string> names;
     IXFORM_RETURN_IF_ERROR(objects_->Call([&](nb::handle objects) {
-      names =
-          nb::cast<std::vector<std::string>>(objects.attr("names")(std::string(folder)));
+      names = nb::cast<std::vector<std::string>>(objects.attr("names")(std::string(folder)));
       return absl::OkStatus();
     }));
     return names;
@@ -260,7 +260,8 @@ class PythonStore : public Store {
   }
 
   absl::Status Put(std::string_view key, const Contents& contents) const {
-    const std::string joined = contents && contents->size() != 1 ? absl::StrJoin(*contents, "") : "";
+    const std::string joined =
+        contents && contents->size() != 1 ? absl::StrJoin(*contents, "") : "";
     return objects_->Call([&](nb::handle objects) {
       nb::object bytes = nb::none();
       if (contents) bytes = FromPath(contents->size() == 1 ? contents->front() : joined);

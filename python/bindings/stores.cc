@@ -76,7 +76,9 @@ struct OwnMemoryStore {
   }
 
   void Put(const std::string& key, const nb::bytes& bytes) const {
-    const auto contents = [&](const Handle*) { return Store::Contents(std::vector{ToPath(bytes)}); };
+    const auto contents = [&](const Handle*) {
+      return Store::Contents(std::vector{ToPath(bytes)});
+    };
     Check(store->Update(key, /*needs_current=*/false, contents));
   }
 

@@ -1,9 +1,13 @@
 """The stores of zarr-python, and those built on it, in place of a path."""
 
+import asyncio
 import io
 import pickle
 import random
 import shutil
+import subprocess
+import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import icechunk
@@ -18,6 +22,7 @@ from zarr.storage import (
     ObjectStore,
     StorePath,
     WrapperStore,
+    ZipStore,
 )
 
 import ixform
@@ -30,7 +35,7 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(params=["memory", "local", "fsspec", "obstore", "icechunk"])
+@pytest.fixture(params=["memory", "local", "fsspec", "obstore", "wrapped", "icechunk"])
 def store(request, tmp_path):
     if request.param == "icechunk":
         storage = icechunk.local_filesystem_storage(str(tmp_path))
@@ -38,8 +43,9 @@ def store(request, tmp_path):
     return {
         "memory": MemoryStore,
         "local": lambda: LocalStore(tmp_path),
-        "fsspec": lambda: FsspecStore.from_url(f"file://{tmp_path}", {"auto_mkdir": True}),
-        "obstore": lambda: ObjectStore(obstore.store.LocalStore(tmp_path)),
+        "fsspec": lambda: FsspecStore.from_url(f"memory://{tmp_path}"),
+        "obstore": lambda: ObjectStore(obstore.store.MemoryStore()),
+        "wrapped": lambda: WrapperStore(LocalStore(tmp_path)),
     }[request.param]()
 
 
@@ -75,12 +81,125 @@ def test_zarr_reads_what_is_created_copied_and_overwritten(store):
     assert_same(zarr.open_array(store, path="copied")[:], VALUES)
 
 
-def test_threads_that_write_one_chunk_lose_nothing():
-    store = MemoryStore()
-    ixform.create(store, 16, "i4", 16)
+class Slow(WrapperStore):
+    async def set(self, key, value):
+        await asyncio.sleep(0.005)
+        await super().set(key, value)
+
+
+@pytest.mark.parametrize("kind", ["memory", "icechunk", "directory"])
+def test_writers_of_one_chunk_lose_nothing_through_whichever_objects(kind, tmp_path):
+    session = icechunk.Repository.create(icechunk.in_memory_storage()).writable_session("main")
+    objects = {}
+    make = {
+        "memory": lambda: MemoryStore(objects),
+        "icechunk": lambda: session.store,
+        "directory": lambda: LocalStore(tmp_path),
+    }[kind]
+    ixform.create(make(), 16, "i4", 16)
+
+    def write(i):
+        ixform.open(Slow(make()) if i % 2 else make(), "r+")[i].write(i)
+
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda i: ixform.open(store, "r+")[i].write(i), range(16)))
-    assert_same(zarr.open_array(store)[:], counting(16))
+        list(pool.map(write, range(16)))
+        assert_same(zarr.open_array(make())[:], counting(16))
+        list(pool.map(lambda i: ixform.open(Slow(make()), "r+").append([i]), range(4)))
+    assert sorted(zarr.open_array(make())[16:]) == [0, 1, 2, 3]
+
+
+def test_icechunk_is_known_in_a_wrapper_and_lists_a_member_named_c():
+    session = icechunk.Repository.create(icechunk.in_memory_storage()).writable_session("main")
+    group = ixform.create_group(WrapperStore(session.store))
+    group.create_array("c", 4, "i4", chunks=2)[:] = 3
+    assert list(ixform.open(session.store)) == ["c"]
+    assert zarr.open_group(session.store)["c"][:].tolist() == [3] * 4
+
+
+def test_a_zip_store_takes_a_copy_with_each_entry_once(tmp_path):
+    source = ixform.create_group(ixform.MemoryStore())
+    source.create_array("a", 6, "i4", chunks=2)[2:] = 1
+    with ZipStore(tmp_path / "a.zip", mode="w") as store:
+        ixform.copy(source, store)
+    names = zipfile.ZipFile(tmp_path / "a.zip").namelist()
+    assert sorted(names) == ["a/c/1", "a/c/2", "a/zarr.json", "zarr.json"]
+    assert ixform.open(tmp_path / "a.zip/a").read().tolist() == [0, 0, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("page", [None, b'<a href="about.html">about</a>'])
+def test_a_web_page_is_not_taken_for_a_list_of_chunks(tmp_path, http, page):
+    ixform.create(tmp_path / "a", 300, "i4", 1, sync=False).write(7)
+    http.intercept = lambda h: page and h.key.rstrip("/") == "a" and not h.reply(200, page)
+    source = ixform.open(FsspecStore.from_url(f"{http.url}/a", read_only=True))
+    assert ixform.copy(source, ixform.MemoryStore(), chunks=300).read().tolist() == [7] * 300
+
+
+def test_a_group_that_cannot_be_listed_does_not_seem_empty(tmp_path, http):
+    fill(tmp_path / "g")
+    with pytest.raises(Exception, match="does not list"):
+        list(ixform.open(FsspecStore.from_url(f"{http.url}/g", read_only=True)))
+
+
+def test_a_failed_range_is_asked_for_again_and_not_the_whole_object():
+    requests = []
+
+    class Flaky(MemoryStore):
+        async def getsize(self, key):
+            return len(self._store_dict[key])
+
+        async def get(self, key, prototype=None, byte_range=None):
+            if key == "c/0":
+                requests.append(byte_range)
+                if len(requests) == 1:
+                    raise TimeoutError
+            return await super().get(key, prototype, byte_range)
+
+    objects = {}
+    ixform.create(MemoryStore(objects), 1 << 20, "u1", 1 << 12, 1 << 20, codecs=[]).write(1)
+    assert ixform.open(Flaky(objects))[:2].read().tolist() == [1, 1]
+    assert len(requests) > 1 and None not in requests
+
+
+def test_a_store_in_memory_needs_no_event_loop(monkeypatch):
+    store = MemoryStore()
+    fill(store)
+    monkeypatch.setattr(asyncio, "run_coroutine_threadsafe", None)
+    group = ixform.open(store, "r+")
+    group["sharded"][0, 0] = VALUES[0, 0]
+    for name in group:
+        assert_same(group[name][::3, 5:].read(), VALUES[::3, 5:])
+
+
+@pytest.mark.parametrize("kind", ["ixform", "zarr"])
+def test_a_pickled_store_in_memory_is_a_copy_that_shares_no_cached_chunk(kind):
+    place = ixform.MemoryStore() / "a/b" if kind == "ixform" else StorePath(MemoryStore(), "a/b")
+    view = ixform.create(place, 4, "i4", context=ixform.Context(cache_bytes=1 << 20))
+    view[:] = 1
+    copied = pickle.loads(pickle.dumps(view))
+    view[:] = 2
+    assert (view[0].read(), copied[0].read(), ixform.open(place)[0].read()) == (2, 1, 2)
+
+
+def test_two_memory_stores_are_two_places_that_hold_groups():
+    one, other = ixform.MemoryStore(), ixform.MemoryStore()
+    ixform.create_group(one).create_array("t", 2, "i4").append([5])
+    ixform.copy(ixform.open(one), other)["t"][0] = 9
+    assert ixform.open(one / "t").read().tolist() == [0, 0, 5]
+    assert ixform.open(other / "t").read().tolist() == [9, 0, 5]
+    with pytest.raises(FileNotFoundError):
+        ixform.open(ixform.MemoryStore())
+
+
+def test_views_that_are_unpickled_one_by_one_share_their_context(tmp_path):
+    ixform.create(tmp_path, 10, "i4").write(1)
+    view = ixform.open(tmp_path, context=ixform.Context(cache_bytes=1 << 20))
+    program = """import pickle, sys, ixform
+parts = [pickle.loads(each) for each in pickle.load(sys.stdin.buffer)]
+with ixform.ReadStats() as stats:
+    [part.read() for part in parts]
+print(stats.chunks_decoded)"""
+    saved = pickle.dumps([pickle.dumps(view[i]) for i in range(3)])
+    assert subprocess.check_output([sys.executable, "-c", program], input=saved) == b"1\n"
 
 
 def test_each_icechunk_snapshot_keeps_its_values_in_one_cache(tmp_path):
@@ -146,3 +265,13 @@ def test_a_failing_store_gives_an_error_and_not_fill_values(raised, seen):
     fill(inner)
     with pytest.raises(seen, match=r"raw/c/0/0: .*no entry"):
         ixform.open(Failing(inner))["raw"][0, 0].read()
+
+
+def test_the_error_of_a_store_shows_no_secret():
+    class Failing(MemoryStore):
+        async def get(self, key, prototype=None, byte_range=None):
+            raise ConnectionError("403, url='https://me:hidden@host/a?signature=hidden'")
+
+    with pytest.raises(OSError, match="host/a") as raised:
+        ixform.open(Failing())
+    assert "hidden" not in str(raised.value)
