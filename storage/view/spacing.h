@@ -1,0 +1,38 @@
+// Where the elements of an image lie in space and time. Two attributes say so:
+//
+//   "axis_spacing": {"x": {"step": 0.25, "origin": 0, "unit": "micrometer"}, ...}, by label;
+//   "geotransform": GDAL's six numbers, for the dimensions "y" and "x".
+//
+// Whatever gives an array's attributes to other positions restates them, with the functions here.
+
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "ixform/storage/attributes.h"
+#include "ixform/storage/view.h"
+
+namespace ixform::internal {
+
+inline constexpr std::string_view kGeoTransformName = "geotransform";
+
+struct Spacing {
+  double step = 1;
+  double origin = 0;  // The centre of the first element.
+  std::string unit;   // Empty if it is not known.
+};
+
+using Spacings = std::map<std::string, Spacing>;
+
+Spacings GetSpacings(const Attributes& attributes);
+void SetSpacings(const Spacings& spacings, Attributes& attributes);
+
+// For an array whose element i along `label` covers the old ones from start + i * factor on.
+void Regrid(const std::string& label, double start, double factor, Attributes& attributes);
+
+// The attributes of the view's source, restated for an array of just the view's elements.
+Attributes SelectedAttributes(const View& view);
+
+}  // namespace ixform::internal
