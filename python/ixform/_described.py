@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._html import view_html
 from ._keys import ChunkSizes, to_chunk_sizes
 from ._plan import Plan, plan
 from ._sources import Source
@@ -132,15 +133,26 @@ class Described:
         return tuple(tuple(sizes) for sizes in self._core.split(blocks, for_writing))
 
     def __repr__(self) -> str:
-        parts = {
+        shown = " ".join(f"{name}={value}" for name, value in self._facts().items())
+        return f"<ixform.View of {self.location or self.format!r} {shown}>"
+
+    def _repr_html_(self) -> str:
+        facts = {**self._facts(), "bytes": f"{self.nbytes:,}", "format": self.format}
+        if codecs := self.codecs:
+            facts["codecs"] = ", ".join(codec["name"] for codec in codecs)
+        if notes := self.notes:
+            facts["notes"] = "; ".join(notes)
+        return view_html(f"ixform.View {self.location or ''}", facts, self.attributes)
+
+    def _facts(self) -> dict[str, object]:
+        facts = {
             "shape": self.shape,
             "dtype": self.dtype,
             "labels": self.labels if any(self.labels) else None,
             "chunks": _abbreviate(self._core.chunks()),
             "shards": _abbreviate(self._core.shards()),
         }
-        shown = " ".join(f"{name}={value}" for name, value in parts.items() if value is not None)
-        return f"<ixform.View of {self.location or self.format!r} {shown}>"
+        return {name: value for name, value in facts.items() if value is not None}
 
     def _metadata(self) -> Any:
         return json.loads(self._core.metadata())
