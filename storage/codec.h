@@ -17,6 +17,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/data_type.h"
@@ -101,6 +102,16 @@ struct CodecDefinition {
   // options. If that function is unset, there are no options.
   int hdf5_filter = 0;
   std::function<void(absl::Span<const unsigned> parameters, nlohmann::json& options)> hdf5_options;
+
+  // Whether it only adds a checksum.
+  bool is_checksum = false;
+
+  // The boolean option that turns on a checksum of its own. A new array sets it, unless it is given
+  // or the array has another checksum.
+  std::string checksum_option;
+
+  // The options that describe the elements, which a copy takes from its own type.
+  std::vector<std::string> element_options;
 };
 
 // Finds a codec that a context lacks, by the name that an array of this format gives it. It returns

@@ -19,11 +19,13 @@ struct CreateOptions {
 
   int zarr_format = 3;
 
-  // As Zarr spells it, where a NaN or an infinity may also be a number. By default, zero or "".
+  // As Zarr spells it, where a NaN or an infinity may also be a number. By default it is the
+  // attribute _FillValue, or else zero or "". A v2 array with labels then has none.
   nlohmann::json fill_value;
 
   // A list in the order of encoding, such as ["shuffle", {"name": "zstd", "configuration":
-  // {"level": 3}}]. numcodecs' {"id": ...} form serves too. By default zstd; [] for none.
+  // {"level": 3}}]. numcodecs' {"id": ...} form serves too. By default zstd with a checksum; [] for
+  // none.
   nlohmann::json codecs;
 
   nlohmann::json attributes;

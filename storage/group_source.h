@@ -26,6 +26,12 @@ struct GroupInfo {
   std::string location;  // Empty if it has none. It holds no credentials.
   Attributes attributes;
   std::shared_ptr<const Access> access;  // As a source's.
+
+  // Whether it follows netCDF's model, in which dimensions are shared and strings are text.
+  bool is_netcdf = false;
+
+  std::string identity;  // As Source::identity. It never appears in a message.
+  std::string version;   // Changes whenever any member may, as a file's does. Empty if unknown.
 };
 
 // What one array of a group is to grow by.
@@ -77,6 +83,9 @@ class GroupSource {
 
   // Null if the group is read-only, as it is by default. It lives as long as the source.
   virtual const GroupEditor* editor() const { return nullptr; }
+
+  // Lets go of the files that it keeps open, until it or its arrays are used again.
+  virtual void Close() const {}
 
   // By default a group with a location is "stored" there.
   virtual Recipe Describe() const;

@@ -20,7 +20,9 @@ auto CallPython(absl::StatusCode code_of_exceptions, Call&& call) -> decltype(ca
   try {
     return call();
   } catch (const nb::python_error& error) {
-    return FromPythonError(error, code_of_exceptions);
+    // Ctrl-C is no fault of the codec's, so nothing may be tried in its place.
+    const bool is_interrupt = !error.matches(PyExc_Exception);
+    return FromPythonError(error, is_interrupt ? absl::StatusCode::kCancelled : code_of_exceptions);
   }
 }
 

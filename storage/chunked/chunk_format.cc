@@ -108,6 +108,7 @@ absl::StatusOr<std::string> EncodeChunk(const ChunkFormat& format, MutableBytes 
 absl::Status OpenShard::Open(const ChunkFormat& format, const Handle& stored) {
   format_ = format.shard.get();
   data_ = &stored;
+  if (format_->find) return absl::OkStatus();
   if (!format.codecs.empty()) {
     IXFORM_ASSIGN_OR_RETURN(const Bytes bytes, format.codecs.DecodeUnsized(stored, undone_bytes_));
     undone_ = std::make_unique<MemoryHandle>(bytes);

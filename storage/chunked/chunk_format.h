@@ -2,9 +2,11 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ixform/resolve/chunk_grid.h"
 #include "ixform/storage/codec/chain.h"
@@ -38,6 +40,13 @@ struct ChunkFormat {
   std::shared_ptr<const ShardFormat> shard;
 };
 
+// Where a chunk lies in its shard. The format is null if it is absent, and lives as the shard's
+// does.
+struct PlacedChunk {
+  ByteRange range;
+  const ChunkFormat* format = nullptr;
+};
+
 struct ShardFormat {
   ChunkGrid grid;
   ChunkFormat inner;
@@ -46,6 +55,15 @@ struct ShardFormat {
   ChunkFormat index;
   Index index_bytes = 0;  // As stored.
   bool index_first = false;
+
+  // The element that an absent chunk holds, if that is not the array's fill value.
+  std::optional<std::string> absent;
+
+  // In place of `index`, for a format that has a table of its own, as a page of a TIFF does. It may
+  // read the shard.
+  std::function<absl::StatusOr<std::vector<PlacedChunk>>(const Handle& shard,
+                                                         absl::Span<const IndexSpan> chunks)>
+      find;
 };
 
 // A decoded chunk. Variable-length elements point into `text` or into the handle's memory.

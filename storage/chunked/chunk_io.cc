@@ -68,11 +68,10 @@ absl::Status ChunkedArray::ForEachToWrite(
   });
 }
 
-void ChunkedArray::Fill(const Transfer& transfer) const {
-  const std::string_view text = fill;
+void ChunkedArray::Fill(const Transfer& transfer, std::string_view element) const {
   Pattern(transfer, {}, dtype.item_size())
-      .CopyToMemory(dtype.is_variable_length() ? reinterpret_cast<const std::byte*>(&text)
-                                               : AsBytes(text).data());
+      .CopyToMemory(dtype.is_variable_length() ? reinterpret_cast<const std::byte*>(&element)
+                                               : AsBytes(element).data());
 }
 
 absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers) const {

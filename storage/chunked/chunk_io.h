@@ -46,8 +46,9 @@ struct ChunkedArray {
   // How many threads `count` objects or chunks are worth, within the budget of bytes in flight.
   int Width(Index count, Index bytes_each) const;
 
-  // Writes the fill value to each place in memory.
-  void Fill(const Transfer& transfer) const;
+  // Writes the fill value, or another element, to each place in memory.
+  void Fill(const Transfer& transfer) const { Fill(transfer, fill); }
+  void Fill(const Transfer& transfer, std::string_view element) const;
 };
 
 struct StoredChunk {

@@ -142,9 +142,10 @@ bool ReadCached(const ReadState& state, IndexSpan shape, absl::Span<const Transf
   return true;
 }
 
-absl::Status ReadAbsent(const ReadState& state, absl::Span<const Transfer> transfers) {
+absl::Status ReadAbsent(const ReadState& state, absl::Span<const Transfer> transfers,
+                        std::string_view fill) {
   if (state.array.absent_is_error) return absl::NotFoundError("the chunk is missing");
-  for (const Transfer& transfer : transfers) state.array.Fill(transfer);
+  for (const Transfer& transfer : transfers) state.array.Fill(transfer, fill);
   return absl::OkStatus();
 }
 

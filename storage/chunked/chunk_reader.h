@@ -26,7 +26,8 @@ struct Stored {
 bool ReadCached(const ReadState& state, IndexSpan shape, absl::Span<const Transfer> transfers,
                 const std::string& cache_key);
 
-absl::Status ReadAbsent(const ReadState& state, absl::Span<const Transfer> transfers);
+absl::Status ReadAbsent(const ReadState& state, absl::Span<const Transfer> transfers,
+                        std::string_view fill);
 
 absl::Status ReadChunk(const ReadState& state, const ChunkFormat& format, const Stored& stored,
                        absl::Span<const Transfer> transfers, const std::string& cache_key);

@@ -152,7 +152,7 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
     std::memcpy(entry + shard.index.byte_strides.back(), &size, sizeof size);
     any = true;
   } while (Advance(absl::MakeSpan(chunk), shard.index.shape));
-  if (!any) return std::nullopt;
+  if (!any && !shard.absent) return std::nullopt;
   std::vector<ReadRequest> requests;
   requests.reserve(carried.size());
   for (const auto& [part, offset] : carried)
@@ -166,8 +166,20 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
 absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
                                              IndexSpan inside, const Handle* current,
                                              absl::Span<const Transfer> transfers) {
-  return format.shard ? RewriteShard(array, format, inside, current, transfers)
-                      : RewriteElements(array, format, inside, current, transfers);
+  if (!format.shard) return RewriteElements(array, format, inside, current, transfers);
+  if (!format.shard->absent) return RewriteShard(array, format, inside, current, transfers);
+  // What a shard leaves out is not the fill value here, so a new one must store that.
+  ChunkedArray in_shard = array;
+  in_shard.fill = *format.shard->absent;
+  std::string fill = array.fill;
+  std::vector<Transfer> all;
+  if (current == nullptr) {
+    IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, IndexDomain::FromShape(inside));
+    all.push_back({IndexTransform::Identity(box),
+                   {AsMutableBytes(fill).data(), {}, IndexTransform(Unchecked(), box, {})}});
+  }
+  all.insert(all.end(), transfers.begin(), transfers.end());
+  return RewriteShard(in_shard, format, inside, current, all);
 }
 
 }  // namespace ixform::internal

@@ -47,7 +47,7 @@ class Attempt {
     IXFORM_ASSIGN_OR_RETURN(
         const StoredChunk stored,
         state_.finder.Open(object_, [&](const ChunkFormat& format) { return FirstRange(format); }));
-    if (!stored.handle) return ReadAbsent(state_, transfers_);
+    if (!stored.handle) return ReadAbsent(state_, transfers_, state_.array.fill);
     return Read(*stored.format, {*stored.handle}, memory);
   }
 
@@ -57,7 +57,7 @@ class Attempt {
     if (!format) {
       IXFORM_ASSIGN_OR_RETURN(
           format, object.Open([&](const ChunkFormat& found) { return FirstRange(found); }));
-      if (!format) return ReadAbsent(state_, transfers_);
+      if (!format) return ReadAbsent(state_, transfers_, state_.array.fill);
     }
     absl::Status status = Read(*format, {object, &object}, memory);
     // Fill values and errors that came from a kept index hold only if the object is unchanged.

@@ -18,6 +18,7 @@ constexpr Index kShardWindow = 4096;
 struct Placed {
   const ChunkWork* work;
   ByteRange range;
+  const ChunkFormat* format;
   bool may_join;  // Whether fetching all of it with its neighbours is no waste.
 };
 
@@ -47,7 +48,9 @@ class ShardReader {
     const Parallelism width = state_.Width(queue.size());
     for (std::vector<ChunkWork> window; !(window = queue.Take(kShardWindow)).empty();) {
       std::vector<Placed> stored;
-      for (const ChunkWork& work : window) IXFORM_RETURN_IF_ERROR(Place(work, stored));
+      IXFORM_ASSIGN_OR_RETURN(const std::vector<PlacedChunk> places, Find(window));
+      for (size_t i = 0; i < window.size(); ++i)
+        IXFORM_RETURN_IF_ERROR(Place(window[i], places[i], stored));
       const std::vector<Group> groups = GroupNeighbours(stored, width.total);
       IXFORM_RETURN_IF_ERROR(
           ParallelFor(std::ssize(groups), width, [&](Index i) { return ReadGroup(groups[i]); }));
@@ -64,20 +67,39 @@ class ShardReader {
     return status.ok() ? status : At(status, "inner chunk ", Tuple(work.chunk()));
   }
 
+  absl::StatusOr<std::vector<PlacedChunk>> Find(const std::vector<ChunkWork>& window) const {
+    if (format_.find) {
+      std::vector<IndexSpan> chunks;
+      chunks.reserve(window.size());
+      for (const ChunkWork& work : window) chunks.push_back(work.chunk());
+      return format_.find(data_.handle, chunks);
+    }
+    std::vector<PlacedChunk> places(window.size());
+    for (size_t i = 0; i < window.size(); ++i) {
+      IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, shard_.Find(window[i].chunk()));
+      if (range) places[i] = {*range, &format_.inner};
+    }
+    return places;
+  }
+
   // Reads a chunk that is absent or cached, and adds any other to `stored`.
-  absl::Status Place(const ChunkWork& work, std::vector<Placed>& stored) const {
-    IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, shard_.Find(work.chunk()));
-    if (!range) return AtChunk(ReadAbsent(state_, work.Localize()), work);
+  absl::Status Place(const ChunkWork& work, const PlacedChunk& place,
+                     std::vector<Placed>& stored) const {
+    if (place.format == nullptr) {
+      return AtChunk(
+          ReadAbsent(state_, work.Localize(), format_.absent ? *format_.absent : state_.array.fill),
+          work);
+    }
     if (state_.cache == nullptr ||
-        !ReadCached(state_, format_.inner.shape, work.Localize(), KeyOf(work)))
-      stored.push_back({&work, *range, MayJoin(work, range->size)});
+        !ReadCached(state_, place.format->shape, work.Localize(), KeyOf(work)))
+      stored.push_back({&work, place.range, place.format, MayJoin(work, place)});
     return absl::OkStatus();
   }
 
-  bool MayJoin(const ChunkWork& work, Index size) const {
-    if (size <= state_.traits.merge_gap) return true;
-    return data_.remote != nullptr && !format_.inner.shard &&
-           !FirstPartToFetch(state_, format_.inner, work.Localize(), size);
+  bool MayJoin(const ChunkWork& work, const PlacedChunk& place) const {
+    if (place.range.size <= state_.traits.merge_gap) return true;
+    return data_.remote != nullptr && !place.format->shard &&
+           !FirstPartToFetch(state_, *place.format, work.Localize(), place.range.size);
   }
 
   std::vector<Group> GroupNeighbours(std::vector<Placed>& chunks, int threads) const {
@@ -125,7 +147,7 @@ class ShardReader {
 
   absl::Status ReadPlaced(const Placed& chunk, const Stored& stored) const {
     const ChunkWork& work = *chunk.work;
-    const ChunkFormat& inner = format_.inner;
+    const ChunkFormat& inner = *chunk.format;
     const Transfers local = work.Localize();
     IXFORM_RETURN_IF_ERROR(AtChunk(inner.shard
                                        ? ReadShard(state_, inner, stored, local, KeyOf(work), {})
@@ -162,7 +184,8 @@ absl::Status ReadShard(const ReadState& state, const ChunkFormat& format, const 
   std::optional<IndexedHandle> with_index;
   const Index size = stored.handle.size();
   const bool takes_requests = stored.remote != nullptr && stored.handle.data() == nullptr;
-  if (takes_requests && index && index->size <= size) {
+  const bool has_own_table = static_cast<bool>(format.shard->find);
+  if (takes_requests && index && index->size <= size && !has_own_table) {
     if (index->offset < 0) index->offset += size;
     IXFORM_ASSIGN_OR_RETURN(ChunkCache::Chunk bytes,
                             stored.remote->ReadIndex({stored.offset + index->offset, index->size}));
@@ -173,7 +196,8 @@ absl::Status ReadShard(const ReadState& state, const ChunkFormat& format, const 
     IXFORM_ASSIGN_OR_RETURN(const Lease core, index ? Lease() : state.executor.LeaseCore());
     IXFORM_RETURN_IF_ERROR(shard.Open(format, with_index ? *with_index : stored.handle));
   }
-  const Stored data{shard.data(), with_index ? stored.remote : nullptr, stored.offset};
+  const bool stays_remote = with_index || (takes_requests && has_own_table);
+  const Stored data{shard.data(), stays_remote ? stored.remote : nullptr, stored.offset};
   return ShardReader(state, format, shard, data, transfers, cache_key, progress).Read();
 }
 

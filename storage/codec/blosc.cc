@@ -322,7 +322,8 @@ void AddBlosc(CodecTable& table) {
                     .kind = CodecKind::kBytesToBytes,
                     .complete_options = CompleteBloscOptions,
                     .hdf5_filter = 32001,
-                    .hdf5_options = BloscOptionsFromHdf5};
+                    .hdf5_options = BloscOptionsFromHdf5,
+                    .element_options = {"typesize"}};
 }
 
 }  // namespace ixform::internal

@@ -30,8 +30,9 @@ CodecFactory WithUnboxedOptions(CodecFactory factory) {
 
 CodecTable BuiltinCodecs() {
   CodecTable table;
-  for (const auto add : {AddBlosc, AddZstd, AddLzma, AddStreamCodecs, AddChecksums, AddByteFilters,
-                         AddDelta, AddScalingFilters, AddRoundingFilters, AddHdf5Filters}) {
+  for (const auto add :
+       {AddBlosc, AddZstd, AddLzma, AddStreamCodecs, AddChecksums, AddByteFilters, AddDelta,
+        AddScalingFilters, AddRoundingFilters, AddCastValue, AddHdf5Filters}) {
     add(table);
   }
   for (auto& [name, definition] : table)

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/codec.h"
@@ -18,6 +19,10 @@ using CodecResult = absl::StatusOr<std::shared_ptr<const Codec>>;
 
 CodecTable BuiltinCodecs();
 
+// The names of those that a new array gets unless it asks for others.
+extern const std::string_view kDefaultCompressor;
+extern const std::string_view kDefaultChecksum;
+
 void AddBlosc(CodecTable& table);
 void AddZstd(CodecTable& table);
 void AddLzma(CodecTable& table);
@@ -27,6 +32,7 @@ void AddByteFilters(CodecTable& table);
 void AddDelta(CodecTable& table);
 void AddScalingFilters(CodecTable& table);
 void AddRoundingFilters(CodecTable& table);
+void AddCastValue(CodecTable& table);
 void AddHdf5Filters(CodecTable& table);
 
 // For a byte order, a layout of records or a transpose that cannot be folded into the copy.

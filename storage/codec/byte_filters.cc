@@ -36,9 +36,10 @@ class Rearrangement : public Codec {
 };
 
 CodecResult MakeShuffle(const Json& options, CodecInput& input) {
-  // numcodecs' default is 4. netCDF-C writes 0 for the item size.
+  // The default is numcodecs' 4 in v2, and the item size in v3. netCDF-C writes 0 for that.
+  const int fallback = input.zarr_format == 3 ? 0 : 4;
   const Json& option = Member(options, "elementsize");
-  const std::optional<Wide> given = option.is_null() ? 4 : ToInteger(option);
+  const std::optional<Wide> given = option.is_null() ? fallback : ToInteger(option);
   if (!given || *given < 0 || !FitsIndex(*given))
     return InvalidArgument("\"elementsize\" is ", Brief(option), ", not a size");
   const Index size = *given == 0 ? input.dtype.item_size() : static_cast<Index>(*given);
@@ -183,7 +184,8 @@ void AddByteFilters(CodecTable& table) {
                       .complete_options = CompleteShuffle,
                       .zarr3_name = "numcodecs.shuffle",
                       .hdf5_filter = 2,
-                      .hdf5_options = ShuffleFromHdf5};
+                      .hdf5_options = ShuffleFromHdf5,
+                      .element_options = {"elementsize"}};
   table["numcodecs.packbits"] = {.factory = MakePackBits,
                                  .kind = CodecKind::kArrayToArray,
                                  .complete_options = CompletePackBits,

@@ -77,23 +77,26 @@ absl::Status CompleteLocation(Json& options, const CodecInput& /*input*/) {
 
 }  // namespace
 
+const std::string_view kDefaultChecksum = "crc32c";
+
 void AddChecksums(CodecTable& table) {
-  table["crc32c"] = {.factory = Construct<Checksum<Crc32c, false>>,
-                     .kind = CodecKind::kBytesToBytes,
-                     .complete_options = HasNoOptions};
-  table["crc32"] = {.factory = Construct<Checksum<Crc32, true>>,
-                    .kind = CodecKind::kBytesToBytes,
-                    .complete_options = CompleteLocation,
-                    .zarr3_name = "numcodecs.crc32"};
-  table["adler32"] = {.factory = Construct<Checksum<Adler32, true>>,
-                      .kind = CodecKind::kBytesToBytes,
-                      .complete_options = CompleteLocation,
-                      .zarr3_name = "numcodecs.adler32"};
-  table["fletcher32"] = {.factory = Construct<Checksum<Fletcher32, false>>,
-                         .kind = CodecKind::kBytesToBytes,
-                         .complete_options = HasNoOptions,
-                         .zarr3_name = "numcodecs.fletcher32",
-                         .hdf5_filter = 3};
+  const auto add = [&](std::string_view name, CodecDefinition definition) {
+    definition.kind = CodecKind::kBytesToBytes;
+    definition.is_checksum = true;
+    table.emplace(name, std::move(definition));
+  };
+  add(kDefaultChecksum,
+      {.factory = Construct<Checksum<Crc32c, false>>, .complete_options = HasNoOptions});
+  add("crc32", {.factory = Construct<Checksum<Crc32, true>>,
+                .complete_options = CompleteLocation,
+                .zarr3_name = "numcodecs.crc32"});
+  add("adler32", {.factory = Construct<Checksum<Adler32, true>>,
+                  .complete_options = CompleteLocation,
+                  .zarr3_name = "numcodecs.adler32"});
+  add("fletcher32", {.factory = Construct<Checksum<Fletcher32, false>>,
+                     .complete_options = HasNoOptions,
+                     .zarr3_name = "numcodecs.fletcher32",
+                     .hdf5_filter = 3});
 }
 
 }  // namespace ixform::internal

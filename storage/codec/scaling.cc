@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "absl/strings/numbers.h"
 #include "ixform/storage/codec/value_filter.h"
 
 namespace ixform::internal {
@@ -77,16 +76,8 @@ class ScaleOffset : public ValueFilter {
   absl::Status ReadOperand(const Json& options, const char* key, int fallback,
                            std::byte* out) const {
     const Json value = Member(options, key).is_null() ? Json(fallback) : Member(options, key);
-    bool fits = false;
-    if (uint64_t bits = 0; IsReal(plain_.type) && ToText(value).starts_with("0x")) {
-      fits = absl::SimpleHexAtoi(ToText(value), &bits) &&
-             StoreInteger(DataType({}, Kind::kUint, plain_.size()), bits, out);
-    } else if (const std::optional<double> real = ToReal(value); real && IsReal(plain_.type)) {
-      fits = StoreReal(plain_.type, *real, out);
-    } else if (const std::optional<Wide> whole = ToInteger(value)) {
-      fits = StoreInteger(plain_.type, *whole, out);
-    }
-    if (fits && std::isfinite(LoadReal(plain_.type, out))) return absl::OkStatus();
+    if (ParseOperand(value, plain_.type, out) && std::isfinite(LoadReal(plain_.type, out)))
+      return absl::OkStatus();
     return InvalidArgument("the ", key, " ", Brief(value), " is not a finite value of ",
                            plain_.type.name());
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "ixform/storage/base/buffer.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/scatter/kernels.h"
@@ -84,6 +85,17 @@ bool ValueFilter::Convert(Bytes in, std::byte* out, bool decode) const {
       decode ? DecodeValues(count, in.data(), out) : EncodeValues(count, in.data(), out);
   if (to.big_endian) SwapBytes(SwapUnit(to.type), out, count * to.size());
   return fits;
+}
+
+bool ParseOperand(const Json& value, const DataType& type, std::byte* out) {
+  if (uint64_t bits = 0; IsReal(type) && ToText(value).starts_with("0x")) {
+    return absl::SimpleHexAtoi(ToText(value), &bits) &&
+           StoreInteger(DataType({}, Kind::kUint, type.item_size()), bits, out);
+  }
+  if (const std::optional<double> real = ToReal(value); real && IsReal(type))
+    return StoreReal(type, *real, out);
+  const std::optional<Wide> whole = ToInteger(value);
+  return whole && StoreInteger(type, *whole, out);
 }
 
 absl::Status CompleteTypes(const char* plain_key, const char* coded_key, const CodecInput& input,

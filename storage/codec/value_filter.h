@@ -54,6 +54,9 @@ CodecResult MakeValueFilter(const Json& options, CodecInput& input) {
   return filter;
 }
 
+// Stores a number that is spelt as a fill value is. False if the type has no such value.
+bool ParseOperand(const Json& value, const DataType& type, std::byte* out);
+
 // Spells the two types of a new filter as NumPy does. The plain one must be the input's.
 absl::Status CompleteTypes(const char* plain_key, const char* coded_key, const CodecInput& input,
                            Json& options);

@@ -53,9 +53,9 @@ class BorrowedEncoder {
 
 class Zstd : public Codec {
  public:
-  Zstd(const Json& options, const CodecInput& /*input*/)
+  Zstd(const Json& options, const CodecInput& input)
       : level_(IntegerOption(options, "level", 0)),
-        checksum_(IntegerOption(options, "checksum", 0)) {}
+        checksum_(IntegerOption(options, "checksum", input.zarr_format == 2 ? 1 : 0)) {}
 
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
     const size_t size = ZSTD_decompressDCtx(FreshDecoder(), decoded.data(), decoded.size(),
@@ -132,8 +132,9 @@ absl::Status CompleteZstdOptions(Json& options, const CodecInput& input) {
   IXFORM_RETURN_IF_ERROR(ApplyDefaults({{"level", 0}, {"checksum", false}}, options));
   // The library takes any level as the nearest that it has, but other readers refuse those.
   options["level"] = std::clamp(options["level"].get<int>(), ZSTD_minCLevel(), ZSTD_maxCLevel());
-  // Readers of v2 from before zstd had this option refuse it.
-  if (input.zarr_format == 2 && options["checksum"] == false) options.erase("checksum");
+  // Some readers of v2 refuse this option, and all verify a checksum that they find in a frame. So
+  // there it goes unsaid, and is on.
+  if (input.zarr_format == 2) options.erase("checksum");
   return absl::OkStatus();
 }
 
@@ -144,12 +145,15 @@ void ZstdOptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
 
 }  // namespace
 
+const std::string_view kDefaultCompressor = "zstd";
+
 void AddZstd(CodecTable& table) {
-  table["zstd"] = {.factory = Construct<Zstd>,
-                   .kind = CodecKind::kBytesToBytes,
-                   .complete_options = CompleteZstdOptions,
-                   .hdf5_filter = 32015,
-                   .hdf5_options = ZstdOptionsFromHdf5};
+  table[std::string(kDefaultCompressor)] = {.factory = Construct<Zstd>,
+                                            .kind = CodecKind::kBytesToBytes,
+                                            .complete_options = CompleteZstdOptions,
+                                            .hdf5_filter = 32015,
+                                            .hdf5_options = ZstdOptionsFromHdf5,
+                                            .checksum_option = "checksum"};
 }
 
 }  // namespace ixform::internal

@@ -58,7 +58,8 @@ absl::StatusOr<MadeCodec> MakeZarrCodec(const Context& context, std::string_view
     refusal = made.status();
   }
   const absl::StatusOr<CodecDefinition> found = AskFinder(context, name, input.zarr_format);
-  if (!found.ok()) return refusal.ok() ? found.status() : refusal;
+  if (!found.ok())
+    return refusal.ok() || absl::IsCancelled(found.status()) ? found.status() : refusal;
   return Make(*found, name, options, input);
 }
 

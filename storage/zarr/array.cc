@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/zarr/attributes.h"
 #include "ixform/storage/zarr/chunk_keys.h"
 #include "ixform/storage/zarr/codec_list.h"
@@ -122,6 +123,7 @@ absl::Status ZarrArray::Initialize(const Context& context) {
            .fill_value = metadata_.fill_value,
            .codecs = InnermostCodecs(metadata_.codecs),
            .notes = std::move(metadata_.notes)};
+  info_.access = std::make_shared<Access>(Access{context, access_.options});
   DescribeZarrArray(documents_, metadata_.attributes, info_);
   return absl::OkStatus();
 }

@@ -26,6 +26,7 @@ class ListCompleter {
       const CodecDefinition* added = AddedCodec(context_, codecs[i].name);
       if (codecs[i].is_layout() || (added != nullptr && added->kind == CodecKind::kArrayToArray))
         last_array_codec_ = i;
+      has_checksum_ |= added != nullptr && added->is_checksum;
     }
     input_.big_endian = input_.zarr_format == 2 && list_.big_endian;
     for (size_t i = 0; i < codecs.size(); ++i) IXFORM_RETURN_IF_ERROR(Add(codecs[i], i));
@@ -53,6 +54,8 @@ class ListCompleter {
     }
     // Records are stored without their padding.
     input_.dtype = Packed(input_.dtype);
+    if (!definition.checksum_option.empty() && !has_checksum_)
+      codec.options.emplace(definition.checksum_option, true);
     if (definition.complete_options) {
       IXFORM_RETURN_IF_ERROR(
           At(NoThrow([&] { return definition.complete_options(codec.options, input_); }),
@@ -111,37 +114,38 @@ class ListCompleter {
   Context without_finder_;
   size_t last_array_codec_ = 0;
   bool has_known_size_ = true;
+  bool has_checksum_ = false;
   CodecList list_;
 };
 
-// Whether a compressor that the context's finder gave can be used here, and returns noise
+// Fails unless a compressor that the context's finder gave can be used here, and returns noise
 // unchanged. Nothing else says whether it loses anything.
-bool KeepsValues(const Extension& found, CodecInput input, const Context& context) {
+absl::Status CheckKeepsValues(const Extension& found, CodecInput input, const Context& context) {
   constexpr Index kMostBytes = Index{1} << 20;
   const auto size = [&] { return SaturatingProduct(input.shape, input.dtype.item_size()); };
   while (size() > kMostBytes && SaturatingProduct(input.shape) > 1) {
     Index& longest = *std::ranges::max_element(input.shape);
     longest = CeilDiv<Index>(longest, 2);
   }
-  const absl::StatusOr<CodecList> list = CompleteCodecs(found.ToJson(), input, context);
-  if (!list.ok() || !list->filters.empty()) return false;
-  const Extension& codec = list->serializer ? *list->serializer : list->compressors[0];
+  const absl::Status lossy = InvalidArgument("it may change values");
+  IXFORM_ASSIGN_OR_RETURN(const CodecList list, CompleteCodecs(found.ToJson(), input, context));
+  if (!list.filters.empty()) return lossy;
+  const Extension& codec = list.serializer ? *list.serializer : list.compressors[0];
   // With the two high bits clear, any real number is finite.
   const unsigned mask = input.dtype.kind() == DataType::Kind::kBool ? 1 : 0x3f;
   std::string noise(size(), '\0');
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): it should be repeatable.
   for (char& byte : noise) byte = static_cast<char>(random() >> 8 & mask);
 
-  const absl::StatusOr<MadeCodec> made = MakeZarrCodec(context, codec.name, codec.options, input);
-  if (!made.ok()) return false;
+  IXFORM_ASSIGN_OR_RETURN(const MadeCodec made,
+                          MakeZarrCodec(context, codec.name, codec.options, input));
   CodecChain chain;
-  chain.Append(codec.name, made->codec);
-  const absl::StatusOr<std::string> encoded = chain.Encode(AsBytes(noise));
+  chain.Append(codec.name, made.codec);
+  IXFORM_ASSIGN_OR_RETURN(const std::string encoded, chain.Encode(AsBytes(noise)));
   std::string decoded(noise.size(), '\0');
-  return encoded.ok() &&
-         chain.Decode(MemoryHandle(*encoded), std::ssize(noise), AsMutableBytes(decoded).data())
-             .ok() &&
-         decoded == noise;
+  IXFORM_RETURN_IF_ERROR(
+      chain.Decode(MemoryHandle(encoded), std::ssize(noise), AsMutableBytes(decoded).data()));
+  return decoded == noise ? absl::OkStatus() : lossy;
 }
 
 // The source may have stray options, which a strict writer refuses, and options that describe
@@ -150,7 +154,7 @@ Json InheritOptions(const Json& options, const CodecDefinition& definition,
                     const CodecInput& input) {
   Json kept = Json::object();
   for (const auto& [key, value] : options.items()) {
-    if (key == "typesize" || key == "elementsize") continue;
+    if (std::ranges::count(definition.element_options, key) > 0) continue;
     Json trial = {{key, value}};
     if (!definition.complete_options ||
         NoThrow([&] { return definition.complete_options(trial, input); }).ok())
@@ -170,39 +174,54 @@ Json WithoutNulls(const Json& options) {
 
 }  // namespace
 
+// Inside a shard, a checksum of the stored bytes lets a read stop decoding early. Elsewhere the
+// compressor's own serves, which every reader knows.
+Json DefaultCodecs(bool is_in_shards) {
+  return is_in_shards ? Json::array({kDefaultCompressor, kDefaultChecksum})
+                      : Json::array({kDefaultCompressor});
+}
+
 absl::StatusOr<CodecList> CompleteCodecs(const Json& listed, CodecInput input,
                                          const Context& context) {
   std::vector<Extension> codecs;
-  if (listed.is_null()) {
-    codecs.push_back(Extension::From("zstd"));
-  } else if (listed.is_array()) {
-    for (const Json& entry : listed) codecs.push_back(Extension::From(entry));
-  } else {
-    codecs.push_back(Extension::From(listed));
-  }
+  for (const Json& entry : Listed(listed)) codecs.push_back(Extension::From(entry));
   return ListCompleter(std::move(input), context).Complete(codecs);
 }
 
-Json InheritCodecs(const SourceInfo& source, int zarr_format, const Context& context) {
+absl::StatusOr<InheritedCodecs> ChooseCopyCodecs(const SourceInfo& source, int zarr_format,
+                                                 const Context& context) {
   // HDF5's filters are not all Zarr's, and other sources have no codecs to give.
-  if (!source.format.starts_with("zarr") || !source.layout) return nullptr;
+  if (!source.format.starts_with("zarr") || !source.layout) return InheritedCodecs();
   CodecInput input{.dtype = source.dtype, .zarr_format = zarr_format};
   input.shape = source.layout->chunks.ChunkShape(RankVector<Index>(source.domain.rank(), 0));
   for (Index& size : input.shape) size = std::max<Index>(size, 1);
+  const auto give_up = [&](std::string_view what,
+                           const absl::Status& why) -> absl::StatusOr<InheritedCodecs> {
+    if (absl::IsCancelled(why)) return why;
+    return InheritedCodecs{.warning = absl::StrCat("the copy has ", kDefaultCompressor,
+                                                   " in place of ", what, ": ", why.message())};
+  };
   Json codecs = Json::array();
+  bool has_own_checksum = false;
   for (const Json& entry : source.codecs) {
     Extension codec = Extension::From(entry);
     if (codec.is_layout()) continue;
     if (const CodecDefinition* added = AddedCodec(context, codec.name)) {
       if (added->kind == CodecKind::kArrayToArray) continue;
+      // Most readers of v2 know no codec for a checksum, and there a compressor's own is always on.
+      if (added->is_checksum && has_own_checksum && zarr_format == 2) continue;
+      has_own_checksum |= !added->checksum_option.empty();
       codec.options = InheritOptions(codec.options, *added, input);
     } else {
       codec.options = WithoutNulls(codec.options);
-      if (!KeepsValues(codec, input, context)) return nullptr;
+      if (const absl::Status kept = CheckKeepsValues(codec, input, context); !kept.ok())
+        return give_up(codec.name, kept);
     }
     codecs.push_back(codec.ToJson());
   }
-  return CompleteCodecs(codecs, input, context).ok() ? codecs : Json();
+  if (const absl::Status fits = CompleteCodecs(codecs, input, context).status(); !fits.ok())
+    return give_up("the source's codecs", fits);
+  return InheritedCodecs{std::move(codecs)};
 }
 
 Json InnermostCodecs(const Json& codecs) {

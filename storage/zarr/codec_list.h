@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "ixform/storage/source.h"
@@ -18,13 +19,26 @@ struct CodecList {
   std::vector<Extension> compressors;  // On bytes.
 };
 
+// CreateOptions::codecs where none are given. It has a checksum that other readers accept.
+Json DefaultCodecs(bool is_in_shards);
+
 // From CreateOptions::codecs, for chunks like `input`. Refuses what could not be written.
 absl::StatusOr<CodecList> CompleteCodecs(const Json& listed, CodecInput input,
                                          const Context& context);
 
-// CreateOptions::codecs for a copy. Compressors and checksums carry over. What may change values
-// does not, since it would lose more on a new grid.
-Json InheritCodecs(const SourceInfo& source, int zarr_format, const Context& context);
+struct InheritedCodecs {
+  Json codecs;          // As in CreateOptions. Null stands for the default.
+  std::string warning;  // Why the source's compressor is not among them, if it is not.
+};
+
+// The codecs for a copy whose elements are of `source.dtype`. Compressors and checksums carry over.
+// What may change values does not, since it would lose more on a new grid. It fails only if it is
+// interrupted.
+absl::StatusOr<InheritedCodecs> ChooseCopyCodecs(const SourceInfo& source, int zarr_format,
+                                                 const Context& context);
+inline Json InheritCodecs(const SourceInfo& source, int zarr_format, const Context& context) {
+  return ChooseCopyCodecs(source, zarr_format, context).value_or(InheritedCodecs()).codecs;
+}
 
 // Those that act on the innermost chunks.
 Json InnermostCodecs(const Json& codecs);

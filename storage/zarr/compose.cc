@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "ixform/storage/base/limits.h"
+#include "ixform/storage/chunked/object_writer.h"
+#include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/element/records.h"
 #include "ixform/storage/zarr/codec_list.h"
+#include "ixform/storage/zarr/description.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/storage/zarr/metadata.h"
 #include "ixform/transform/internal/status.h"
@@ -30,15 +33,6 @@ absl::StatusOr<ChunkGrid> ToGrid(const std::vector<ChunkSizes>& sizes, size_t ra
     return InvalidArgument("the ", what, " have rank ", sizes.size(), ", but the array has rank ",
                            rank);
   return At(ChunkGrid::Create(sizes), what);
-}
-
-RankVector<Index> LargestCell(const ChunkGrid& grid) {
-  RankVector<Index> sizes;
-  for (int d = 0; d < grid.rank(); ++d) {
-    Index& largest = sizes.emplace_back(std::max<Index>(grid[d].regular_size(), 1));
-    for (const GridAxis::Run& run : grid[d].runs()) largest = std::max(largest, run.size);
-  }
-  return sizes;
 }
 
 bool HasLabels(const CreateOptions& options) {
@@ -107,7 +101,8 @@ absl::Status AddV3(const CodecList& list, const DataType& dtype, const ChunkGrid
   if (!options.shards.empty()) {
     if (grid["name"] != "regular")
       return InvalidArgument("the chunks inside shards must be regular");
-    const Json index_codecs = V3Codecs({.compressors = {{"crc32c"}}}, DataType::Of<uint64_t>());
+    const Json index_codecs =
+        V3Codecs({.compressors = {{std::string(kDefaultChecksum)}}}, DataType::Of<uint64_t>());
     codecs = Json::array({Extension{"sharding_indexed",
                                     {{"chunk_shape", grid["configuration"]["chunk_shape"]},
                                      {"codecs", codecs},
@@ -143,8 +138,9 @@ absl::StatusOr<ZarrMetadata> ReadBack(const ZarrDocuments& documents) {
 }  // namespace
 
 absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataType& dtype,
-                                                   const CreateOptions& options,
+                                                   const CreateOptions& given,
                                                    const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const CreateOptions options, WithMissingValue(given, dtype));
   const int version = options.zarr_format;
   if (version != 2 && version != 3)
     return InvalidArgument("the Zarr format is ", version, ", not 2 or 3");
@@ -165,9 +161,11 @@ absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataTy
       const ChunkGrid chunks,
       ToGrid(options.chunks.empty() ? DefaultChunks(shape, dtype.item_size()) : options.chunks,
              shape.size(), "chunks"));
-  const CodecInput input{.dtype = dtype, .shape = LargestCell(chunks), .zarr_format = version};
+  const CodecInput input{.dtype = dtype, .shape = LargestChunk(chunks), .zarr_format = version};
   IXFORM_RETURN_IF_ERROR(ChunkFormat::Plain(dtype, input.shape).status());
-  IXFORM_ASSIGN_OR_RETURN(const CodecList list, CompleteCodecs(options.codecs, input, context));
+  const Json codecs =
+      options.codecs.is_null() ? DefaultCodecs(!options.shards.empty()) : options.codecs;
+  IXFORM_ASSIGN_OR_RETURN(const CodecList list, CompleteCodecs(codecs, input, context));
 
   ZarrDocuments documents{version,
                           {{"zarr_format", version},
@@ -177,7 +175,7 @@ absl::StatusOr<ZarrDocuments> ComposeZarrDocuments(IndexSpan shape, const DataTy
   IXFORM_RETURN_IF_ERROR(version == 2 ? AddV2(list, dtype, chunks, options, documents)
                                       : AddV3(list, dtype, chunks, options, documents.array));
   IXFORM_ASSIGN_OR_RETURN(const ZarrMetadata metadata, At(ReadBack(documents), "the metadata"));
-  IXFORM_RETURN_IF_ERROR(BuildChunkFormat(metadata, LargestCell(metadata.grid), context).status());
+  IXFORM_RETURN_IF_ERROR(BuildChunkFormat(metadata, LargestChunk(metadata.grid), context).status());
   if (metadata.dtype.full_name() != dtype.full_name()) {
     Json& layout = documents.array[kRecordLayoutKey] = RecordToJson(dtype);
     layout["must_understand"] = false;

@@ -1,10 +1,13 @@
 #include "ixform/storage/zarr/description.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/escaping.h"
 #include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
+#include "ixform/storage/zarr/elements.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
@@ -24,6 +27,15 @@ Json ReadSpeltReal(const Json& spelt) {
     return Load<double>(bytes.data());
   return spelt;
 }
+
+Json SpellReal(const Json& value) {
+  if (value.is_array()) return Json::array({SpellReal(value[0]), SpellReal(value[1])});
+  // A NaN with a payload is in hexadecimal.
+  const double real = ToText(value).starts_with("0x") ? NAN : ToReal(value).value_or(NAN);
+  return absl::Base64Escape({reinterpret_cast<const char*>(&real), sizeof real});
+}
+
+bool IsInexact(const DataType& dtype) { return IsReal(dtype) || dtype.kind() == Kind::kComplex; }
 
 }  // namespace
 
@@ -47,16 +59,52 @@ void DescribeZarrArray(const ZarrDocuments& documents, const Json& attributes, S
   if (names.is_array() && std::ssize(names) == info.domain.rank()) {
     for (const Json& name : names) info.dimensions.push_back({ToText(name)});
   }
-  if (!IsNumeric(info.dtype)) return;
-  const bool is_inexact = IsReal(info.dtype) || info.dtype.kind() == Kind::kComplex;
   const Json& spelt = Member(attributes, Encoding::kFillName);
   // In v2, xarray keeps _FillValue as the array's fill value.
   const bool is_implied = documents.version == 2 && names.is_array() && !info.fill_value.is_null();
-  const Json& fill = is_implied ? info.fill_value : spelt;
+  Json fill = is_implied ? info.fill_value : spelt;
   if (fill.is_null()) return;
-  info.attributes.Set({std::string(Encoding::kFillName), is_inexact ? ReadSpeltReal(fill) : fill,
-                       is_implied || is_inexact ? std::optional(info.dtype) : std::nullopt,
-                       std::make_optional(spelt)});
+  std::optional<DataType> dtype;
+  if (IsNumeric(info.dtype)) {
+    if (IsInexact(info.dtype)) fill = ReadSpeltReal(fill);
+    if (is_implied || IsInexact(info.dtype)) dtype = info.dtype;
+  } else if (std::string text; info.dtype.kind() == Kind::kFixedBytes && documents.version == 3 &&
+                               fill.is_string() && absl::Base64Unescape(ToText(fill), &text)) {
+    fill = text;
+  } else {
+    return;
+  }
+  info.attributes.Set(
+      {std::string(Encoding::kFillName), std::move(fill), dtype, std::make_optional(spelt)});
+}
+
+absl::StatusOr<CreateOptions> WithMissingValue(CreateOptions options, const DataType& dtype) {
+  const bool has_names = std::ranges::count(options.labels, "") < std::ssize(options.labels) ||
+                         Member(options.attributes, kDimensionsName).is_array();
+  const bool fill_means_missing = options.zarr_format == 2 && has_names;
+  const Json named = Member(options.attributes, Encoding::kFillName);
+  if (named.is_null() || !IsNumeric(dtype)) {
+    options.null_fill_value |= fill_means_missing && options.fill_value.is_null();
+    return options;
+  }
+  const absl::StatusOr<std::string> missing =
+      ParseFillValue(IsInexact(dtype) ? ReadSpeltReal(named) : named, dtype);
+  if (!missing.ok()) {
+    if (!options.fill_value.is_null() || options.null_fill_value) return options;
+    return InvalidArgument("the attribute ", Encoding::kFillName, " is ", Brief(named),
+                           ", which is not a value of ", dtype.name());
+  }
+  const Json value = FillValueToJson(*missing, dtype, 3);
+  if (options.zarr_format == 3 && IsInexact(dtype))
+    options.attributes[Encoding::kFillName] = SpellReal(value);
+  if (options.null_fill_value) return options;
+  if (options.fill_value.is_null()) options.fill_value = value;
+  if (fill_means_missing && ParseFillValue(options.fill_value, dtype) != missing) {
+    return InvalidArgument("in Zarr v2 the fill value of an array with labels is its ",
+                           Encoding::kFillName, ", but they are given as ",
+                           Brief(options.fill_value), " and ", Brief(named));
+  }
+  return options;
 }
 
 }  // namespace ixform::internal

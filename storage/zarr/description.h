@@ -12,4 +12,9 @@ Attributes DescribeZarrAttributes(const Json& stored);
 // Sets the attributes and the dimensions. `info` has its type, domain and fill value.
 void DescribeZarrArray(const ZarrDocuments& documents, const Json& attributes, SourceInfo& info);
 
+// The other way round. Makes a new array's fill value and its attribute _FillValue agree, and
+// spells them, so that xarray takes as missing what was never written, and never a zero that nobody
+// named.
+absl::StatusOr<CreateOptions> WithMissingValue(CreateOptions options, const DataType& dtype);
+
 }  // namespace ixform::internal

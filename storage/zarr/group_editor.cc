@@ -30,9 +30,6 @@ class ZarrGroupEditor final : public GroupEditor {
                                    const CreateOptions& given) const override {
     CreateOptions options = given;
     options.zarr_format = version_;
-    // In v2, xarray would take each zero as missing.
-    if (version_ == 2 && !given.labels.empty() && given.fill_value.is_null())
-      options.null_fill_value = true;
     // xarray refuses a v2 group in which a scalar does not say that it has no dimensions.
     if (version_ == 2 && shape.empty() &&
         (given.attributes.is_null() || given.attributes.is_object()))

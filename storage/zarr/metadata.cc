@@ -9,8 +9,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/codec/value_filter.h"
@@ -316,7 +314,10 @@ absl::StatusOr<ZarrMetadata> ParseZarrMetadata(const ZarrDocuments& documents) {
   const Json& fill = Member(array, "fill_value");
   IXFORM_ASSIGN_OR_RETURN(out.fill, ParseFillValue(fill, out.dtype));
   ChooseRecordLayout(array, out);
-  if (fill.is_null()) {
+  if (fill.is_null() && IsTime(out.dtype)) {
+    IXFORM_ASSIGN_OR_RETURN(out.fill, ParseFillValue("NaT", out.dtype));
+    out.notes.emplace_back("there is no fill value, so absent chunks read as NaT");
+  } else if (fill.is_null()) {
     out.notes.emplace_back("there is no fill value, so absent chunks read as zeros");
   } else if (out.fill_value = FillValueToJson(out.fill, out.dtype, 3);
              !fill.is_object() && fill.type() != out.fill_value.type() && fill != out.fill_value) {
@@ -346,15 +347,6 @@ std::string ZarrMetadata::ChunkKey(IndexSpan chunk, char separator) const {
     absl::StrAppend(&key, index);
   }
   return key;
-}
-
-std::optional<RankVector<Index>> ZarrMetadata::ParseChunkKey(std::string_view key) const {
-  RankVector<Index> chunk;
-  for (const std::string_view part : absl::StrSplit(key, separator)) {
-    if (Index index = 0; absl::SimpleAtoi(part, &index) && index >= 0) chunk.push_back(index);
-  }
-  return chunk.size() == shape.size() && ChunkKey(chunk, separator) == key ? std::optional(chunk)
-                                                                           : std::nullopt;
 }
 
 }  // namespace ixform::internal

@@ -34,9 +34,6 @@ struct ZarrMetadata {
   std::vector<std::string> notes;
 
   std::string ChunkKey(IndexSpan chunk, char separator) const;
-
-  // Empty if `key` names no chunk.
-  std::optional<RankVector<Index>> ParseChunkKey(std::string_view key) const;
 };
 
 absl::StatusOr<ZarrMetadata> ParseZarrMetadata(const ZarrDocuments& documents);

@@ -5,10 +5,12 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/limits.h"
 #include "ixform/storage/context/codecs.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/element/records.h"
+#include "ixform/storage/store/handles.h"
 #include "ixform/storage/zarr/metadata.h"
 
 namespace ixform::internal {
@@ -25,8 +27,10 @@ class FormatBuilder {
  public:
   // order[i] is the dimension of `shape` that the codecs see as dimension i.
   FormatBuilder(const DataType& dtype, IndexSpan shape, RankVector<int> order, int version,
-                const Context& context)
+                std::string_view fill, const Context& context)
       : dtype_(dtype),
+        fill_(fill),
+        coded_fill_(fill),
         shape_(shape.begin(), shape.end()),
         order_(std::move(order)),
         context_(context),
@@ -38,6 +42,9 @@ class FormatBuilder {
       return InvalidArgument("the codecs are ", Brief(codecs), ", not a list");
     if (codecs.size() > kMaxCodecs)
       return InvalidArgument(codecs.size(), " codecs are past the limit of ", kMaxCodecs);
+    is_before_shard_ = std::ranges::any_of(codecs, [](const Json& entry) {
+      return Extension::From(entry).name == "sharding_indexed";
+    });
     for (const Json& entry : codecs) {
       const Extension codec = Extension::From(entry);
       if (codec.name.empty()) return InvalidArgument("the codec ", Brief(entry), " has no name");
@@ -69,7 +76,9 @@ class FormatBuilder {
     if (is_shard) return At(AddShard(codec.options), codec.name);
     if (!is_bytes_ && dtype_.is_variable_length())
       return Unsupported("the codec \"", codec.name, "\" does not support ", dtype_.name());
+    const DataType given = input_.dtype;
     absl::StatusOr<MadeCodec> made = MakeZarrCodec(context_, codec.name, codec.options, input_);
+    if (absl::IsCancelled(made.status())) return made.status();
     // After a missing codec the input is not known, so a refusal of it means nothing.
     if (absl::IsUnimplemented(made.status()) || (!made.ok() && !missing_.ok())) {
       missing_.Update(made.status());
@@ -78,9 +87,40 @@ class FormatBuilder {
     if (!made.ok()) return made.status();
     if (made->kind == CodecKind::kArrayToBytes) is_bytes_ = true;
     if (!made->is_elementwise && not_elementwise_.empty()) not_elementwise_ = codec.name;
+    if (is_before_shard_ && not_elementwise_.empty()) FollowFill(codec, *made->codec, given);
     chain_.Append(codec.name, std::move(made->codec));
     filters_.push_back(codec.ToJson());
     return absl::OkStatus();
+  }
+
+  // Zarr's own filters encode the fill value for the codecs after them. Those of numcodecs pass on
+  // the same number, which need not decode to itself.
+  void FollowFill(const Extension& filter, const Codec& codec, const DataType& given) {
+    if (!coded_fill_) return;
+    const std::string before = *std::exchange(coded_fill_, std::nullopt);
+    if (filter.name == filter.plain_name()) {
+      absl::StatusOr<std::string> coded = NoThrow([&] { return codec.Encode(AsBytes(before)); });
+      if (coded.ok()) coded_fill_ = *std::move(coded);
+      return;
+    }
+    passes_fill_on_ = true;
+    std::string same(input_.dtype.item_size(), '\0');
+    if (given == input_.dtype) {
+      coded_fill_ = before;
+    } else if (StoreReal(input_.dtype, LoadReal(given, AsBytes(before).data()),
+                         AsMutableBytes(same).data())) {
+      coded_fill_ = std::move(same);
+    }
+  }
+
+  // What the filters so far make of a chunk that the shard after them leaves out.
+  std::optional<std::string> FindAbsentElement() const {
+    if (!passes_fill_on_ || !coded_fill_) return std::nullopt;
+    std::string element(fill_.size(), '\0');
+    const absl::Status status = chain_.Decode(MemoryHandle(AsBytes(*coded_fill_)),
+                                              std::ssize(element), AsMutableBytes(element).data());
+    if (!status.ok() || element == fill_) return std::nullopt;
+    return element;
   }
 
   absl::Status AddTranspose(const Json& options) {
@@ -130,6 +170,8 @@ class FormatBuilder {
     Json inner_codecs = Listed(Member(options, "codecs"));
     if (inner_codecs.is_array())
       inner_codecs.insert(inner_codecs.begin(), filters_.begin(), filters_.end());
+    auto shard = std::make_shared<ShardFormat>();
+    shard->absent = FindAbsentElement();
     chain_ = {};
     IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> seen,
                             ParseSizes(Member(options, "chunk_shape"), "chunk_shape"));
@@ -148,14 +190,14 @@ class FormatBuilder {
                              Tuple(input_.shape), " is past the limit of ", kMaxShardIndexBytes,
                              " bytes");
     }
-    auto shard = std::make_shared<ShardFormat>();
     IXFORM_ASSIGN_OR_RETURN(shard->grid, ChunkGrid::Regular(inner));
     IXFORM_ASSIGN_OR_RETURN(
-        shard->inner,
-        FormatBuilder(dtype_, inner, order_, input_.zarr_format, context_).Build(inner_codecs));
+        shard->inner, FormatBuilder(dtype_, inner, order_, input_.zarr_format, fill_, context_)
+                          .Build(inner_codecs));
     RankVector<int> index_order = order_;
     index_order.push_back(static_cast<int>(order_.size()));
-    FormatBuilder index(DataType::Of<uint64_t>(), counts, index_order, input_.zarr_format,
+    const std::string no_entry(sizeof(uint64_t), '\xff');
+    FormatBuilder index(DataType::Of<uint64_t>(), counts, index_order, input_.zarr_format, no_entry,
                         context_);
     IXFORM_ASSIGN_OR_RETURN(
         shard->index, At(index.Build(Listed(Member(options, "index_codecs"))), "index_codecs"));
@@ -176,6 +218,10 @@ class FormatBuilder {
   }
 
   const DataType dtype_;
+  const std::string_view fill_;
+  std::optional<std::string> coded_fill_;  // After the filters so far, if they can store it.
+  bool passes_fill_on_ = false;
+  bool is_before_shard_ = false;
   const RankVector<Index> shape_;
   RankVector<int> order_;
   const Context& context_;
@@ -195,7 +241,8 @@ absl::StatusOr<ChunkFormat> BuildChunkFormat(const ZarrMetadata& metadata, Index
                                              const Context& context) {
   RankVector<int> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
-  return FormatBuilder(metadata.dtype, shape, std::move(order), metadata.version, context)
+  return FormatBuilder(metadata.dtype, shape, std::move(order), metadata.version, metadata.fill,
+                       context)
       .Build(metadata.codecs);
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/description.h"
@@ -140,7 +141,11 @@ class Opener {
 class ZarrGroup final : public GroupSource {
  public:
   ZarrGroup(ZarrPlace place, int version, const Json& attributes, Opener below)
-      : info_{absl::StrCat("zarr", version), place.Locate(), DescribeZarrAttributes(attributes)},
+      : info_{.format = absl::StrCat("zarr", version),
+              .location = place.Locate(),
+              .attributes = DescribeZarrAttributes(attributes),
+              .access = std::make_shared<Access>(Access{below.context_, below.options_}),
+              .identity = place.Identify()},
         place_(std::move(place)),
         version_(version),
         below_(std::move(below)) {
