@@ -1,0 +1,240 @@
+// OME-TIFF, whose first description is XML that says which page of which file is which plane.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <pugixml.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "ixform/storage/tiff/image.h"
+#include "ixform/transform/internal/arithmetic.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal::tiff {
+namespace {
+
+using Element = pugi::xml_node;
+
+// Without the prefix of its namespace.
+std::string_view LocalName(Element element) {
+  const std::string_view name = element.name();
+  return name.substr(name.find(':') + 1);
+}
+
+std::vector<Element> Children(Element parent, std::string_view name) {
+  std::vector<Element> children;
+  for (const Element child : parent.children()) {
+    if (LocalName(child) == name) children.push_back(child);
+  }
+  return children;
+}
+
+Element Child(Element parent, std::string_view name) {
+  return parent.find_child([&](Element child) { return LocalName(child) == name; });
+}
+
+Index CountIn(Element element, const std::string& name, Index fallback) {
+  return std::clamp<Index>(element.attribute(name.c_str()).as_llong(fallback), -1, INT32_MAX);
+}
+
+// The planes from `first` on are the pages of a file from `page` on.
+struct PlaneRun {
+  Index first = 0;
+  Index count = 0;  // 0 for as many as there are.
+  std::string file;
+  Index page = 0;
+};
+
+class OmeImage {
+ public:
+  OmeImage(const ImageQuery& query, Element root, Element image)
+      : query_(query), root_(root), image_(image), pixels_(Child(image, "Pixels")) {}
+
+  // Nothing if the XML and the pages do not agree.
+  FoundImage Read(bool needs_all_levels) {
+    if (!ReadShape()) return std::nullopt;
+    ReadRuns();
+    if (runs_.empty()) return std::nullopt;
+    const auto own = std::ranges::find(runs_, "", &PlaneRun::file);
+    const PlaneRun& run = own != runs_.end() ? *own : runs_[0];
+    const absl::StatusOr<TiffFile> file =
+        run.file.empty() ? query_.file : query_.file.OpenBeside(run.file);
+    // A file that has been renamed may know itself only by its old name.
+    if (absl::IsNotFound(file.status()) && query_.number == 0) return std::nullopt;
+    IXFORM_RETURN_IF_ERROR(file.status());
+    IXFORM_ASSIGN_OR_RETURN(const Page key, file->ReadPage(run.page));
+
+    Image image;
+    Describe(image);
+    const bool is_planar = key.layout.shape[kSeparate] > 1;
+    shape_.insert(shape_.end() - (is_planar ? 2 : 0), samples_);
+    axes_.insert(axes_.end() - (is_planar ? 2 : 0), 's');
+    SplitByModulo(image.spacings);
+    std::optional<Level> level = Level::Fit(key, shape_, axes_, MakeLocator());
+    if (!level || key.is_empty()) return std::nullopt;
+    level->Squeeze();
+    level->spans_files =
+        std::ranges::any_of(runs_, [](const PlaneRun& each) { return !each.file.empty(); });
+    if (const Index absent = CountAbsent(level->CountPlanes()); absent > 0)
+      image.notes.push_back(absl::StrCat(absent, " planes have no page, and read as zeros"));
+    if (needs_all_levels) {
+      IXFORM_ASSIGN_OR_RETURN(image.levels, ReadSubIfds(*file, *level));
+    }
+    image.levels.insert(image.levels.begin(), *std::move(level));
+    return image;
+  }
+
+ private:
+  bool ReadShape() {
+    const std::string_view order = pixels_.attribute("DimensionOrder").value();
+    if (!order.starts_with("XY") || !std::ranges::is_permutation(order, std::string_view("XYZCT")))
+      return false;
+    samples_ = std::max<Index>(CountIn(Child(pixels_, "Channel"), "SamplesPerPixel", 1), 1);
+    for (auto letter = order.rbegin(); letter != order.rend(); ++letter) {
+      const Index size = CountIn(pixels_, std::string("Size") + *letter, 0);
+      shape_.push_back(*letter == 'C' ? size / samples_ : size);
+      axes_ += absl::ascii_tolower(*letter);
+    }
+    return std::ranges::min(shape_) > 0 && SaturatingProduct(shape_) < kMaxFiniteIndex;
+  }
+
+  std::string FileOf(Element data) const {
+    const Element uuid = Child(data, "UUID");
+    const std::string name = uuid.attribute("FileName").value();
+    const std::string_view own_uuid = root_.attribute("UUID").value();
+    const std::string& key = query_.file.file().key();
+    const bool is_own =
+        name == key.substr(key.rfind('/') + 1) ||
+        (!own_uuid.empty() &&
+         absl::EqualsIgnoreCase(own_uuid, absl::StripAsciiWhitespace(uuid.text().get())));
+    return is_own ? "" : name;
+  }
+
+  void ReadRuns() {
+    std::map<Index, PlaneRun> by_first;
+    for (const Element data : Children(pixels_, "TiffData")) {
+      const Index unless_given = data.attribute("IFD").empty() ? 0 : 1;
+      PlaneRun run{.count = CountIn(data, "PlaneCount", CountIn(data, "NumPlanes", unless_given)),
+                   .file = FileOf(data),
+                   .page = CountIn(data, "IFD", 0)};
+      bool is_inside = run.count >= 0 && run.page >= 0;
+      for (int d = 0; d < 3 && is_inside; ++d) {
+        const Index at = CountIn(data, std::string("First") + absl::ascii_toupper(axes_[d]), 0);
+        is_inside = at >= 0 && at < shape_[d];
+        if (is_inside) run.first = run.first * shape_[d] + at;
+      }
+      // ImageJ leaves the planes that it has cropped away in the list.
+      if (is_inside) by_first[run.first] = run;
+    }
+    for (auto& [first, run] : by_first) runs_.push_back(std::move(run));
+  }
+
+  PlaneLocator MakeLocator() const {
+    return [runs = std::make_shared<std::vector<PlaneRun>>(runs_)](
+               Index plane) -> std::optional<PlaneAddress> {
+      auto run = std::ranges::upper_bound(*runs, plane, {}, &PlaneRun::first);
+      if (run == runs->begin()) return std::nullopt;
+      --run;
+      if (run->count > 0 && plane >= run->first + run->count) return std::nullopt;
+      return PlaneAddress{.file = run->file, .page = run->page + plane - run->first};
+    };
+  }
+
+  Index CountAbsent(Index planes) const {
+    Index absent = planes;
+    for (size_t i = 0; i < runs_.size(); ++i) {
+      const Index room = (i + 1 < runs_.size() ? runs_[i + 1].first : planes) - runs_[i].first;
+      absent -= runs_[i].count > 0 ? std::min(runs_[i].count, room) : room;
+    }
+    return absent;
+  }
+
+  // An annotation may say that Z, C or T holds a further dimension, which varies faster.
+  void SplitByModulo(Spacings& spacings) {
+    for (const Element annotation : Child(root_, "StructuredAnnotations").children()) {
+      if (!absl::EndsWith(annotation.attribute("Namespace").value(), "modulo") ||
+          !image_.find_child_by_attribute("ID", annotation.attribute("ID").value())) {
+        continue;
+      }
+      for (const Element along : Child(Child(annotation, "Value"), "Modulo").children()) {
+        const std::string_view name = LocalName(along);
+        if (name == "ModuloAlongZ" || name == "ModuloAlongC" || name == "ModuloAlongT")
+          Split(absl::ascii_tolower(name.back()), along, spacings);
+      }
+      return;
+    }
+  }
+
+  void Split(char axis, Element along, Spacings& spacings) {
+    const std::map<std::string_view, char> letters = {
+        {"angle", 'a'}, {"phase", 'p'}, {"tile", 'r'}, {"lifetime", 'h'}, {"lambda", 'e'}};
+    auto count = static_cast<double>(Children(along, "Label").size());
+    if (along.attribute("Start")) {
+      const double span = along.attribute("End").as_double() - along.attribute("Start").as_double();
+      count = std::round(span / along.attribute("Step").as_double(1)) + 1;
+    }
+    const auto d = static_cast<Index>(axes_.find(axis));
+    if (!(count > 1 && count <= static_cast<double>(shape_[d]))) return;
+    const auto size = static_cast<Index>(count);
+    if (shape_[d] % size != 0) return;
+    const auto letter = letters.find(along.attribute("Type").value());
+    shape_[d] /= size;
+    shape_.insert(shape_.begin() + d + 1, size);
+    axes_.insert(axes_.begin() + d + 1, letter == letters.end() ? 'q' : letter->second);
+    if (const auto spacing = spacings.find({axis}); spacing != spacings.end())
+      spacing->second.step *= count;
+  }
+
+  void Describe(Image& image) const {
+    const auto add = [&](const char* label, const std::string& name, const char* usual_unit) {
+      const double step = pixels_.attribute(name.c_str()).as_double();
+      const char* unit = pixels_.attribute((name + "Unit").c_str()).as_string(usual_unit);
+      if (step > 0) image.spacings[label] = {step, 0, UnitName(unit)};
+    };
+    add("x", "PhysicalSizeX", "um");
+    add("y", "PhysicalSizeY", "um");
+    add("z", "PhysicalSizeZ", "um");
+    add("t", "TimeIncrement", "s");
+    if (const pugi::xml_attribute name = image_.attribute("Name"))
+      image.attributes.Set({"name", ValidText(name.value())});
+    std::vector<std::string> channels;
+    for (const Element channel : Children(pixels_, "Channel"))
+      channels.push_back(ValidText(channel.attribute("Name").value()));
+    if (std::ranges::count(channels, "") < std::ssize(channels))
+      image.attributes.Set({"channel_names", channels});
+  }
+
+  const ImageQuery& query_;
+  const Element root_;
+  const Element image_;
+  const Element pixels_;
+  std::vector<Index> shape_;
+  std::string axes_;
+  Index samples_ = 1;
+  std::vector<PlaneRun> runs_;  // Sorted.
+};
+
+}  // namespace
+
+FoundImage FindOmeImage(const ImageQuery& query) {
+  pugi::xml_document document;
+  if (!document.load_buffer(query.description.data(), query.description.size(), pugi::parse_default,
+                            pugi::encoding_utf8)) {
+    return std::nullopt;
+  }
+  const Element root = document.document_element();
+  std::vector<Element> images = Children(root, "Image");
+  std::erase_if(images, [](Element image) { return !Child(Child(image, "Pixels"), "TiffData"); });
+  if (images.empty()) return std::nullopt;
+  const bool is_first = query.number == 0;
+  FoundImage first = OmeImage(query, root, images[0]).Read(is_first && query.needs_all_levels);
+  if (is_first || (first.ok() && !*first)) return first;
+  if (query.number >= std::ssize(images)) return NoSuchImage(query.number, std::ssize(images));
+  FoundImage found = OmeImage(query, root, images[query.number]).Read(query.needs_all_levels);
+  if (found.ok() && !*found)
+    return DataLoss("the OME-XML of image ", query.number, " does not match its pages");
+  return found;
+}
+
+}  // namespace ixform::internal::tiff

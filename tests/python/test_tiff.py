@@ -1,0 +1,307 @@
+"""TIFF files, against what tifffile and GDAL write."""
+
+import pickle
+import struct
+
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from rasterio.enums import Resampling
+
+import ixform
+
+TYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
+
+
+def noise(shape, dtype, seed=0):
+    values = np.random.default_rng(seed).integers(0, 200, shape)
+    return values % 2 == 1 if dtype == "?" else values.astype(dtype)
+
+
+def smooth(shape):
+    return (sum(np.indices(shape)) * 2 % 256).astype("u1")
+
+
+def check(path, lossy=False):
+    """Every level of every image is tifffile's."""
+    with tifffile.TiffFile(path) as file:
+        for number, image in enumerate(file.series):
+            assert len(ixform.open(f"{path}/{number}")) == len(image.levels)
+            for n, level in enumerate(image.levels):
+                view = ixform.open(f"{path}/{number}/{n}" if number or n else path)
+                want, got = level.asarray(), view.read()
+                assert (got.shape, got.dtype) == (want.shape, want.dtype)
+                axes = level.axes.lower()
+                assert view.labels == tuple(a if axes.count(a) == 1 else "" for a in axes)
+                assert np.abs(got - want.astype("f4")).max() <= 2 if lossy else (got == want).all()
+                steps = (slice(None, None, -3),) * got.ndim
+                assert (view[steps].read() == got[steps]).all()
+        with pytest.raises(FileNotFoundError, match=f"has {len(file.series)}"):
+            ixform.open(f"{path}/{len(file.series)}")
+
+
+def random_file(rng):
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    dtype = pick(*TYPES)
+    options = {"bigtiff": pick(False, True), "byteorder": pick("<", ">")}
+    shape = [pick(1, 2, 17, 33, 48), pick(1, 5, 16, 47)]
+    samples = 1 if dtype == "?" else pick(1, 1, 2, 3, 4, 5)
+    options["photometric"] = "rgb" if samples in (3, 4) else "minisblack"
+    if samples > 1:
+        options["planarconfig"] = pick("contig", "separate")
+        shape.insert(2 if options["planarconfig"] == "contig" else 0, samples)
+    shape = [*pick((), (), (1,), (3,), (2, 1, 3)), *shape]
+    options.update(pick({}, {"rowsperstrip": pick(1, 7)}, {"tile": (16, pick(16, 32))}))
+    options["compression"] = pick(None, None, "zlib", "zstd", "lzw", "packbits", "lzma")
+    if options["compression"] and dtype[0] in "uif":
+        options["predictor"] = pick(False, True)
+    values = noise(shape, dtype, rng)
+    if not options["compression"] and dtype in ("u1", "u2", "u4") and "tile" not in options:
+        bits = 8 * values.itemsize - pick(0, 0, 1, 4, 5)
+        values %= 2**bits - 1
+        options["bitspersample"] = bits
+    options.update(pick({}, {"metadata": None}, {"description": "a second one follows"}))
+    return values, options
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_whatever_tifffile_writes_reads_the_same(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    for n in range(30):
+        values, options = random_file(rng)
+        tifffile.imwrite(path := tmp_path / f"{n}.tif", values, **options)
+        print(values.shape, values.dtype, options)
+        check(path)
+        assert (ixform.open(path).read().ravel() == values.ravel()).all()
+
+
+@pytest.mark.parametrize("chunks", [{"tile": (32, 48)}, {"rowsperstrip": 32}])
+@pytest.mark.parametrize(
+    ("dtype", "samples", "options"),
+    [
+        ("u1", (3,), {"compression": "jpeg"}),
+        ("u1", (3,), {"compression": "jpeg", "compressionargs": {"outcolorspace": "rgb"}}),
+        ("u1", (), {"compression": "jpeg"}),
+        ("u2", (), {"compression": "jpeg", "bitspersample": 12}),
+        ("u1", (3,), {"compression": "webp"}),
+        ("u1", (4,), {"compression": "webp"}),
+        ("u1", (3,), {"compression": "jpeg2000"}),
+        ("i2", (), {"compression": "jpeg2000"}),
+        ("f4", (), {"compression": "lerc"}),
+        ("u2", (3,), {"compression": "lerc", "compressionargs": {"compression": "zstd"}}),
+    ],
+)
+def test_image_codecs(tmp_path, chunks, dtype, samples, options):
+    values = (
+        smooth((70, 100, *samples)).astype(dtype) | 1 if dtype != "f4" else noise((70, 100), dtype)
+    )
+    photometric = "rgb" if samples else "minisblack"
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric=photometric, **chunks, **options)
+    check(tmp_path / "a.tif", lossy=options["compression"] == "jpeg")
+
+
+def test_a_codec_that_python_has_serves_too(tmp_path):
+    import imagecodecs.numcodecs
+
+    imagecodecs.numcodecs.register_codecs(verbose=False)
+    tifffile.imwrite(tmp_path / "a.tif", smooth((70, 50)), compression="png", rowsperstrip=32)
+    check(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((2, 3, 2, 9, 8), {"imagej": True}),
+        ((5, 9, 8, 3), {"imagej": True, "metadata": {"axes": "TYXS"}}),
+        ((2, 3, 2, 9, 8), {"ome": True, "metadata": {"axes": "CTZYX"}}),
+        ((2, 3, 9, 8), {"ome": True, "photometric": "rgb", "metadata": {"axes": "ZSYX"}}),
+        ((2, 5, 9, 8), {"ome": True, "metadata": {"axes": "THYX"}}),
+        ((20, 20, 40), {"volumetric": True, "tile": (16, 16, 16)}),
+        ((5, 20, 40), {"volumetric": True, "rowsperstrip": 8}),
+        ((40,), {}),
+    ],
+)
+def test_stacks_have_their_axes(tmp_path, shape, options, compression):
+    tifffile.imwrite(tmp_path / "a.tif", noise(shape, "u1"), compression=compression, **options)
+    check(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("imagej", [False, True])
+def test_a_stack_needs_only_its_first_directory(tmp_path, imagej):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, noise((6, 2, 30, 40), "u2"), imagej=imagej, truncate=True, byteorder=">")
+    check(path)
+    path.write_bytes(path.read_bytes()[:-100])
+    assert ixform.open(path)[0].read().shape == (2, 30, 40)
+    with pytest.raises(OSError, match="passes the end of the file"):
+        ixform.open(path).read()
+
+
+def test_a_long_strip_is_read_in_parts(tmp_path):
+    values = noise((1500, 1000), "u2")
+    tifffile.imwrite(tmp_path / "a.tif", values, rowsperstrip=1500)
+    view = ixform.open(tmp_path / "a.tif")
+    assert view.chunks == (524, 1000)
+    assert (view.read() == values).all()
+
+
+@pytest.mark.parametrize("kind", [{"ome": True}, {}, {"shaped": False}])
+@pytest.mark.parametrize("subifds", [2, None])
+def test_smaller_copies_are_levels(tmp_path, kind, subifds):
+    values = noise((2, 70, 90, 3), "u1")
+    with tifffile.TiffWriter(tmp_path / "a.tif", **kind) as file:
+        options = {"tile": (32, 32), "photometric": "rgb", "compression": "lzw"}
+        file.write(values, subifds=subifds, **options)
+        for step in (2, 4):
+            file.write(values[:, ::step, ::step], subfiletype=1, **options)
+        file.write(noise((5, 6), "u2"))
+    check(tmp_path / "a.tif")
+
+
+def test_an_aperio_slide_has_levels_and_pictures(tmp_path):
+    values = smooth((200, 300, 3))
+    with tifffile.TiffWriter(tmp_path / "a.svs", shaped=False) as file:
+        options = {"description": "Aperio Image Library\n300x200|AppMag = 20|MPP = 0.5"}
+        file.write(values, tile=(64, 64), compression=33005, **options)
+        file.write(values[::10, ::10], **options)
+        file.write(values[::4, ::4], tile=(64, 64), compression="jpeg", **options)
+        file.write(values[:9, :9], subfiletype=1, **options)
+    check(tmp_path / "a.svs", lossy=True)
+    spacing = ixform.open(tmp_path / "a.svs/0/1").attributes["axis_spacing"]
+    assert spacing["x"] == {"step": 2.0, "origin": 0.75, "unit": "micrometer"}
+
+
+def write_ome_pair(folder, other):
+    xml = f"""<?xml version="1.0"?><OME UUID="urn:a"><Image Name="well"><Pixels SizeX="8" SizeY="9"
+      DimensionOrder="XYZCT" SizeZ="3" SizeC="2" SizeT="1" PhysicalSizeZ="2" PhysicalSizeZUnit="nm">
+      <Channel Name="DAPI"/><Channel Name="GFP"/>
+      <TiffData PlaneCount="3"><UUID FileName="renamed.tif">urn:a</UUID></TiffData>
+      <TiffData FirstC="1" PlaneCount="3"><UUID FileName="{other}">urn:b</UUID></TiffData>
+      </Pixels></Image></OME>"""
+    values = noise((2, 3, 9, 8), "u2")
+    folder.mkdir()
+    options = {"photometric": "minisblack", "metadata": None}
+    tifffile.imwrite(folder / "a.tif", values[0], description=xml, **options)
+    tifffile.imwrite(folder / other, values[1], compression="zlib", **options)
+    return values
+
+
+def test_an_ome_image_spans_files(tmp_path, http):
+    values = write_ome_pair(tmp_path / "set", "b c.tif")
+    check(tmp_path / "set/a.tif")
+    view = ixform.open(f"{http.url}/set/a.tif")
+    assert (view[0].read() == values[0]).all() and not http.keys("b c.tif")
+    assert (view.read() == values).all()
+    assert view.attributes["channel_names"] == ["DAPI", "GFP"]
+    assert view.attributes["axis_spacing"] == {"z": {"step": 2, "origin": 0, "unit": "nanometer"}}
+
+
+def test_an_ome_image_does_not_lead_out_of_its_folder(tmp_path):
+    write_ome_pair(tmp_path / "set", "../b.tif")
+    with pytest.raises(PermissionError):
+        ixform.open(tmp_path / "set/a.tif").read()
+
+
+def write_map(path, values, scales=None, overviews=(), **options):
+    count, height, width = values.shape
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 6_000_000)}
+    shape = {"count": count, "height": height, "width": width}
+    options = {"dtype": values.dtype, **place, **shape, **options}
+    with rasterio.open(path, "w", driver="GTiff", **options) as file:
+        file.write(values)
+        if scales:
+            file.scales, file.offsets = scales, [1] * count
+        if overviews:
+            file.build_overviews(overviews, Resampling.nearest)
+
+
+def test_a_geotiff_has_its_place_and_packing(tmp_path):
+    values = noise((1, 256, 256), "i2")
+    values[:, :128] = -9999
+    options = {
+        "nodata": -9999,
+        "tiled": True,
+        "blockxsize": 64,
+        "blockysize": 64,
+        "sparse_ok": True,
+    }
+    write_map(tmp_path / "a.tif", values, [0.5], [2, 16], **options)
+    view = ixform.open(tmp_path / "a.tif")
+    want = np.where(values[0] == -9999, np.nan, values[0] * 0.5 + 1)
+    np.testing.assert_array_equal(view.decode_cf().read(), want)
+    assert view.attributes["crs"] == "EPSG:32633"
+    small = ixform.open(tmp_path / "a.tif/0/2")
+    assert small.attributes["geotransform"] == [500_000, 160, 0, 6_000_000, 0, -160]
+    part = ixform.copy(view[10::2, 4:], tmp_path / "part.zarr")
+    assert part.attributes["geotransform"] == [500_040, 10, 0, 5_999_905, 0, -20]
+
+
+def test_bands_that_are_packed_differently_are_not_decoded_alike(tmp_path):
+    write_map(tmp_path / "a.tif", noise((2, 4, 4), "u2"), [0.5, 2])
+    with pytest.raises(ValueError, match="packed differently"):
+        ixform.open(tmp_path / "a.tif").decode_cf()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [
+        ("u1", {"nbits": 1, "compress": "ccittfax4"}),
+        ("u1", {"nbits": 1, "compress": "ccittfax3"}),
+        ("u2", {"nbits": 11, "compress": "deflate", "endianness": "big"}),
+        ("f4", {"nbits": 16, "compress": "zstd"}),
+        ("f4", {"compress": "lerc_deflate"}),
+        ("c8", {"dtype": "complex_int16", "endianness": "big"}),
+    ],
+)
+def test_what_only_gdal_writes(tmp_path, dtype, options):
+    values = (noise((1, 50, 37), "u2") % 2 ** min(options.get("nbits", 8), 8)).astype(dtype)
+    write_map(tmp_path / "a.tif", values, blockysize=16, **options)
+    assert (ixform.open(tmp_path / "a.tif").read() == values[0]).all()
+
+
+@pytest.mark.parametrize("compression", ["jpeg", "jpeg2000", "webp", "lerc", "zstd", "lzw"])
+def test_a_short_tile_is_a_silent_error(tmp_path, compression, capfd):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, noise((64, 64, 3), "u1"), tile=(64, 64), compression=compression)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        counts = file.pages[0].tags["TileByteCounts"]
+        counts.overwrite(counts.value[0] // 2)
+    with pytest.raises(OSError, match=compression):
+        ixform.open(path).read()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_counts_past_the_limits_are_refused(tmp_path):
+    (tmp_path / "a.tif").write_bytes(b"II+\0" + struct.pack("<HHQQ", 8, 0, 16, 2**40))
+    with pytest.raises(OSError, match="past the limit of 4096"):
+        ixform.open(tmp_path / "a.tif")
+
+
+def test_a_remote_read_asks_for_its_tiles_alone(tmp_path, http):
+    values = noise((1024, 1024), "u2")
+    tifffile.imwrite(tmp_path / "a.tif", values, tile=(256, 256), compression="zlib")
+    view = ixform.open(f"{http.url}/a.tif")
+    assert len(http.requests) == 1
+    assert (view[600, 300:600].read() == values[600, 300:600]).all()
+    assert len(http.requests) <= 3 and sum(http.bytes_sent) < 250_000
+    tifffile.imwrite(tmp_path / "a.tif", values + 1, tile=(256, 256), compression="lzw")
+    assert (view[600, 300:600].read() == values[600, 300:600] + 1).all()
+
+
+def test_a_level_pickles(tmp_path):
+    write_map(tmp_path / "a.tif", noise((3, 64, 64), "u1"), overviews=[2])
+    level = ixform.open(tmp_path / "a.tif/0")["1"][::3]
+    assert (pickle.loads(pickle.dumps(level)).read() == level.read()).all()
+
+
+def test_a_notebook_shows_text_as_text_and_reads_nothing(tmp_path, http):
+    tifffile.imwrite(tmp_path / "a.tif", noise((9, 8), "u1"), metadata={"<b>": "<script>"})
+    view = ixform.open(f"{http.url}/a.tif")
+    http.requests.clear()
+    page = view._repr_html_()
+    assert "(9, 8)" in page and "&lt;script&gt;" in page and "<b>" not in page
+    assert not http.requests
