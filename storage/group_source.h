@@ -61,9 +61,7 @@ class GroupEditor {
   // array has another length than is expected, nothing changes, and the result is Aborted. After a
   // failure or a crash, the consolidated metadata shows all of the arrays old or all of them new,
   // and opening the group for writing finishes or undoes the work.
-  virtual absl::Status Append(absl::Span<const MemberAppend> /*members*/) const {
-    return absl::UnimplementedError("this group cannot be appended to");
-  }
+  virtual absl::Status Append(absl::Span<const MemberAppend> members) const = 0;
 };
 
 class GroupSource {

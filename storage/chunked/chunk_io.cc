@@ -78,8 +78,8 @@ absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers) const {
   return Read(transfers, nullptr);
 }
 
-absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers,
-                                 const Progress& progress) const {
+absl::Status ChunkedSource::ReadChunks(absl::Span<const Transfer> transfers,
+                                       const Progress& progress) const {
   // A few shards can hold much work, which then shows in the size of the selection.
   Index selected = 0;
   for (const Transfer& transfer : transfers) {

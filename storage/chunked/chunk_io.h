@@ -33,6 +33,14 @@ struct ChunkedArray {
   bool absent_is_error = false;  // Whether reading an absent chunk is NotFound, not the fill value.
   Caching caching = Caching::kOnRequest;
 
+  // Whether another writer may be appending to the part of an edge chunk that is outside the shape.
+  bool shares_edges = false;
+
+  // Whether the new contents of an object or chunk depend on the old ones.
+  bool NeedsCurrent(bool is_covered, IndexSpan inside, const ChunkFormat& format) const {
+    return !is_covered || (shares_edges && inside != format.shape);
+  }
+
   // Runs `rewrite` on each object of the queue, within the context's budgets of bytes and requests.
   absl::Status ForEachToWrite(ChunkQueue& queue, Index bytes_each,
                               absl::FunctionRef<absl::Status(const ChunkWork&)> rewrite) const;
@@ -99,7 +107,15 @@ class ChunkedSource : public Source {
   // Told how many elements of a transfer, named by its position, are in place for good. It is
   // called from several threads at once.
   using Progress = std::function<void(size_t transfer, Index elements)>;
-  absl::Status Read(absl::Span<const Transfer> transfers, const Progress& progress) const;
+  virtual absl::Status Read(absl::Span<const Transfer> transfers, const Progress& progress) const {
+    return ReadChunks(transfers, progress);
+  }
+
+  // Read, without any check of the metadata that a format adds to it.
+  absl::Status ReadChunks(absl::Span<const Transfer> transfers, const Progress& progress) const;
+
+  // That check alone, for all of the array. Whoever reads through a finder calls it afterwards.
+  virtual absl::Status CheckIsCurrent() const { return absl::OkStatus(); }
 
   const ChunkedArray& chunked_array() const { return array_; }
 
@@ -112,10 +128,18 @@ class ChunkedSource : public Source {
 };
 
 // The contents of an object after the transfers, or nothing if only fill values are left.
-// `current` is null if it is absent or wholly overwritten. `inside` is the part within the array.
+// `current` is null if it is absent or not needed. `inside` is the part within the array. If the
+// transfers cover that, old contents that are damaged are dropped.
 absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
                                              IndexSpan inside, const Handle* current,
-                                             absl::Span<const Transfer> transfers);
+                                             absl::Span<const Transfer> transfers,
+                                             bool is_covered = false);
+
+// The contents with the fill value outside `inside`. Nothing if they stay as they are, which they
+// also do if they are damaged.
+absl::StatusOr<std::optional<Store::Contents>> TrimChunk(const ChunkedArray& array,
+                                                         const ChunkFormat& format,
+                                                         IndexSpan inside, const Handle& current);
 
 // The encoded chunks of a shard, by their positions in C order. No bytes mean that one is absent.
 using ChangedChunks = std::vector<std::pair<Index, std::string>>;

@@ -117,7 +117,7 @@ absl::Status DecodeAndCache(const ReadState& state, const ChunkFormat& format, c
       CopyArray({format.dtype, chunk.elements.data(), format.shape, format.byte_strides},
                 {format.dtype, AsMutableBytes(*kept).data(), format.shape,
                  ContiguousStrides(format.shape, format.dtype.item_size())}));
-  state.cache->Insert(key, std::move(kept), state.cache_version);
+  state.cache->Put(key, std::move(kept), state.cache_version);
   return absl::OkStatus();
 }
 

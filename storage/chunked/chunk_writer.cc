@@ -74,6 +74,18 @@ std::string Join(Store::Contents contents) {
   return contents->size() == 1 ? std::move(contents->front()) : absl::StrJoin(*contents, "");
 }
 
+absl::StatusOr<Store::Contents> EncodeShard(const ChunkFormat& format, const OpenShard* old,
+                                            ChangedChunks& changed) {
+  IXFORM_ASSIGN_OR_RETURN(Store::Contents contents, AssembleShard(*format.shard, old, changed));
+  if (contents && !format.codecs.empty()) {
+    IXFORM_ASSIGN_OR_RETURN(std::string encoded,
+                            format.codecs.Encode(AsBytes(absl::StrJoin(*contents, ""))));
+    contents->resize(1);
+    contents->front() = std::move(encoded);
+  }
+  return contents;
+}
+
 absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const ChunkFormat& format,
                                              IndexSpan inside, const Handle* current,
                                              absl::Span<const Transfer> transfers) {
@@ -89,27 +101,116 @@ absl::StatusOr<Store::Contents> RewriteShard(const ChunkedArray& array, const Ch
   const int width = std::min(array.Width(queue.size(), array.chunk_bytes), array.context.threads());
   IXFORM_RETURN_IF_ERROR(queue.ForEach(width, [&](const ChunkWork& work) -> absl::Status {
     std::optional<WindowHandle> before;
-    if (current != nullptr && !work.CoversChunk()) {
+    const RankVector<Index> inner_inside = grid.ClippedShape(work.chunk());
+    const bool is_covered = work.CoversChunk();
+    if (current != nullptr && array.NeedsCurrent(is_covered, inner_inside, shard.inner)) {
       IXFORM_ASSIGN_OR_RETURN(const std::optional<ByteRange> range, old.Find(work.chunk()));
       if (range) before.emplace(old.data(), *range);
     }
     const Transfers local = work.Localize();
     absl::StatusOr<Store::Contents> after = RewriteChunk(
-        array, shard.inner, grid.ClippedShape(work.chunk()), before ? &*before : nullptr, local);
+        array, shard.inner, inner_inside, before ? &*before : nullptr, local, is_covered);
     if (!after.ok()) return At(after.status(), "inner chunk ", Tuple(work.chunk()));
     const std::scoped_lock lock(mutex);
     changed.emplace_back(PositionInShard(shard, work.chunk()), Join(*std::move(after)));
     return absl::OkStatus();
   }));
-  IXFORM_ASSIGN_OR_RETURN(Store::Contents contents,
-                          AssembleShard(shard, current != nullptr ? &old : nullptr, changed));
-  if (contents && !format.codecs.empty()) {
-    IXFORM_ASSIGN_OR_RETURN(std::string encoded,
-                            format.codecs.Encode(AsBytes(absl::StrJoin(*contents, ""))));
-    contents->resize(1);
-    contents->front() = std::move(encoded);
+  return EncodeShard(format, current != nullptr ? &old : nullptr, changed);
+}
+
+// A codec in Python gives no better code.
+bool IsDamage(const absl::Status& status) {
+  return absl::IsDataLoss(status) || absl::IsUnknown(status);
+}
+
+// Puts the array's fill value, which must outlive the transfer, in each element of a box.
+Transfer FillTransfer(const ChunkedArray& array, const std::string_view& fill,
+                      const IndexDomain& box) {
+  const void* element =
+      array.dtype.is_variable_length() ? static_cast<const void*>(&fill) : fill.data();
+  return {IndexTransform::Identity(box),
+          {static_cast<std::byte*>(const_cast<void*>(element)),
+           {},
+           IndexTransform(Unchecked(), box, {})}};
+}
+
+absl::StatusOr<Store::Contents> RewriteAny(const ChunkedArray& array, const ChunkFormat& format,
+                                           IndexSpan inside, const Handle* current,
+                                           absl::Span<const Transfer> transfers) {
+  if (!format.shard) return RewriteElements(array, format, inside, current, transfers);
+  if (!format.shard->absent) return RewriteShard(array, format, inside, current, transfers);
+  // What a shard leaves out is not the fill value here, so a new one must store that.
+  ChunkedArray in_shard = array;
+  in_shard.fill = *format.shard->absent;
+  const std::string_view fill = array.fill;
+  std::vector<Transfer> all;
+  if (current == nullptr) {
+    IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, IndexDomain::FromShape(inside));
+    all.push_back(FillTransfer(array, fill, box));
   }
-  return contents;
+  all.insert(all.end(), transfers.begin(), transfers.end());
+  return RewriteShard(in_shard, format, inside, current, all);
+}
+
+using Trimmed = absl::StatusOr<std::optional<Store::Contents>>;
+
+Trimmed TrimElements(const ChunkedArray& array, const ChunkFormat& format, IndexSpan inside,
+                     const Handle& current) {
+  Buffer fetched;
+  IXFORM_ASSIGN_OR_RETURN(const Bytes stored, ReadAll(current, fetched));
+  IXFORM_ASSIGN_OR_RETURN(const Lease core, ExecutorOf(array.context).LeaseCore());
+  const absl::StatusOr<DecodedChunk> chunk = DecodeChunk(format, MemoryHandle(stored));
+  if (IsDamage(chunk.status())) return std::optional<Store::Contents>();
+  IXFORM_RETURN_IF_ERROR(chunk.status());
+  const MutableBytes elements = chunk->elements.span();
+  const std::string before(AsText(elements));
+  const std::string_view fill = array.fill;
+  for (size_t d = 0; d < inside.size(); ++d) {
+    if (inside[d] == format.shape[d]) continue;
+    RankVector<Dimension> slab;
+    for (size_t e = 0; e < inside.size(); ++e) {
+      const Index start = e == d ? inside[d] : 0;
+      IXFORM_ASSIGN_OR_RETURN(const IndexInterval interval,
+                              IndexInterval::Sized(start, format.shape[e] - start));
+      slab.push_back({interval});
+    }
+    const Transfer outside = FillTransfer(array, fill, IndexDomain(Unchecked(), std::move(slab)));
+    Pattern(outside, format.byte_strides, format.dtype.item_size()).CopyFromMemory(elements.data());
+  }
+  if (AsText(elements) == before) return std::optional<Store::Contents>();
+  if (!array.stores_fill && HoldsOnlyFill(array, elements))
+    return std::make_optional(Store::Contents());
+  IXFORM_ASSIGN_OR_RETURN(std::string encoded, EncodeEdgeChunk(format, inside, elements));
+  return std::make_optional(Store::Contents(std::vector{std::move(encoded)}));
+}
+
+Trimmed TrimShard(const ChunkedArray& array, const ChunkFormat& format, IndexSpan inside,
+                  const Handle& current) {
+  const ShardFormat& shard = *format.shard;
+  OpenShard old;
+  const absl::Status opened = old.Open(format, current);
+  if (IsDamage(opened)) return std::optional<Store::Contents>();
+  IXFORM_RETURN_IF_ERROR(opened);
+  ChangedChunks changed;
+  RankVector<Index> chunk(inside.size(), 0);
+  RankVector<Index> kept(inside.size());
+  do {
+    const absl::StatusOr<std::optional<ByteRange>> range = old.Find(chunk);
+    if (!range.ok()) return std::optional<Store::Contents>();
+    for (size_t d = 0; d < inside.size(); ++d)
+      kept[d] =
+          std::clamp<Index>(inside[d] - chunk[d] * shard.inner.shape[d], 0, shard.inner.shape[d]);
+    if (!*range || kept == shard.inner.shape) continue;
+    std::optional<Store::Contents> after(std::in_place);
+    if (Product(kept) > 0) {
+      IXFORM_ASSIGN_OR_RETURN(
+          after, TrimChunk(array, shard.inner, kept, WindowHandle(old.data(), **range)));
+    }
+    if (after) changed.emplace_back(PositionInShard(shard, chunk), Join(*std::move(after)));
+  } while (Advance(absl::MakeSpan(chunk), shard.index.shape));
+  if (changed.empty()) return std::optional<Store::Contents>();
+  IXFORM_ASSIGN_OR_RETURN(Store::Contents contents, EncodeShard(format, &old, changed));
+  return std::make_optional(std::move(contents));
 }
 
 }  // namespace
@@ -165,21 +266,17 @@ absl::StatusOr<Store::Contents> AssembleShard(const ShardFormat& shard, const Op
 
 absl::StatusOr<Store::Contents> RewriteChunk(const ChunkedArray& array, const ChunkFormat& format,
                                              IndexSpan inside, const Handle* current,
-                                             absl::Span<const Transfer> transfers) {
-  if (!format.shard) return RewriteElements(array, format, inside, current, transfers);
-  if (!format.shard->absent) return RewriteShard(array, format, inside, current, transfers);
-  // What a shard leaves out is not the fill value here, so a new one must store that.
-  ChunkedArray in_shard = array;
-  in_shard.fill = *format.shard->absent;
-  std::string fill = array.fill;
-  std::vector<Transfer> all;
-  if (current == nullptr) {
-    IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, IndexDomain::FromShape(inside));
-    all.push_back({IndexTransform::Identity(box),
-                   {AsMutableBytes(fill).data(), {}, IndexTransform(Unchecked(), box, {})}});
-  }
-  all.insert(all.end(), transfers.begin(), transfers.end());
-  return RewriteShard(in_shard, format, inside, current, all);
+                                             absl::Span<const Transfer> transfers,
+                                             bool is_covered) {
+  absl::StatusOr<Store::Contents> contents = RewriteAny(array, format, inside, current, transfers);
+  if (!is_covered || current == nullptr || !IsDamage(contents.status())) return contents;
+  return RewriteAny(array, format, inside, nullptr, transfers);
+}
+
+Trimmed TrimChunk(const ChunkedArray& array, const ChunkFormat& format, IndexSpan inside,
+                  const Handle& current) {
+  return format.shard ? TrimShard(array, format, inside, current)
+                      : TrimElements(array, format, inside, current);
 }
 
 }  // namespace ixform::internal

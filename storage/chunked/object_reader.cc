@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ixform/storage/base/retry.h"
 #include "ixform/storage/chunked/chunk_reader.h"
 #include "ixform/storage/chunked/remote_object.h"
 #include "ixform/storage/chunked/shard_reader.h"
@@ -13,9 +14,6 @@
 
 namespace ixform::internal {
 namespace {
-
-// An object that changes under a read is opened this many times at most.
-constexpr int kAttempts = 5;
 
 // One try at reading an object.
 class Attempt {
@@ -28,15 +26,28 @@ class Attempt {
   }
 
   absl::Status Run() const {
-    if (state_.cache != nullptr &&
-        ReadCached(state_, state_.array.grid.ChunkShape(object_), transfers_, key_))
-      return absl::OkStatus();
+    ChunkCache::Reservation reservation;
+    if (state_.cache != nullptr) {
+      if (IsCached()) return absl::OkStatus();
+      // A shard's chunks are reserved one by one.
+      const std::shared_ptr<const ChunkFormat> format =
+          state_.caches_all ? state_.finder.KnownFormat(object_) : nullptr;
+      if (state_.caches_all && !(format && format->shard)) {
+        reservation = state_.cache->TryReserve(key_);
+        if (!reservation) IXFORM_RETURN_IF_ERROR(state_.cache->AwaitFetch(key_));
+        if (IsCached()) return absl::OkStatus();
+      }
+    }
     // Opening may fetch the whole chunk, so the memory is leased before.
     IXFORM_ASSIGN_OR_RETURN(Lease memory, state_.executor.LeaseBytes(2 * state_.array.chunk_bytes));
     return state_.is_remote() ? ReadRemote(memory) : ReadLocal(memory);
   }
 
  private:
+  bool IsCached() const {
+    return ReadCached(state_, state_.array.grid.ChunkShape(object_), transfers_, key_);
+  }
+
   ByteRange FirstRange(const ChunkFormat& format) const {
     if (format.shard) return IndexRange(format).value_or(Store::kWholeObject);
     if (!state_.is_remote()) return Store::kWholeObject;
@@ -127,14 +138,12 @@ absl::Status ReadObject(const ReadState& state, IndexSpan object,
                         const ChunkedSource::Progress& progress) {
   std::optional<ReportingReader> reporting;
   if (progress) reporting.emplace(transfers, progress);
-  absl::Status status;
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    status = NoThrow([&] {
+  const absl::Status status = Retry([&] {
+    return NoThrow([&] {
       return reporting ? reporting->Try(state, object)
                        : Attempt(state, object, transfers, progress).Run();
     });
-    if (!absl::IsAborted(status)) break;
-  }
+  });
   return status.ok() ? status : At(status, state.finder.Name(object));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ixform/storage/context/executor.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
@@ -17,10 +18,40 @@ absl::Status WriteObjects(const ChunkedArray& array, const ObjectSink& sink,
     const Transfers local = work.Localize();
     IXFORM_ASSIGN_OR_RETURN(const auto format, sink.FormatOf(work.chunk()));
     const RankVector<Index> inside = array.grid.ClippedShape(work.chunk());
-    return sink.Replace(work.chunk(), !work.CoversChunk(), [&](const Handle* current) {
-      return RewriteChunk(array, *format, inside, current, local);
-    });
+    const bool is_covered = work.CoversChunk();
+    std::optional<ChunkedArray> never_deleting;
+    if (!is_covered) {
+      IXFORM_ASSIGN_OR_RETURN(const bool may_delete, sink.PrepareForPart());
+      if (!may_delete) never_deleting.emplace(array).stores_fill = true;
+    }
+    const auto rewrite = [&](const Handle* current) {
+      return RewriteChunk(never_deleting ? *never_deleting : array, *format, inside, current, local,
+                          is_covered);
+    };
+    return sink.Replace(work.chunk(), array.NeedsCurrent(is_covered, inside, *format), rewrite);
   });
+}
+
+absl::Status TrimObject(const ChunkedArray& array, const ObjectSink& sink, IndexSpan object,
+                        IndexSpan inside) {
+  IXFORM_ASSIGN_OR_RETURN(const auto format, sink.FormatOf(object));
+  IXFORM_ASSIGN_OR_RETURN(const Lease bytes, ExecutorOf(array.context)
+                                                 .LeaseBytes(SaturatingProduct(
+                                                     format->shape, 2 * array.dtype.item_size())));
+  ChunkedArray trimming = array;
+  trimming.stores_fill |= !array.traits.deletes_exclusively;
+  bool is_same = false;
+  const auto trim = [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
+    std::optional<Store::Contents> trimmed;
+    if (current != nullptr) {
+      IXFORM_ASSIGN_OR_RETURN(trimmed, TrimChunk(trimming, *format, inside, *current));
+    }
+    is_same = !trimmed;
+    if (is_same) return absl::AlreadyExistsError("there is nothing to store");
+    return *std::move(trimmed);
+  };
+  const absl::Status status = sink.Replace(object, /*needs_current=*/true, trim);
+  return is_same && absl::IsAlreadyExists(status) ? absl::OkStatus() : status;
 }
 
 RankVector<Index> LargestChunk(const ChunkGrid& grid) {

@@ -18,11 +18,19 @@ class ObjectSink {
   // As Store::Update.
   virtual absl::Status Replace(IndexSpan object, bool needs_current,
                                Store::Updater update) const = 0;
+
+  // Fails if a part of an object cannot be written safely. Otherwise says whether the object may be
+  // deleted when that leaves only fill values.
+  virtual absl::StatusOr<bool> PrepareForPart() const = 0;
 };
 
-// An object that the transfers cover is not read first.
+// An object that the transfers cover is not read first, unless it is at an edge that is shared.
 absl::Status WriteObjects(const ChunkedArray& array, const ObjectSink& sink,
                           absl::Span<const Transfer> transfers);
+
+// Erases the elements of an object that lie outside the shape `inside`.
+absl::Status TrimObject(const ChunkedArray& array, const ObjectSink& sink, IndexSpan object,
+                        IndexSpan inside);
 
 // The size of the largest chunk along each dimension.
 RankVector<Index> LargestChunk(const ChunkGrid& grid);

@@ -20,6 +20,7 @@ struct Placed {
   ByteRange range;
   const ChunkFormat* format;
   bool may_join;  // Whether fetching all of it with its neighbours is no waste.
+  mutable ChunkCache::Reservation reservation;  // Until it has been read.
 };
 
 // Neighbouring chunks that are fetched in one request.
@@ -51,9 +52,14 @@ class ShardReader {
       IXFORM_ASSIGN_OR_RETURN(const std::vector<PlacedChunk> places, Find(window));
       for (size_t i = 0; i < window.size(); ++i)
         IXFORM_RETURN_IF_ERROR(Place(window[i], places[i], stored));
-      const std::vector<Group> groups = GroupNeighbours(stored, width.total);
-      IXFORM_RETURN_IF_ERROR(
-          ParallelFor(std::ssize(groups), width, [&](Index i) { return ReadGroup(groups[i]); }));
+      std::vector<Placed> awaited = LeaveToOthers(stored);
+      IXFORM_RETURN_IF_ERROR(ReadStored(stored, width));
+      stored.clear();
+      for (Placed& chunk : awaited) {
+        IXFORM_RETURN_IF_ERROR(state_.cache->AwaitFetch(KeyOf(*chunk.work)));
+        if (!IsCached(*chunk.work, *chunk.format)) stored.push_back(std::move(chunk));
+      }
+      IXFORM_RETURN_IF_ERROR(ReadStored(stored, width));
     }
     return absl::OkStatus();
   }
@@ -90,10 +96,38 @@ class ShardReader {
           ReadAbsent(state_, work.Localize(), format_.absent ? *format_.absent : state_.array.fill),
           work);
     }
-    if (state_.cache == nullptr ||
-        !ReadCached(state_, place.format->shape, work.Localize(), KeyOf(work)))
+    if (!IsCached(work, *place.format))
       stored.push_back({&work, place.range, place.format, MayJoin(work, place)});
     return absl::OkStatus();
+  }
+
+  bool IsCached(const ChunkWork& work, const ChunkFormat& format) const {
+    return state_.cache != nullptr &&
+           ReadCached(state_, format.shape, work.Localize(), KeyOf(work));
+  }
+
+  // Reserves the chunks in the cache, and takes out those that other threads are fetching.
+  std::vector<Placed> LeaveToOthers(std::vector<Placed>& chunks) const {
+    if (!state_.caches_all || format_.inner.shard) return {};
+    std::vector<Placed> own;
+    std::vector<Placed> others;
+    for (Placed& chunk : chunks) {
+      chunk.reservation = state_.cache->TryReserve(KeyOf(*chunk.work));
+      // Another thread may have ended its fetch just before.
+      if (chunk.reservation && IsCached(*chunk.work, *chunk.format)) {
+        chunk.reservation.reset();
+        continue;
+      }
+      (chunk.reservation ? own : others).push_back(std::move(chunk));
+    }
+    chunks = std::move(own);
+    return others;
+  }
+
+  absl::Status ReadStored(std::vector<Placed>& chunks, Parallelism width) const {
+    if (chunks.empty()) return absl::OkStatus();
+    const std::vector<Group> groups = GroupNeighbours(chunks, width.total);
+    return ParallelFor(std::ssize(groups), width, [&](Index i) { return ReadGroup(groups[i]); });
   }
 
   bool MayJoin(const ChunkWork& work, const PlacedChunk& place) const {
@@ -153,6 +187,7 @@ class ShardReader {
                                        ? ReadShard(state_, inner, stored, local, KeyOf(work), {})
                                        : ReadChunk(state_, inner, stored, local, KeyOf(work)),
                                    work));
+    chunk.reservation.reset();
     if (!progress_ || (data_.remote != nullptr && data_.remote->is_unconfirmed()))
       return absl::OkStatus();
     for (const auto& [transfer, piece] : work.parts)

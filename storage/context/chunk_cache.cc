@@ -1,51 +1,43 @@
 #include "ixform/storage/context/chunk_cache.h"
 
+#include <utility>
+
+#include "ixform/storage/base/wait.h"
+#include "ixform/storage/context/context_state.h"
+
 namespace ixform::internal {
 
-ChunkCache::Chunk ChunkCache::Find(const std::string& key) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = entries_.find(key);
-  if (found == entries_.end()) return nullptr;
-  uses_.splice(uses_.end(), uses_, found->second.use);
-  return found->second.chunk;
-}
-
-void ChunkCache::Insert(const std::string& key, Chunk chunk, Index version) {
-  const std::scoped_lock lock(mutex_);
-  if (version == version_) Add(key, std::move(chunk));
-}
-
-void ChunkCache::Put(const std::string& key, Chunk chunk) {
-  const std::scoped_lock lock(mutex_);
-  Add(key, std::move(chunk));
-}
-
-void ChunkCache::Add(const std::string& key, Chunk chunk) {
-  if (const auto old = entries_.find(key); old != entries_.end()) Erase(old);
-  const Index size = SizeOf(key, chunk);
-  if (size > budget_) return;
-  while (bytes_ + size > budget_) Erase(entries_.find(uses_.front()));
-  entries_.emplace(key, Entry{std::move(chunk), uses_.insert(uses_.end(), key)});
-  bytes_ += size;
-}
-
-void ChunkCache::Invalidate(std::string_view prefix) {
-  const std::scoped_lock lock(mutex_);
-  ++version_;
-  for (auto at = entries_.lower_bound(prefix);
-       at != entries_.end() && at->first.starts_with(prefix);)
-    at = Erase(at);
-}
-
-Index ChunkCache::SizeOf(const std::string& key, const Chunk& chunk) {
+void ChunkCache::Put(std::string key, Chunk chunk, std::optional<Index> version) {
   constexpr size_t kBookkeeping = 200;
-  return static_cast<Index>(chunk->size() + 2 * key.size() + kBookkeeping);
+  const auto bytes = static_cast<Index>(chunk->size() + key.size() + kBookkeeping);
+  chunks_.Put(std::move(key), std::move(chunk), bytes, version);
 }
 
-ChunkCache::Entries::iterator ChunkCache::Erase(Entries::iterator entry) {
-  bytes_ -= SizeOf(entry->first, entry->second.chunk);
-  uses_.erase(entry->second.use);
-  return entries_.erase(entry);
+ChunkCache::Reservation ChunkCache::TryReserve(const std::string& key) {
+  Fetches& fetches = fetches_.Get();
+  std::unique_lock lock(fetches.mutex);
+  const auto inserted = fetches.keys.insert(key);
+  lock.unlock();
+  if (!inserted.second) return nullptr;
+  return {this, [&fetches, place = inserted.first](const void*) {
+            const std::scoped_lock again(fetches.mutex);
+            fetches.keys.erase(place);
+          }};
+}
+
+// The other thread may itself be waiting for something that this one holds.
+absl::Status ChunkCache::AwaitFetch(const std::string& key) {
+  Fetches& fetches = fetches_.Get();
+  const auto has_ended = [&]() -> absl::StatusOr<bool> {
+    const std::scoped_lock lock(fetches.mutex);
+    return !fetches.keys.contains(key);
+  };
+  return WaitUntil(has_ended, std::chrono::milliseconds(1), std::chrono::seconds(10)).status();
+}
+
+void ForgetChunks(const Context& context, std::string_view prefix) {
+  if (const std::shared_ptr<ChunkCache>& cache = context.internal_state().cache)
+    cache->Invalidate(prefix);
 }
 
 }  // namespace ixform::internal

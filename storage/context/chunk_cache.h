@@ -1,17 +1,17 @@
-// Decoded chunks or the indices of objects, within a budget of bytes. The least recently used go
-// first.
+// Decoded chunks or the indices of objects, within a budget of bytes.
 
 #pragma once
 
-#include <atomic>
-#include <list>
-#include <map>
 #include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
 #include "ixform/storage/base/fork.h"
-#include "ixform/transform/index.h"
+#include "ixform/storage/base/lru_cache.h"
+#include "ixform/storage/context.h"
 
 namespace ixform::internal {
 
@@ -19,39 +19,41 @@ class ChunkCache {
  public:
   using Chunk = std::shared_ptr<const std::string>;
 
-  explicit ChunkCache(Index budget) : budget_(budget) {}
+  // While it lives, other threads that want the chunk wait for it. Destroying it ends their wait.
+  using Reservation = std::shared_ptr<const void>;
 
-  Index budget() const { return budget_; }
+  explicit ChunkCache(Index budget) : chunks_(budget) {}
 
-  // Take it before opening an object. Insert ignores a chunk if anything was written since.
-  Index version() const { return version_; }
+  Index budget() const { return chunks_.budget(); }
 
-  Chunk Find(const std::string& key);
-  void Insert(const std::string& key, Chunk chunk, Index version);
+  // Take it before opening an object. Put ignores a chunk if anything was written since.
+  Index version() const { return chunks_.generation(); }
 
-  // For what is checked when it is used. It replaces what the key held.
-  void Put(const std::string& key, Chunk chunk);
+  Chunk Find(std::string_view key) { return chunks_.Find(key); }
+
+  // It replaces what the key held. What is checked when it is used needs no version.
+  void Put(std::string key, Chunk chunk, std::optional<Index> version = std::nullopt);
 
   // Drops the chunks whose keys start with `prefix`.
-  void Invalidate(std::string_view prefix);
+  void Invalidate(std::string_view prefix) { chunks_.ErasePrefix(prefix); }
+
+  // Null if another thread is fetching the chunk. The cache must outlive it.
+  Reservation TryReserve(const std::string& key);
+
+  // Waits, though not for long, until no thread is fetching the chunk.
+  absl::Status AwaitFetch(const std::string& key);
 
  private:
-  struct Entry {
-    Chunk chunk;
-    std::list<std::string>::iterator use;
+  struct Fetches {
+    std::mutex mutex;
+    std::set<std::string> keys;
   };
-  using Entries = std::map<std::string, Entry, std::less<>>;
 
-  static Index SizeOf(const std::string& key, const Chunk& chunk);
-  void Add(const std::string& key, Chunk chunk);
-  Entries::iterator Erase(Entries::iterator entry);
-
-  const Index budget_;
-  mutable ForkSafeMutex mutex_;
-  Entries entries_;
-  std::list<std::string> uses_;  // Keys, the oldest first.
-  Index bytes_ = 0;
-  std::atomic<Index> version_ = 0;
+  LruCache<const std::string> chunks_;
+  PerProcess<Fetches> fetches_;
 };
+
+// Drops the decoded chunks whose keys start with `prefix`, if the context has a cache.
+void ForgetChunks(const Context& context, std::string_view prefix);
 
 }  // namespace ixform::internal

@@ -4,16 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
-#include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "ixform/storage/base/fork.h"
-#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
-#include "ixform/storage/interrupt.h"
+#include "ixform/storage/base/wait.h"
 
 namespace ixform::internal {
 namespace {
@@ -39,6 +36,13 @@ absl::StatusOr<bool> StillHasName(int descriptor, const std::string& name) {
   return held.st_nlink > 0 && named.st_ino == held.st_ino && named.st_dev == held.st_dev;
 }
 
+// Empty if there is no such file.
+std::string NameHolder(const std::string& name) {
+  struct stat named;
+  if (lstat(name.c_str(), &named) != 0) return "";
+  return absl::StrCat(named.st_ino, " ", named.st_ctime);
+}
+
 }  // namespace
 
 FileLock::~FileLock() {
@@ -47,16 +51,25 @@ FileLock::~FileLock() {
   CloseUninherited(descriptor_);
 }
 
-// It polls, since a signal cannot end the wait of a thread of the pool.
+// It polls, since a signal cannot end the wait of a thread of the pool. Each holder makes a lock
+// file of its own, so the wait goes on for as long as others get their turns.
 absl::Status FileLock::Take() {
-  constexpr std::chrono::microseconds kLongestPause(4000);
-  for (std::chrono::microseconds pause(20);; pause = std::min(2 * pause, kLongestPause)) {
+  constexpr std::chrono::seconds kPatience(120);
+  const auto is_taken = [&]() -> absl::StatusOr<bool> {
     IXFORM_RETURN_IF_ERROR(TryTake());
-    if (descriptor_ >= 0) return absl::OkStatus();
-    IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
-    const IoWait wait;
-    std::this_thread::sleep_for(pause);
+    return descriptor_ >= 0;
+  };
+  IXFORM_RETURN_IF_ERROR(TryTake());
+  for (std::string before; descriptor_ < 0;) {
+    const std::string holder = NameHolder(name_);
+    if (!holder.empty() && holder == before) {
+      return absl::UnavailableError(absl::StrCat("another writer has held the lock ", name_,
+                                                 " for ", kPatience.count(), " seconds"));
+    }
+    before = holder;
+    IXFORM_RETURN_IF_ERROR(WaitUntil(is_taken, std::chrono::milliseconds(4), kPatience).status());
   }
+  return absl::OkStatus();
 }
 
 absl::Status FileLock::TryTake() {

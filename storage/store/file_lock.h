@@ -19,7 +19,8 @@ class FileLock {
   FileLock(const FileLock&) = delete;
   ~FileLock();
 
-  // Waits until the lock is free, or the operation is interrupted. NotFound if there is no folder.
+  // Waits until the lock is free, unless one holder keeps it for minutes. NotFound if there is no
+  // folder.
   absl::Status Take();
 
   // Locks a file that has no name yet, and makes it the lock file, unless there is one. The caller

@@ -10,6 +10,7 @@
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/description.h"
+#include "ixform/storage/zarr/guarded_io.h"
 #include "ixform/storage/zarr/recovery.h"
 #include "ixform/storage/zarr/reshape.h"
 #include "ixform/transform/internal/status.h"
@@ -17,25 +18,11 @@
 namespace ixform::internal {
 namespace {
 
-// Whether the chunks that both arrays have are stored alike. Only a resize changes a grid, by
-// adding chunks to a rectilinear axis.
-bool StoreAlike(const ZarrMetadata& a, const ZarrMetadata& b) {
-  if (a.dtype != b.dtype || a.shape.size() != b.shape.size() || a.fill != b.fill ||
-      DumpJson(a.codecs) != DumpJson(b.codecs) || a.keys_start_with_c != b.keys_start_with_c ||
-      (a.shape.size() > 1 && a.separator != b.separator)) {
-    return false;
-  }
-  for (int d = 0; d < a.grid.rank(); ++d) {
-    if (a.grid[d].regular_size() != b.grid[d].regular_size()) return false;
-    const std::vector<GridAxis::Run> ours = a.grid[d].runs();
-    const std::vector<GridAxis::Run> theirs = b.grid[d].runs();
-    const size_t shared = std::min(ours.size(), theirs.size());
-    for (size_t i = 0; i < shared; ++i) {
-      if (ours[i].size != theirs[i].size) return false;
-      if (i + 1 < shared && ours[i].count != theirs[i].count) return false;
-    }
-  }
-  return true;
+std::string VersionOf(const ZarrDocuments& documents) {
+  if (!documents.array_version.is_known)
+    return Fingerprint(DumpJson(documents.array) + DumpJson(documents.attributes));
+  return Fingerprint(
+      absl::StrCat(documents.array_version.name, " ", documents.attributes_version.name));
 }
 
 }  // namespace
@@ -65,7 +52,9 @@ class ZarrArray::Finder : public ChunkFinder {
   }
 
   std::string Name(IndexSpan object) const override { return place_.Locate(array_.KeyOf(object)); }
-  std::string CacheKey(IndexSpan object) const override { return array_.CacheKeyOf(object); }
+  std::string CacheKey(IndexSpan object) const override {
+    return CachePrefix(array_.CacheKeyOf(object)) + array_.info_.version;
+  }
 
  private:
   const ZarrArray& array_;
@@ -74,7 +63,7 @@ class ZarrArray::Finder : public ChunkFinder {
 
 ZarrArray::ZarrArray(ZarrPlace place, ZarrDocuments documents, ZarrMetadata metadata,
                      ZarrAccess access)
-    : place_(std::move(place)),
+    : place_{std::move(place.store), std::move(place.folder)},
       documents_(std::move(documents)),
       metadata_(std::move(metadata)),
       access_(access) {}
@@ -90,6 +79,25 @@ absl::StatusOr<ZarrArray::Pointer> ZarrArray::Make(const ZarrPlace& place,
   return array;
 }
 
+absl::StatusOr<ZarrArray::Pointer> ZarrArray::Load(const ZarrPlace& place, int version,
+                                                   const Context& context,
+                                                   const ZarrAccess& access) {
+  ZarrDocuments documents{version};
+  IXFORM_ASSIGN_OR_RETURN(Document array, place.Read(documents.key()));
+  if (!array.value) return absl::NotFoundError(absl::StrCat(place.Locate(), ": no array is there"));
+  documents.array = *std::move(array.value);
+  documents.array_version = array.version;
+  if (version == 2) {
+    absl::StatusOr<Document> attributes = place.Read(".zattrs");
+    // A bucket that may not be listed answers 403 for a missing key.
+    if (absl::IsPermissionDenied(attributes.status())) attributes = Document();
+    IXFORM_RETURN_IF_ERROR(attributes.status());
+    documents.attributes = attributes->value.value_or(Json());
+    documents.attributes_version = attributes->version;
+  }
+  return Make(place, documents, context, access);
+}
+
 absl::Status ZarrArray::Initialize(const Context& context) {
   array_ = {
       .grid = metadata_.grid.Clip(metadata_.shape),
@@ -98,7 +106,8 @@ absl::Status ZarrArray::Initialize(const Context& context) {
       .stores_fill = metadata_.fill_value.is_null() || access_.options.missing == Missing::kRaise,
       .traits = place_.store->traits(),
       .context = context,
-      .absent_is_error = access_.options.missing == Missing::kRaise};
+      .absent_is_error = access_.options.missing == Missing::kRaise,
+      .shares_edges = access_.claim == nullptr};
   RankVector<Index> first = metadata_.grid.ChunkShape(RankVector<Index>(metadata_.shape.size(), 0));
   for (Index& size : first) size = std::max<Index>(size, 1);
   IXFORM_ASSIGN_OR_RETURN(usual_format_, BuildFormat(first));
@@ -124,6 +133,7 @@ absl::Status ZarrArray::Initialize(const Context& context) {
            .codecs = InnermostCodecs(metadata_.codecs),
            .notes = std::move(metadata_.notes)};
   info_.access = std::make_shared<Access>(Access{context, access_.options});
+  info_.version = VersionOf(documents_);
   DescribeZarrArray(documents_, metadata_.attributes, info_);
   return absl::OkStatus();
 }
@@ -181,6 +191,8 @@ absl::StatusOr<std::vector<RankVector<Index>>> ZarrArray::ListStored() const {
     // With many folders, listing would cost as much as asking for each object.
     const Index most_folders = SaturatingProduct(*keys.counts, 1) / 8 + kMaxRank;
     IXFORM_ASSIGN_OR_RETURN(const FoundChunks found, FindChunks(place_, keys, most_folders));
+    // Some stores list nothing, or only a part, and do not say so.
+    if (!found.shows_node) return Source::ListStored();
     if (!found.obstacles.empty())
       return DataLoss(place_.Locate(found.obstacles[0]), " is not a chunk");
     for (const std::string& key : found.keys) {
@@ -189,16 +201,46 @@ absl::StatusOr<std::vector<RankVector<Index>>> ZarrArray::ListStored() const {
         stored.push_back(std::move(object));
     }
   }
+  IXFORM_RETURN_IF_ERROR(CheckIsCurrent());
   return stored;
+}
+
+absl::Status ZarrArray::Read(absl::Span<const Transfer> transfers, const Progress& progress) const {
+  if (access_.claim != nullptr) return ReadChunks(transfers, progress);
+  return GuardedRead(*this, transfers, progress);
+}
+
+absl::Status ZarrArray::CheckIsCurrent() const {
+  if (access_.claim != nullptr) return absl::OkStatus();
+  IXFORM_ASSIGN_OR_RETURN(const MetadataWatch::Latest latest, watch_.Look());
+  if (!latest->changed) return absl::OkStatus();
+  const Transfer whole{IndexTransform::Identity(info_.domain)};
+  return CheckStillInside(*latest->changed, {&whole, 1});
+}
+
+absl::Status ZarrArray::CheckStillInside(const ZarrArray& now,
+                                         absl::Span<const Transfer> transfers) const {
+  if (std::ranges::equal(metadata_.shape, now.metadata_.shape, std::less_equal()))
+    return absl::OkStatus();
+  for (const Transfer& transfer : transfers) {
+    const absl::Status inside = Plan::Create(transfer.source, now.array_.grid).status();
+    if (inside.ok()) continue;
+    return Error(inside.code(), info_.location, " has shrunk to ", Tuple(now.metadata_.shape),
+                 " since it was opened: ", inside.message());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ZarrArray::Write(absl::Span<const Transfer> transfers) const {
   if (!info_.writable) return Source::Write(transfers);
   if (access_.claim != nullptr) return WriteObjects(array_, *this, transfers);
-  // If the array has grown, a chunk that seems to be covered at the edge may hold other data now.
-  IXFORM_ASSIGN_OR_RETURN(const Pointer changed, ReopenIfChanged());
-  const ZarrArray& current = changed ? *changed : *this;
-  return WriteObjects(current.array_, current, transfers);
+  return GuardedWrite(*this, transfers);
+}
+
+absl::StatusOr<bool> ZarrArray::PrepareForPart() const {
+  if (access_.starts_empty) return true;
+  IXFORM_RETURN_IF_ERROR(At(place_.store->CheckExclusion(place_.folder), info_.location));
+  return place_.store->traits().deletes_exclusively;
 }
 
 absl::Status ZarrArray::Replace(IndexSpan object, bool needs_current, Store::Updater update) const {
@@ -212,68 +254,70 @@ absl::Status ZarrArray::Replace(IndexSpan object, bool needs_current, Store::Upd
   const absl::Status status =
       place_.store->Update(place_.Key(key), needs_current,
                            [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
-                             if (ready) return std::exchange(ready, std::nullopt);
-                             return update(current);
+                             absl::StatusOr<Store::Contents> contents =
+                                 ready ? std::exchange(ready, std::nullopt) : update(current);
+                             if (contents.ok()) has_stored_ = true;
+                             return contents;
                            });
-  if (ChunkCache* cache = array_.context.internal_cache())
-    cache->Invalidate(CachePrefix(CacheKeyOf(object)));
+  ForgetChunks(array_.context, CachePrefix(CacheKeyOf(object)));
   return status.ok() ? status : At(status, place_.Locate(key));
 }
 
-absl::Status ZarrArray::DeleteObject(IndexSpan object) const {
-  return Replace(object, /*needs_current=*/false, [](const Handle*) { return Store::Contents(); });
-}
-
-absl::StatusOr<ZarrArray::Pointer> ZarrArray::ReopenIfChanged() const {
-  IXFORM_ASSIGN_OR_RETURN(std::optional<Json> now, place_.ReadJson(documents_.key()));
-  if (!now) return absl::NotFoundError(absl::StrCat(info_.location, ": the array is gone"));
-  if (*now == documents_.array || DumpJson(*now) == DumpJson(documents_.array)) return nullptr;
-  IXFORM_ASSIGN_OR_RETURN(Pointer array,
-                          Make(place_, {documents_.version, *std::move(now), documents_.attributes},
-                               array_.context, access_));
-  if (!StoreAlike(metadata_, array->metadata_)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(info_.location,
-                     " has been replaced by an array of another type or rank, or with other "
-                     "chunks; open it again"));
-  }
-  return array;
-}
-
-absl::StatusOr<std::shared_ptr<const Source>> ZarrArray::Reshape(
-    absl::FunctionRef<absl::StatusOr<Json>(const ZarrArray&, Claim&)> change) const {
+absl::StatusOr<ZarrArray::Pointer> ZarrArray::Change(
+    absl::FunctionRef<absl::Status(const ZarrArray&, Claim&)> change) const {
   if (!info_.writable) return Source::Write({});
+  IXFORM_RETURN_IF_ERROR(At(place_.store->CheckExclusion(place_.folder), info_.location));
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
                           OwnPlace(place_, Claim::Purpose::kChange, array_.context));
-  IXFORM_ASSIGN_OR_RETURN(const Pointer changed, ReopenIfChanged());
-  ZarrDocuments documents = documents_;
-  IXFORM_ASSIGN_OR_RETURN(documents.array, change(changed ? *changed : *this, *claim));
-  absl::Status tidied = RefreshConsolidated(place_, Scope::kNode, array_.context);
-  if (tidied.ok()) tidied = claim->Release();
-  IXFORM_RETURN_IF_ERROR(At(tidied, info_.location, " has its new shape and values, but"));
-  return Make(place_, documents, array_.context, access_);
+  IXFORM_ASSIGN_OR_RETURN(const MetadataWatch::Latest latest, watch_.Look());
+  IXFORM_RETURN_IF_ERROR(change(latest->changed ? *latest->changed : *this, *claim));
+  absl::StatusOr<Pointer> result = Load(place_, documents_.version, array_.context, access_);
+  if (result.ok()) {
+    if (absl::Status released = claim->Release(); !released.ok()) result = std::move(released);
+  }
+  return At(std::move(result), info_.location, " has been changed, but");
 }
 
-absl::StatusOr<std::shared_ptr<const Source>> ZarrArray::Resize(IndexSpan shape) const {
-  return Reshape(
-      [&](const ZarrArray& now, Claim& claim) { return ResizeArray(now, claim, shape); });
+SourceEditor::Edited ZarrArray::Resize(IndexSpan shape) const {
+  return Change([&](const ZarrArray& now, Claim& claim) -> absl::Status {
+    const RankVector<Index>& stored = now.metadata_.shape;
+    for (size_t d = 0; d < shape.size(); ++d) {
+      if (stored[d] <= metadata_.shape[d] || stored[d] <= shape[d]) continue;
+      return absl::FailedPreconditionError(absl::StrCat(
+          info_.location, " has grown to ", Tuple(stored), " since it was opened, and the shape ",
+          Tuple(shape), " would erase what was added; open it again"));
+    }
+    return ResizeArray(now, claim, shape);
+  });
 }
 
-absl::StatusOr<std::shared_ptr<const Source>> ZarrArray::Append(const ConstArrayRef& values,
-                                                                int axis) const {
-  return Reshape(
-      [&](const ZarrArray& now, Claim& claim) { return AppendToArray(now, claim, values, axis); });
+SourceEditor::Edited ZarrArray::Append(const ConstArrayRef& values, int axis) const {
+  return Change([&](const ZarrArray& now, Claim& claim) -> absl::Status {
+    IXFORM_ASSIGN_OR_RETURN(Growth growth, Growth::Plan(now, claim, values.shape, axis));
+    absl::Status status = NoThrow([&]() -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(const View tail, growth.Begin());
+      IXFORM_RETURN_IF_ERROR(tail.Write(values));
+      return growth.Commit();
+    });
+    if (status.ok()) {
+      return At(RefreshConsolidated(place_, Scope::kNode, array_.context), info_.location,
+                " has its new shape and values, but");
+    }
+    // If this fails too, the next writer erases what is left.
+    growth.GiveUp().IgnoreError();
+    return status;
+  });
 }
 
-absl::StatusOr<std::shared_ptr<const Source>> ZarrArray::UpdateAttributes(
-    const Json& changes) const {
-  if (!info_.writable) return Source::Write({});
-  IXFORM_RETURN_IF_ERROR(ReopenIfChanged().status());
-  ZarrDocuments documents = documents_;
+SourceEditor::Edited ZarrArray::UpdateAttributes(const Json& changes) const {
   IXFORM_ASSIGN_OR_RETURN(
-      Json attributes, UpdateZarrAttributes(place_, documents_.version, changes, array_.context));
-  (documents.version == 3 ? documents.array["attributes"] : documents.attributes) =
-      std::move(attributes);
+      Pointer stored, Change([&](const ZarrArray&, Claim&) {
+        return UpdateZarrAttributes(place_, documents_.version, changes, array_.context).status();
+      }));
+  if (stored->metadata_.shape == metadata_.shape) return stored;
+  // The caller keeps its selection, and so needs the shape that it had.
+  ZarrDocuments documents{documents_.version, documents_.array, stored->documents_.attributes};
+  if (documents.version == 3) documents.array["attributes"] = stored->metadata_.attributes;
   return Make(place_, documents, array_.context, access_);
 }
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "ixform/storage/chunked/object_writer.h"
 #include "ixform/storage/zarr/claim.h"
 #include "ixform/storage/zarr/metadata.h"
+#include "ixform/storage/zarr/metadata_watch.h"
 
 namespace ixform::internal {
 
@@ -23,18 +25,28 @@ struct ZarrAccess {
   bool starts_empty = false;
 };
 
-class ZarrArray final : public ChunkedSource, public SourceEditor, private ObjectSink {
+class ZarrArray final : public ChunkedSource,
+                        public SourceEditor,
+                        private ObjectSink,
+                        public std::enable_shared_from_this<ZarrArray> {
  public:
   using Pointer = std::shared_ptr<const ZarrArray>;
 
   static absl::StatusOr<Pointer> Make(const ZarrPlace& place, const ZarrDocuments& documents,
                                       const Context& context, const ZarrAccess& access);
 
+  // The array as it is stored now.
+  static absl::StatusOr<Pointer> Load(const ZarrPlace& place, int version, const Context& context,
+                                      const ZarrAccess& access);
+
   ZarrArray(ZarrPlace place, ZarrDocuments documents, ZarrMetadata metadata, ZarrAccess access);
 
   std::string identity() const override { return place_.Identify(); }
   absl::StatusOr<std::unique_ptr<ChunkFinder>> StartRead(Index count) const override;
   absl::StatusOr<std::vector<RankVector<Index>>> ListStored() const override;
+  using ChunkedSource::Read;
+  absl::Status Read(absl::Span<const Transfer> transfers, const Progress& progress) const override;
+  absl::Status CheckIsCurrent() const override;
   absl::Status Write(absl::Span<const Transfer> transfers) const override;
 
   const ObjectSink* object_sink() const override { return this; }
@@ -52,7 +64,13 @@ class ZarrArray final : public ChunkedSource, public SourceEditor, private Objec
   // The shape of the first chunk or shard.
   IndexSpan first_object() const { return usual_format_->shape; }
 
-  absl::Status DeleteObject(IndexSpan object) const;
+  const MetadataWatch& watch() const { return watch_; }
+
+  // Whether any object may have been stored through it.
+  bool has_stored() const { return has_stored_; }
+
+  // Fails if a transfer reaches outside the shape that the array has `now`.
+  absl::Status CheckStillInside(const ZarrArray& now, absl::Span<const Transfer> transfers) const;
 
  private:
   using Format = std::shared_ptr<const ChunkFormat>;
@@ -65,22 +83,22 @@ class ZarrArray final : public ChunkedSource, public SourceEditor, private Objec
 
   absl::StatusOr<Format> FormatOf(IndexSpan object) const override;
   absl::Status Replace(IndexSpan object, bool needs_current, Store::Updater update) const override;
+  absl::StatusOr<bool> PrepareForPart() const override;
 
   std::string KeyOf(IndexSpan object) const;
   std::string CacheKeyOf(IndexSpan object) const;
 
-  // Null if the stored metadata is still this. It fails if the chunks are laid out differently now.
-  absl::StatusOr<Pointer> ReopenIfChanged() const;
-
-  // Runs `change` on the array as it is now, under its claim, and opens what that returns.
-  absl::StatusOr<std::shared_ptr<const Source>> Reshape(
-      absl::FunctionRef<absl::StatusOr<Json>(const ZarrArray&, Claim&)> change) const;
+  // Runs `change` on the array as it is now, under its claim, and opens the result.
+  absl::StatusOr<Pointer> Change(
+      absl::FunctionRef<absl::Status(const ZarrArray&, Claim&)> change) const;
 
   const ZarrPlace place_;
   const ZarrDocuments documents_;
   ZarrMetadata metadata_;
   const ZarrAccess access_;
   Format usual_format_;  // That of the first object, and on a regular grid of every object.
+  const MetadataWatch watch_{*this};
+  mutable std::atomic<bool> has_stored_ = false;
 };
 
 absl::StatusOr<View> OpenZarrArray(const ZarrPlace& place, const ZarrDocuments& documents,

@@ -36,7 +36,10 @@ std::vector<std::string> Classify(const ChunkKeys& keys, const std::string& fold
       found.obstacles.push_back(key);
     }
   }
-  if (folder.empty()) found.folders = below;
+  if (folder.empty()) {
+    found.folders = below;
+    found.shows_node = absl::c_find_first_of(names, kNodeKeys) != names.end();
+  }
   return below;
 }
 

@@ -32,6 +32,8 @@ struct FoundChunks {
 
   // Files and folders that are not chunks, but have the name of one or of one's folder.
   std::vector<std::string> obstacles;
+
+  bool shows_node = false;  // Whether the array's own metadata was listed.
 };
 
 // Looks only into folders that can hold chunks, and never into another array or group. It gives up

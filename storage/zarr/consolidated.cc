@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/locations.h"
 #include "ixform/storage/zarr/object_text.h"
 #include "ixform/transform/internal/status.h"
@@ -48,56 +49,80 @@ std::string WithEntries(std::string_view text, int version, const Entries& entri
   return document.ToString();
 }
 
-// Replaces the entries of the node at `path`, which is empty or ends with a slash. Returns whether
-// it is a group.
+// A path is empty or ends with a slash.
+void EraseNode(const std::string& path, int version, Entries& entries) {
+  if (version == 3 && !path.empty()) entries.erase(path.substr(0, path.size() - 1));
+  if (version == 3) return;
+  for (const std::string_view key : kV2Keys) entries.erase(absl::StrCat(path, key));
+}
+
+// Adds the entries of the node at `path`. Returns whether it is a group.
 absl::StatusOr<bool> ReadNode(const ZarrPlace& node, const std::string& path, int version,
                               Entries& entries) {
   if (version == 2) {
     for (const std::string_view key : kV2Keys) {
-      const std::string name = absl::StrCat(path, key);
-      entries.erase(name);
       const bool is_node = entries.contains(path + ".zarray") || entries.contains(path + ".zgroup");
       if (key == ".zattrs" && !is_node) continue;
       IXFORM_ASSIGN_OR_RETURN(std::optional<std::string> text, node.ReadText(key));
-      if (text) entries[name] = *std::move(text);
+      if (text) entries[absl::StrCat(path, key)] = *std::move(text);
     }
     return entries.contains(path + ".zgroup");
   }
   if (path.empty()) return true;
-  const std::string name = path.substr(0, path.size() - 1);
-  entries.erase(name);
   IXFORM_ASSIGN_OR_RETURN(const std::optional<std::string> text, node.ReadText("zarr.json"));
   if (!text) return false;
   ObjectText document(*text);
   const bool is_group = document.Get("node_type") == R"("group")";
   if (is_group) document.Set(kV3Field, V3Field({}));
-  entries[name] = document.ToString();
+  entries[path.substr(0, path.size() - 1)] = document.ToString();
   return is_group;
 }
 
-absl::Status ReadTree(const ZarrPlace& node, const std::string& path, int version,
-                      Entries& entries) {
-  if (std::ranges::count(path, '/') > kMaxGroupDepth)
-    return DataLoss(node.Locate(), ": groups are nested past the limit of ", kMaxGroupDepth);
-  IXFORM_ASSIGN_OR_RETURN(const bool is_group, ReadNode(node, path, version, entries));
-  if (!is_group) return absl::OkStatus();
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> members, ListZarrMembers(node));
-  for (const std::string& name : members)
-    IXFORM_RETURN_IF_ERROR(ReadTree(node.Below(name + "/"), path + name + "/", version, entries));
+// Adds the entries of the nodes at `paths` below `top`, whose own path is `prefix`, side by side.
+absl::Status ReadNodes(const ZarrPlace& top, const std::string& prefix,
+                       const std::vector<std::string>& paths, Scope scope, int version,
+                       Entries& entries) {
+  if (std::ranges::count(prefix, '/') > kMaxGroupDepth)
+    return DataLoss(top.Locate(), ": groups are nested past the limit of ", kMaxGroupDepth);
+  std::vector<Entries> found(paths.size());
+  const auto read = [&](Index i) -> absl::Status {
+    const ZarrPlace node = top.Below(paths[i]);
+    const std::string path = prefix + paths[i];
+    IXFORM_ASSIGN_OR_RETURN(const bool is_group, ReadNode(node, path, version, found[i]));
+    if (!is_group || scope != Scope::kTree) return absl::OkStatus();
+    IXFORM_ASSIGN_OR_RETURN(std::vector<std::string> members, ListZarrMembers(node));
+    for (std::string& name : members) name += '/';
+    return ReadNodes(node, path, members, scope, version, found[i]);
+  };
+  IXFORM_RETURN_IF_ERROR(
+      ParallelFor(std::ssize(paths), top.store->traits().requests_in_flight, read));
+  for (Entries& each : found) entries.merge(each);
   return absl::OkStatus();
 }
 
-// The node is read inside the update, so that the last of several writers stores the latest state.
-absl::Status Refresh(const ZarrPlace& group, int version, const ZarrPlace& node,
-                     const std::string& path, Scope scope) {
+// What is to be brought up to date.
+struct ChangedNodes {
+  ZarrPlace top;
+  std::vector<std::string> paths;  // From there.
+  Scope scope;
+};
+
+// The nodes are read inside the update, so that the last of several writers stores the latest
+// state. `prefix` leads from the group to their top.
+absl::Status Refresh(const ZarrPlace& group, int version, const std::string& prefix,
+                     const ChangedNodes& nodes) {
   const auto edit = [&](const std::optional<std::string>& text) -> absl::StatusOr<std::string> {
     std::optional<Entries> entries = EntriesOf(text.value_or(""), version);
     if (!entries) return absl::NotFoundError("the consolidated metadata is gone");
-    if (scope == Scope::kNode) {
-      IXFORM_RETURN_IF_ERROR(ReadNode(node, path, version, *entries).status());
-    } else {
-      std::erase_if(*entries, [&](const auto& entry) { return entry.first.starts_with(path); });
-      IXFORM_RETURN_IF_ERROR(ReadTree(node, path, version, *entries));
+    for (const std::string& below : nodes.paths) {
+      const std::string path = prefix + below;
+      EraseNode(path, version, *entries);
+      if (nodes.scope == Scope::kTree)
+        std::erase_if(*entries, [&](const auto& entry) { return entry.first.starts_with(path); });
+    }
+    if (nodes.scope != Scope::kAbsent) {
+      IXFORM_RETURN_IF_ERROR(
+          ReadNodes(nodes.top, prefix, nodes.paths, nodes.scope, version, *entries));
     }
     return WithEntries(*text, version, *entries);
   };
@@ -130,7 +155,26 @@ absl::StatusOr<GroupKind> Examine(const ZarrPlace& place) {
   return GroupKind{2, EntriesOf(listed, 2).has_value()};
 }
 
-// Moves to the folder above, if there is one, and returns the name of the one that was left.
+// In their top, if that is a group, and in each group above.
+absl::Status RefreshUpward(const ChangedNodes& nodes, const Context& context) {
+  ZarrPlace group = nodes.top;
+  if (group.store->traits().is_transactional || group.defers_consolidation) return absl::OkStatus();
+  std::string prefix;
+  while (true) {
+    IXFORM_ASSIGN_OR_RETURN(const GroupKind kind, Examine(group));
+    if (kind.version == 0 && !prefix.empty()) break;
+    if (kind.is_consolidated) IXFORM_RETURN_IF_ERROR(Refresh(group, kind.version, prefix, nodes));
+    const std::optional<std::string> name = Ascend(group, context);
+    if (!name) break;
+    prefix = absl::StrCat(*name, "/", prefix);
+  }
+  return absl::OkStatus();
+}
+
+constexpr std::string_view kMayBeStale = "consolidated metadata may be out of date";
+
+}  // namespace
+
 std::optional<std::string> Ascend(ZarrPlace& place, const Context& context) {
   if (!place.folder.empty()) {
     place.folder.pop_back();
@@ -152,31 +196,13 @@ std::optional<std::string> Ascend(ZarrPlace& place, const Context& context) {
   return location.substr(slash + 1);
 }
 
-absl::Status RefreshAbove(const ZarrPlace& node, Scope scope, const Context& context) {
-  // Only in v2 does a group have an entry for itself.
-  IXFORM_ASSIGN_OR_RETURN(const std::string own, ReadIfPossible(node, ".zmetadata"));
-  if (EntriesOf(own, 2)) IXFORM_RETURN_IF_ERROR(Refresh(node, 2, node, "", scope));
-  ZarrPlace group = node;
-  std::string path;
-  while (const std::optional<std::string> name = Ascend(group, context)) {
-    path = absl::StrCat(*name, "/", path);
-    IXFORM_ASSIGN_OR_RETURN(const GroupKind kind, Examine(group));
-    if (kind.version == 0) break;
-    if (kind.is_consolidated)
-      IXFORM_RETURN_IF_ERROR(Refresh(group, kind.version, node, path, scope));
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
 absl::Status ConsolidateZarr(const ZarrPlace& group, int version) {
   if (group.store->traits().is_transactional)
     return Unsupported(group.Locate(), " is in a store that takes no consolidated metadata");
   bool is_first = false;
   const auto edit = [&](const std::optional<std::string>& text) -> absl::StatusOr<std::string> {
     Entries entries;
-    IXFORM_RETURN_IF_ERROR(ReadTree(group, "", version, entries));
+    IXFORM_RETURN_IF_ERROR(ReadNodes(group, "", {""}, Scope::kTree, version, entries));
     if (version == 3 ? !text : entries.empty()) return absl::NotFoundError("the group is gone");
     is_first |= !EntriesOf(text.value_or(""), version);
     return WithEntries(text.value_or(""), version, entries);
@@ -187,8 +213,21 @@ absl::Status ConsolidateZarr(const ZarrPlace& group, int version) {
 }
 
 absl::Status RefreshConsolidated(const ZarrPlace& place, Scope scope, const Context& context) {
-  if (place.store->traits().is_transactional) return absl::OkStatus();
-  return At(RefreshAbove(place, scope, context), "consolidated metadata may be out of date");
+  return At(RefreshUpward({place, {""}, scope}, context), kMayBeStale);
+}
+
+absl::Status RefreshMembers(const ZarrPlace& group, const std::vector<std::string>& paths,
+                            const Context& context, Scope scope) {
+  IXFORM_RETURN_IF_ERROR(At(RefreshUpward({group, paths, scope}, context), kMayBeStale));
+  // The groups on the way down may have consolidated metadata of their own.
+  std::map<std::string, std::vector<std::string>> by_group;
+  for (const std::string& path : paths) {
+    const size_t end = path.find('/') + 1;
+    if (end < path.size()) by_group[path.substr(0, end)].push_back(path.substr(end));
+  }
+  for (const auto& [name, below] : by_group)
+    IXFORM_RETURN_IF_ERROR(RefreshMembers(group.Below(name), below, context, scope));
+  return absl::OkStatus();
 }
 
 }  // namespace ixform::internal

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "absl/algorithm/container.h"
+#include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/compose.h"
@@ -12,6 +13,9 @@
 
 namespace ixform::internal {
 namespace {
+
+// Enough that a write does not outlast them all.
+constexpr int kGenerations = 16;
 
 absl::Status Exists(const ZarrPlace& place, std::string_view what) {
   return absl::AlreadyExistsError(absl::StrCat(place.Locate(), " already holds ", what));
@@ -25,13 +29,15 @@ absl::StatusOr<std::vector<ZarrDocuments>> FindArray(const ZarrPlace& place, boo
   std::vector<ZarrDocuments> found;
   for (ZarrDocuments documents : {ZarrDocuments{2}, ZarrDocuments{3}}) {
     if (!absl::c_linear_search(names, documents.key())) continue;
-    absl::StatusOr<std::optional<Json>> stored = place.ReadJson(documents.key());
-    if (stored.ok() && !*stored) continue;
-    if (stored.ok() && Member(**stored, "node_type") == "group") return Exists(place, "a group");
+    absl::StatusOr<Document> stored = place.Read(documents.key());
+    if (stored.ok() && !stored->value) continue;
+    if (stored.ok() && Member(*stored->value, "node_type") == "group")
+      return Exists(place, "a group");
     if (!overwrite) return Exists(place, "an array; ask to overwrite it");
     IXFORM_RETURN_IF_ERROR(
         At(stored.status(), "nothing is overwritten whose metadata cannot be read"));
-    documents.array = **std::move(stored);
+    documents.array = *std::move(stored->value);
+    documents.array_version = stored->version;
     found.push_back(std::move(documents));
   }
   return found;
@@ -94,6 +100,7 @@ absl::StatusOr<ArrayDraft> ArrayDraft::Start(const ZarrPlace& place, const ZarrD
            "nothing is overwritten whose metadata cannot be read: ", place.Locate(old.key())));
     absl::c_move(ChunkKeys::Of(metadata), std::back_inserter(draft.old_));
     draft.old_documents_.emplace_back(old.key());
+    draft.generation_ = (old.array_version.generation + 1) % kGenerations;
   }
   IXFORM_ASSIGN_OR_RETURN(const ZarrMetadata metadata, ParseZarrMetadata(documents));
   IXFORM_RETURN_IF_ERROR(CheckRoom(place, ChunkKeys::Of(metadata)[0], draft.old_));
@@ -109,6 +116,7 @@ absl::StatusOr<View> ArrayDraft::OpenToFill() {
                          place.Locate(), "; copy to another name");
     }
     IXFORM_RETURN_IF_ERROR(internal::Publish(place, NodeText::Of(documents_)));
+    is_published_ = true;
     return OpenZarrArray(place, documents_, context_, access);
   }
   work_.has_scratch = true;
@@ -123,40 +131,68 @@ absl::StatusOr<View> ArrayDraft::OpenToFill() {
 
 absl::Status ArrayDraft::Publish() {
   const ZarrPlace& place = claim_->place();
-  if (!replaces()) {
-    // Recording again proves that the chunks are still this copy's.
-    if (work_.has_scratch) {
-      IXFORM_RETURN_IF_ERROR(claim_->Record(work_.ToJson()));
-      IXFORM_RETURN_IF_ERROR(At(place.store->Prune(place.Key(kScratchFolder)), place.Locate()));
+  ForgetChunks(context_, place.Identify());
+  if (replaces()) {
+    work_.garbage = old_;
+    work_.replacement = NodeText::Of(documents_);
+    work_.replacement->text.append(generation_, '\n');
+  }
+  // Recording also proves that the chunks are still this copy's.
+  if (replaces() || work_.has_scratch) {
+    if (absl::Status recorded = claim_->Record(work_.ToJson()); !recorded.ok()) {
+      Abandon().IgnoreError();
+      return recorded;
     }
+  }
+  if (!replaces()) {
+    if (work_.has_scratch)
+      IXFORM_RETURN_IF_ERROR(At(place.store->Prune(place.Key(kScratchFolder)), place.Locate()));
     IXFORM_RETURN_IF_ERROR(internal::Publish(place, NodeText::Of(documents_)));
     return Finish(*claim_, RefreshConsolidated(place, Scope::kNode, context_));
   }
-  work_.garbage = old_;
-  work_.replacement = NodeText::Of(documents_);
-  IXFORM_RETURN_IF_ERROR(claim_->Record(work_.ToJson()));
-  for (const std::string& key : old_documents_) IXFORM_RETURN_IF_ERROR(place.Delete(key));
-  IXFORM_RETURN_IF_ERROR(At(Settle(*claim_, context_), "the replacement is cut short, and opening ",
-                            place.Locate(), " for writing finishes it"));
-  return Finish(*claim_, absl::OkStatus());
+  // A request that is interrupted may still take effect, and this one decides the way on.
+  for (const std::string& key : old_documents_)
+    IXFORM_RETURN_IF_ERROR(Uninterrupted([&] { return place.Delete(key); }));
+  const absl::Status settled = Settle(*claim_, context_);
+  if (settled.ok()) return Finish(*claim_, settled);
+  if (absl::IsCancelled(settled) && GiveUpWork(*claim_, context_).ok())
+    return At(settled, place.Locate(), " has been replaced, but");
+  return At(settled, "the replacement is cut short, and opening ", place.Locate(),
+            " for writing finishes it");
 }
 
 absl::Status ArrayDraft::Abandon() {
+  if (is_published_) {
+    return Uninterrupted([&]() -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(const ZarrMetadata metadata, ParseZarrMetadata(documents_));
+      IXFORM_RETURN_IF_ERROR(EraseChunks(*claim_, ChunkKeys::Of(metadata)[0], context_));
+      return claim_->place().Delete(documents_.key());
+    });
+  }
   if (!work_.has_scratch) return absl::OkStatus();
-  IXFORM_RETURN_IF_ERROR(claim_->Record(work_.ToJson()));
-  IXFORM_RETURN_IF_ERROR(EraseScratch(*claim_, claim_->place().Below(kScratchFolder), context_));
-  return replaces() ? claim_->Release() : absl::OkStatus();
+  return GiveUpWork(*claim_, context_, /*releases=*/replaces());
 }
 
 absl::StatusOr<View> CreateZarrArray(const ZarrPlace& place, IndexSpan shape, const DataType& dtype,
                                      const CreateOptions& options, const Context& context) {
   IXFORM_ASSIGN_OR_RETURN(const ZarrDocuments documents,
                           ComposeZarrDocuments(shape, dtype, options, context));
-  IXFORM_ASSIGN_OR_RETURN(View view, ArrayDraft::Preview(place, documents, context));
+  IXFORM_RETURN_IF_ERROR(ArrayDraft::Preview(place, documents, context).status());
   IXFORM_ASSIGN_OR_RETURN(ArrayDraft draft, ArrayDraft::Start(place, documents, options.overwrite,
                                                               Claim::Purpose::kChange, context));
   IXFORM_RETURN_IF_ERROR(draft.Publish());
-  return view;
+  return OpenPublished(place, documents, context, options.sync);
+}
+
+absl::StatusOr<View> OpenPublished(const ZarrPlace& place, const ZarrDocuments& documents,
+                                   const Context& context, bool sync) {
+  const ZarrAccess access{{.writable = true, .sync = sync}};
+  // Only reading it back tells its version. Another writer may have changed it already.
+  const absl::StatusOr<ZarrArray::Pointer> stored =
+      ZarrArray::Load(place, documents.version, context, access);
+  if (absl::IsCancelled(stored.status())) return stored.status();
+  if (stored.ok() && SameJson((*stored)->documents().array, documents.array)) return View(*stored);
+  return OpenZarrArray(place, documents, context, access);
 }
 
 absl::Status CheckNoNode(const ZarrPlace& place) {

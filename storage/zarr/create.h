@@ -25,7 +25,7 @@ class ArrayDraft {
 
   absl::Status Publish();
 
-  // Removes the scratch folder after a failure. What else was written is left to the next owner.
+  // Removes what was written, after a failure. Unless an array was there, a mark stays to say so.
   absl::Status Abandon();
 
   Claim& claim() { return *claim_; }
@@ -40,10 +40,16 @@ class ArrayDraft {
   std::vector<ChunkKeys> old_;
   std::vector<std::string> old_documents_;
   Work work_;
+  int generation_ = 0;
+  bool is_published_ = false;  // Ahead of its chunks, as a transactional store needs.
 };
 
 absl::StatusOr<View> CreateZarrArray(const ZarrPlace& place, IndexSpan shape, const DataType& dtype,
                                      const CreateOptions& options, const Context& context);
+
+// The writable view of an array that has just been published with these documents.
+absl::StatusOr<View> OpenPublished(const ZarrPlace& place, const ZarrDocuments& documents,
+                                   const Context& context, bool sync);
 
 // Fails unless the folder holds neither an array nor a group.
 absl::Status CheckNoNode(const ZarrPlace& place);

@@ -6,6 +6,7 @@
 #include "ixform/storage/zarr/attributes.h"
 #include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/create.h"
+#include "ixform/storage/zarr/group_append.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -30,6 +31,7 @@ class ZarrGroupEditor final : public GroupEditor {
                                    const CreateOptions& given) const override {
     CreateOptions options = given;
     options.zarr_format = version_;
+    options.sync = options_.sync;
     // xarray refuses a v2 group in which a scalar does not say that it has no dimensions.
     if (version_ == 2 && shape.empty() &&
         (given.attributes.is_null() || given.attributes.is_object()))
@@ -39,11 +41,19 @@ class ZarrGroupEditor final : public GroupEditor {
   }
 
   absl::StatusOr<Group> UpdateAttributes(const Json& changes) const override {
+    IXFORM_RETURN_IF_ERROR(At(place_.store->CheckExclusion(place_.folder), place_.Locate()));
     IXFORM_RETURN_IF_ERROR(UpdateZarrAttributes(place_, version_, changes, context_).status());
     return OpenZarrGroup(place_, context_, options_);
   }
 
-  absl::Status Consolidate() const override { return ConsolidateZarr(place_, version_); }
+  absl::Status Consolidate() const override {
+    IXFORM_RETURN_IF_ERROR(SettleAbandonedAppend(place_, context_));
+    return ConsolidateZarr(place_, version_);
+  }
+
+  absl::Status Append(absl::Span<const MemberAppend> members) const override {
+    return AppendToGroup(place_, version_, members, context_, options_);
+  }
 
  private:
   // Makes the groups above a new member, where they are missing.

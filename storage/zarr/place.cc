@@ -2,7 +2,9 @@
 
 #include "absl/strings/str_split.h"
 #include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/job.h"
 #include "ixform/storage/base/limits.h"
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/transform/internal/status.h"
@@ -10,36 +12,44 @@
 namespace ixform::internal {
 namespace {
 
-struct Document {
-  std::string text;
-  Json value;
-};
+int CountFinalLineBreaks(std::string_view text) {
+  return static_cast<int>(text.size() - (text.find_last_not_of('\n') + 1));
+}
 
-absl::StatusOr<std::optional<Document>> ReadDocument(const Handle* handle, std::string_view name) {
+absl::StatusOr<Document> ReadDocument(const Handle* handle, std::string_view name) {
+  Document document{.version = {.is_known = true}};
+  if (handle == nullptr) return document;
+  document.version.stamp = handle->settled_version();
+  IXFORM_ASSIGN_OR_RETURN(document.text, ReadMetadata(*handle));
+  document.version.name = absl::StrCat(Fingerprint(document.text), ":", handle->version());
+  document.version.generation = CountFinalLineBreaks(document.text);
   // Some writers leave an empty .zattrs.
-  if (handle == nullptr || (handle->size() == 0 && name == ".zattrs")) return std::nullopt;
-  IXFORM_ASSIGN_OR_RETURN(std::string text, ReadMetadata(*handle));
-  IXFORM_ASSIGN_OR_RETURN(Json value, ParseJson(text));
+  if (document.text.empty() && name == ".zattrs") return document;
+  IXFORM_ASSIGN_OR_RETURN(document.value, ParseJson(document.text));
   // Some writers spell no attributes as [].
-  if (!value.is_object() && !value.empty())
-    return InvalidArgument("the metadata is ", Brief(value), ", not an object");
-  return Document{std::move(text), std::move(value)};
+  if (!document.value->is_object() && !document.value->empty())
+    return InvalidArgument("the metadata is ", Brief(*document.value), ", not an object");
+  return document;
 }
 
-absl::StatusOr<std::optional<Document>> FetchDocument(const ZarrPlace& place,
-                                                      std::string_view name) {
-  // Asking for no more than this lets a remote store refuse a huge file without fetching it.
-  constexpr ByteRange kUsualLargest{0, Index{1} << 20};
-  IXFORM_ASSIGN_OR_RETURN(
-      const std::unique_ptr<Handle> handle,
-      At(place.store->Open(place.Key(name), kUsualLargest), place.Locate(name)));
-  return At(ReadDocument(handle.get(), name), place.Locate(name));
+// Asking for no more than this lets a remote store refuse a huge file without fetching it.
+constexpr ByteRange kUsualLargest{0, Index{1} << 20};
+
+std::optional<std::string> TextOf(Document&& document) {
+  if (!document.value) return std::nullopt;
+  return std::move(document.text);
 }
 
-std::optional<std::string> TextOf(std::optional<Document>&& document) {
-  if (!document) return std::nullopt;
-  return std::move(document->text);
-}
+// While it lives, this thread's reads are in no ReadStats.
+class Uncounted {
+ public:
+  Uncounted() { counters_.swap(ThisThread().inherited.counters); }
+  Uncounted(const Uncounted&) = delete;
+  ~Uncounted() { counters_.swap(ThisThread().inherited.counters); }
+
+ private:
+  std::shared_ptr<Counters> counters_;
+};
 
 }  // namespace
 
@@ -71,30 +81,90 @@ absl::StatusOr<std::vector<std::string>> ZarrPlace::List() const {
   return internal::At(store->List(folder), Locate());
 }
 
+absl::StatusOr<Document> ZarrPlace::Read(std::string_view name) const {
+  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> handle,
+                          internal::At(store->Open(Key(name), kUsualLargest), Locate(name)));
+  return internal::At(ReadDocument(handle.get(), name), Locate(name));
+}
+
+absl::StatusOr<std::optional<Document>> ZarrPlace::ReadAgain(std::string_view name,
+                                                             const DocumentVersion& known) const {
+  // It takes no longer than one byte, and spares most changed documents a second request.
+  constexpr ByteRange kUsualSize{0, Index{8} << 10};
+  const std::string key = Key(name);
+  const bool was_absent = known.is_known && known.name.empty();
+  const bool has_stamp = !known.stamp.empty();
+  std::optional<Uncounted> uncounted;
+  if (store->traits().requests_in_flight == 0) {
+    if (has_stamp || was_absent) {
+      const absl::StatusOr<std::optional<std::string>> stamp = store->FindVersion(key);
+      if (stamp.ok() && (was_absent ? !*stamp : *stamp == known.stamp)) return std::nullopt;
+    }
+    // Whether a file must be read depends on its age, and the counts should not.
+    uncounted.emplace();
+  }
+  const absl::StatusOr<std::unique_ptr<Handle>> handle =
+      store->Open(key, has_stamp ? kUsualSize : kUsualLargest);
+  if (!handle.ok()) return internal::At(handle.status(), Locate(name));
+  if (*handle ? has_stamp && (*handle)->version() == known.stamp : was_absent) return std::nullopt;
+  if (*handle && !has_stamp && (*handle)->settled_version().empty()) {
+    IXFORM_ASSIGN_OR_RETURN(const std::string text,
+                            internal::At(ReadMetadata(**handle), Locate(name)));
+    if (known.name == absl::StrCat(Fingerprint(text), ":", (*handle)->version()))
+      return std::nullopt;
+  }
+  return internal::At(ReadDocument(handle->get(), name), Locate(name));
+}
+
+absl::Status ZarrPlace::Both(absl::FunctionRef<absl::Status(Index)> ask) const {
+  // The threads of enclosing loops count too, and must not keep the second from getting one.
+  constexpr int kAnyNumber = 1 << 20;
+  if (store->traits().requests_in_flight == 0) {
+    IXFORM_RETURN_IF_ERROR(ask(0));
+    return ask(1);
+  }
+  return ParallelFor(2, {2, kAnyNumber}, [&](Index i) { return ask(i); });
+}
+
 absl::StatusOr<std::optional<Json>> ZarrPlace::ReadJson(std::string_view name) const {
-  IXFORM_ASSIGN_OR_RETURN(std::optional<Document> document, FetchDocument(*this, name));
-  if (!document) return std::optional<Json>();
-  return std::make_optional(std::move(document->value));
+  IXFORM_ASSIGN_OR_RETURN(Document document, Read(name));
+  return std::move(document.value);
 }
 
 absl::StatusOr<std::optional<std::string>> ZarrPlace::ReadText(std::string_view name) const {
-  IXFORM_ASSIGN_OR_RETURN(std::optional<Document> document, FetchDocument(*this, name));
+  IXFORM_ASSIGN_OR_RETURN(Document document, Read(name));
   return TextOf(std::move(document));
 }
 
 absl::Status ZarrPlace::Edit(std::string_view name, Editor edit) const {
+  bool is_same = false;
   const auto update = [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
-    IXFORM_ASSIGN_OR_RETURN(std::optional<Document> before, ReadDocument(current, name));
-    IXFORM_ASSIGN_OR_RETURN(std::string after, edit(TextOf(std::move(before))));
+    is_same = false;
+    IXFORM_ASSIGN_OR_RETURN(Document document, ReadDocument(current, name));
+    const int generation = document.version.generation;
+    const std::optional<std::string> before = TextOf(std::move(document));
+    IXFORM_ASSIGN_OR_RETURN(std::string after, edit(before));
+    if (!after.ends_with('\n')) after.append(generation, '\n');
+    is_same = before == after;
+    if (is_same) return absl::AlreadyExistsError("there is nothing to store");
     // Nothing is stored that could not be read again.
     IXFORM_RETURN_IF_ERROR(ParseJson(after).status());
     return std::vector{std::move(after)};
   };
-  return internal::At(store->Update(Key(name), /*needs_current=*/true, update), Locate(name));
+  const absl::Status status = store->Update(Key(name), /*needs_current=*/true, update);
+  return is_same && absl::IsAlreadyExists(status) ? absl::OkStatus()
+                                                  : internal::At(status, Locate(name));
 }
 
 absl::Status ZarrPlace::Delete(std::string_view name) const {
   return Put(*store, Key(name), std::nullopt);
+}
+
+// FNV-1a.
+std::string Fingerprint(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return absl::StrCat(absl::Hex(hash));
 }
 
 absl::StatusOr<std::string> ReadMetadata(const Handle& handle) {

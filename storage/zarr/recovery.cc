@@ -7,34 +7,12 @@
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/storage/zarr/consolidated.h"
+#include "ixform/storage/zarr/group_append.h"
 #include "ixform/storage/zarr/reshape.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
-
-absl::Status ForEachKey(Claim& claim, const std::vector<std::string>& keys, const Context& context,
-                        absl::FunctionRef<absl::Status(const std::string&)> change) {
-  const ZarrPlace& place = claim.place();
-  const int width = std::max(context.threads(), place.store->traits().requests_in_flight);
-  absl::Status status = ParallelFor(std::ssize(keys), width, [&](Index i) -> absl::Status {
-    IXFORM_RETURN_IF_ERROR(claim.Keep());
-    return change(keys[i]);
-  });
-  if (ChunkCache* cache = context.internal_cache()) cache->Invalidate(place.Identify());
-  return status;
-}
-
-absl::Status EraseChunks(Claim& claim, const ChunkKeys& keys, const Context& context) {
-  const ZarrPlace& place = claim.place();
-  IXFORM_ASSIGN_OR_RETURN(const FoundChunks found, FindChunks(place, keys));
-  IXFORM_RETURN_IF_ERROR(ForEachKey(claim, found.keys, context,
-                                    [&](const std::string& key) { return place.Delete(key); }));
-  // An empty folder would be in the way of a chunk of lower rank.
-  for (const std::string& folder : found.folders)
-    IXFORM_RETURN_IF_ERROR(At(place.store->Prune(place.Key(folder)), place.Locate(folder)));
-  return absl::OkStatus();
-}
 
 absl::Status MoveStagedChunks(Claim& claim, const Context& context) {
   const ZarrPlace& place = claim.place();
@@ -47,6 +25,9 @@ absl::Status MoveStagedChunks(Claim& claim, const Context& context) {
 }
 
 absl::Status Replace(Claim& claim, Work work, bool has_attributes, const Context& context) {
+  // Other programs believe consolidated metadata, so it must not name chunks that are erased.
+  if (work.replacement && !work.garbage.empty())
+    IXFORM_RETURN_IF_ERROR(RefreshConsolidated(claim.place(), Scope::kNode, context));
   for (const ChunkKeys& keys : work.garbage)
     IXFORM_RETURN_IF_ERROR(EraseChunks(claim, keys, context));
   if (!work.replacement) return absl::OkStatus();
@@ -59,6 +40,38 @@ absl::Status Replace(Claim& claim, Work work, bool has_attributes, const Context
   return Publish(claim.place(), *work.replacement);
 }
 
+// Leaves the record as it is.
+absl::Status FinishWork(Claim& claim, const Work& work, const Context& context) {
+  const ZarrPlace& place = claim.place();
+  if (!work.appended.empty()) return SettleGroupAppend(claim, work.appended, context);
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, place.List());
+  const auto has = [&](std::string_view name) { return absl::c_linear_search(names, name); };
+  const bool has_node = std::ranges::any_of(kNodeKeys, has);
+  if (!has_node) {
+    IXFORM_RETURN_IF_ERROR(Replace(claim, work, has(".zattrs"), context));
+  } else if (work.extent) {
+    IXFORM_RETURN_IF_ERROR(EraseBeyondShape(claim, *work.extent, context));
+  }
+  if (work.has_scratch)
+    IXFORM_RETURN_IF_ERROR(EraseScratch(claim, place.Below(kScratchFolder), context));
+  if (!has_node && !work.replacement) return absl::OkStatus();
+  return RefreshConsolidated(place, Scope::kTree, context);
+}
+
+// The group whose unfinished append the claimed array is a part of, if there is one.
+absl::StatusOr<std::optional<ZarrPlace>> FindAppendingGroup(const Claim& claim,
+                                                            const Context& context) {
+  const int levels = Work::Of(claim).value_or(Work()).levels_to_group;
+  if (levels == 0) return std::nullopt;
+  ZarrPlace group = claim.place();
+  for (int i = 0; i < levels; ++i) {
+    if (!Ascend(group, context)) return std::nullopt;
+  }
+  IXFORM_ASSIGN_OR_RETURN(const std::optional<ClaimMark> mark, Claim::Peek(group));
+  if (!mark || !mark->work.contains("appended")) return std::nullopt;
+  return group;
+}
+
 }  // namespace
 
 NodeText NodeText::Of(const ZarrDocuments& documents) {
@@ -67,7 +80,10 @@ NodeText NodeText::Of(const ZarrDocuments& documents) {
 }
 
 absl::StatusOr<Work> Work::Of(const Claim& claim) {
-  const Json& saved = claim.work();
+  return At(From(claim.work()), claim.place().Locate(kClaimKey));
+}
+
+absl::StatusOr<Work> Work::From(const Json& saved) {
   // The first release did not record what it was writing, but it used only these forms of key.
   if (saved.is_null()) return Work{.garbage = {{true, '/'}, {false, '.'}}};
   Work work{.has_scratch = saved.contains("scratch")};
@@ -82,6 +98,8 @@ absl::StatusOr<Work> Work::Of(const Claim& claim) {
     IXFORM_ASSIGN_OR_RETURN(work.extent, ParseSizes(extent, "extent"));
   }
   for (const Json& member : Member(saved, "members")) work.members.push_back(ToText(member));
+  for (const Json& path : Member(saved, "appended")) work.appended.push_back(ToText(path));
+  work.levels_to_group = std::clamp(IntegerOption(saved, "levels_to_group", 0), 0, kMaxGroupDepth);
   return work;
 }
 
@@ -96,32 +114,77 @@ Json Work::ToJson() const {
   if (has_scratch) saved["scratch"] = true;
   if (extent) saved["extent"] = IndexSpan(*extent);
   if (!members.empty()) saved["members"] = members;
+  if (!appended.empty()) saved["appended"] = appended;
+  if (levels_to_group > 0) saved["levels_to_group"] = levels_to_group;
   return saved;
 }
 
 absl::StatusOr<std::unique_ptr<Claim>> OwnPlace(const ZarrPlace& place, Claim::Purpose purpose,
                                                 const Context& context) {
   IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Claim> claim, Claim::Take(place, purpose));
+  IXFORM_ASSIGN_OR_RETURN(const std::optional<ZarrPlace> group,
+                          FindAppendingGroup(*claim, context));
+  if (group) {
+    // A group is claimed before its arrays.
+    claim.reset();
+    IXFORM_RETURN_IF_ERROR(SettleAndRelease(*group, context));
+    IXFORM_ASSIGN_OR_RETURN(claim, Claim::Take(place, purpose));
+  }
   if (claim->work() != Json::object()) IXFORM_RETURN_IF_ERROR(Settle(*claim, context));
   return claim;
 }
 
+absl::Status SettleAndRelease(const ZarrPlace& place, const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
+                          OwnPlace(place, Claim::Purpose::kChange, context));
+  return claim->Release();
+}
+
 absl::Status Settle(Claim& claim, const Context& context) {
-  const ZarrPlace& place = claim.place();
-  IXFORM_ASSIGN_OR_RETURN(const Work work, At(Work::Of(claim), place.Locate(kClaimKey)));
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, place.List());
-  const auto has = [&](std::string_view name) { return absl::c_linear_search(names, name); };
-  const bool has_node = std::ranges::any_of(kNodeKeys, has);
-  if (!has_node) {
-    IXFORM_RETURN_IF_ERROR(Replace(claim, work, has(".zattrs"), context));
-  } else if (work.extent) {
-    IXFORM_RETURN_IF_ERROR(EraseBeyondShape(claim, *work.extent, context));
-  }
-  if (work.has_scratch)
-    IXFORM_RETURN_IF_ERROR(EraseScratch(claim, place.Below(kScratchFolder), context));
-  if (has_node || work.replacement)
-    IXFORM_RETURN_IF_ERROR(RefreshConsolidated(place, Scope::kTree, context));
+  // A damaged record says nothing that could be relied on, and must not block the array.
+  const Work work = Work::Of(claim).value_or(Work());
+  IXFORM_RETURN_IF_ERROR(FinishWork(claim, work, context));
   return claim.Record(Work{.members = work.members}.ToJson());
+}
+
+absl::Status GiveUpWork(Claim& claim, const Context& context, bool releases) {
+  return Uninterrupted([&]() -> absl::Status {
+    IXFORM_RETURN_IF_ERROR(claim.Check());
+    IXFORM_ASSIGN_OR_RETURN(const Work work, Work::Of(claim));
+    IXFORM_RETURN_IF_ERROR(FinishWork(claim, work, context));
+    return releases ? claim.Release() : absl::OkStatus();
+  });
+}
+
+absl::Status SettleAbandonedAppend(const ZarrPlace& group, const Context& context) {
+  if (!group.store->traits().writable) return absl::OkStatus();
+  IXFORM_ASSIGN_OR_RETURN(const std::optional<ClaimMark> mark, Claim::Peek(group));
+  if (!mark || !mark->work.contains("appended") || Claim::HasLiveOwner(group, *mark))
+    return absl::OkStatus();
+  return SettleAndRelease(group, context);
+}
+
+absl::Status ForEachKey(Claim& claim, const std::vector<std::string>& keys, const Context& context,
+                        absl::FunctionRef<absl::Status(const std::string&)> change) {
+  const ZarrPlace& place = claim.place();
+  const int width = std::max(context.threads(), place.store->traits().requests_in_flight);
+  absl::Status status = ParallelFor(std::ssize(keys), width, [&](Index i) -> absl::Status {
+    IXFORM_RETURN_IF_ERROR(claim.Keep());
+    return change(keys[i]);
+  });
+  ForgetChunks(context, place.Identify());
+  return status;
+}
+
+absl::Status EraseChunks(Claim& claim, const ChunkKeys& keys, const Context& context) {
+  const ZarrPlace& place = claim.place();
+  IXFORM_ASSIGN_OR_RETURN(const FoundChunks found, FindChunks(place, keys));
+  IXFORM_RETURN_IF_ERROR(ForEachKey(claim, found.keys, context,
+                                    [&](const std::string& key) { return place.Delete(key); }));
+  // An empty folder would be in the way of a chunk of lower rank.
+  for (const std::string& folder : found.folders)
+    IXFORM_RETURN_IF_ERROR(At(place.store->Prune(place.Key(folder)), place.Locate(folder)));
+  return absl::OkStatus();
 }
 
 absl::Status Publish(const ZarrPlace& place, const NodeText& node) {
@@ -146,20 +209,18 @@ absl::Status EraseScratch(Claim& claim, const ZarrPlace& scratch, const Context&
 
 absl::StatusOr<bool> ExplainOrFinish(const ZarrPlace& place, bool may_write,
                                      const Context& context) {
-  const std::optional<Json> mark = Claim::Peek(place).value_or(std::nullopt);
+  const std::optional<ClaimMark> mark = Claim::Peek(place).value_or(std::nullopt);
   if (!mark) return false;
-  if (Member(*mark, "work").contains("replacement")) {
+  if (mark->work.contains("replacement")) {
     if (!may_write) {
       return DataLoss(place.Locate(),
                       " is in the middle of being replaced; if that was interrupted, opening it "
                       "for writing finishes it");
     }
-    IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
-                            OwnPlace(place, Claim::Purpose::kChange, context));
-    IXFORM_RETURN_IF_ERROR(claim->Release());
+    IXFORM_RETURN_IF_ERROR(SettleAndRelease(place, context));
     return true;
   }
-  if (Member(*mark, "is_copy") != true) return false;
+  if (!mark->is_copy) return false;
   return DataLoss(place.Locate(),
                   " is an incomplete copy: it was interrupted, or is still running");
 }

@@ -34,6 +34,7 @@ struct NodeText {
 };
 
 struct Work {
+  static absl::StatusOr<Work> From(const Json& saved);
   static absl::StatusOr<Work> Of(const Claim& claim);
   Json ToJson() const;
 
@@ -46,14 +47,36 @@ struct Work {
 
   // The arrays that a copy of a group has begun, which another such copy may replace.
   std::vector<std::string> members;
+
+  // In a group's claim, the arrays that are appended to as one. In theirs, how far up that group
+  // is.
+  std::vector<std::string> appended;
+  int levels_to_group = 0;
 };
 
 // Takes the claim, and settles what a dead owner left.
 absl::StatusOr<std::unique_ptr<Claim>> OwnPlace(const ZarrPlace& place, Claim::Purpose purpose,
                                                 const Context& context);
 
+// The same, and then releases it.
+absl::Status SettleAndRelease(const ZarrPlace& place, const Context& context);
+
 // Afterwards the claim records nothing but `members`.
 absl::Status Settle(Claim& claim, const Context& context);
+
+// After a failure or an interrupt, brings the recorded work to an end, and then releases the claim.
+// It needs no room in the store to undo the work.
+absl::Status GiveUpWork(Claim& claim, const Context& context, bool releases = true);
+
+// Settles an append to a group whose owner has died, if there is one.
+absl::Status SettleAbandonedAppend(const ZarrPlace& group, const Context& context);
+
+// Runs `change` for each of the keys in the claimed folder, side by side.
+absl::Status ForEachKey(Claim& claim, const std::vector<std::string>& keys, const Context& context,
+                        absl::FunctionRef<absl::Status(const std::string&)> change);
+
+// Erases the chunks that have these keys, and their folders.
+absl::Status EraseChunks(Claim& claim, const ChunkKeys& keys, const Context& context);
 
 // Stores the metadata. It fails if other metadata is there.
 absl::Status Publish(const ZarrPlace& place, const NodeText& node);

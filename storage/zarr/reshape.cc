@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/object_text.h"
 #include "ixform/storage/zarr/recovery.h"
 #include "ixform/transform/internal/status.h"
@@ -25,6 +26,7 @@ absl::StatusOr<ZarrArray::Pointer> WithShape(const ZarrArray& array, IndexSpan s
   }
   ZarrDocuments documents = array.documents();
   documents.array["shape"] = shape;
+  documents.array_version = {};
   // Also where a chunk size of 0 was forgiven.
   if (documents.version == 3) {
     documents.array["chunk_grid"] = GridToJson(ChunkGrid(std::move(axes)));
@@ -34,7 +36,7 @@ absl::StatusOr<ZarrArray::Pointer> WithShape(const ZarrArray& array, IndexSpan s
   return ZarrArray::Make(array.place(), documents, array.context(), {array.options(), &claim});
 }
 
-// Attributes take no claim, so the rest of the document may have changed meanwhile.
+// The rest of the document stays as it is spelt.
 absl::Status StoreShape(const ZarrArray& before, const ZarrArray& after, Claim& claim) {
   IXFORM_RETURN_IF_ERROR(claim.Keep());
   const auto edit = [&](const std::optional<std::string>& text) -> absl::StatusOr<std::string> {
@@ -49,44 +51,37 @@ absl::Status StoreShape(const ZarrArray& before, const ZarrArray& after, Claim& 
   return before.place().Edit(before.documents().key(), edit);
 }
 
-// Writes the fill value to the part of an object that is outside `shape`.
-absl::Status FillOutside(const ZarrArray& array, IndexSpan object, IndexSpan shape) {
-  std::string_view text = array.metadata().fill;
-  void* element = array.info().dtype.is_variable_length() ? static_cast<void*>(&text)
-                                                          : const_cast<char*>(text.data());
-  const ChunkGrid& grid = array.info().layout->objects();
-  RankVector<Dimension> box;
-  for (int d = 0; d < grid.rank(); ++d)
-    box.push_back({Intersect(grid[d].Bounds(object[d]), grid[d].extent())});
-  std::vector<Transfer> slabs;
-  for (int d = 0; d < grid.rank(); ++d) {
-    RankVector<Dimension> slab = box;
-    slab[d].interval = Intersect(box[d].interval, IndexInterval(Unchecked(), shape[d], kInfIndex));
-    const IndexDomain domain(Unchecked(), std::move(slab));
-    if (domain.empty()) continue;
-    slabs.push_back(
-        {IndexTransform::Identity(domain),
-         {static_cast<std::byte*>(element), {}, IndexTransform(Unchecked(), domain, {})}});
-  }
-  return slabs.empty() ? absl::OkStatus() : array.Write(slabs);
-}
-
-// Visits the objects that exist, so it costs nothing for those that were never written.
-absl::Status EraseOutside(const ZarrArray& array, IndexSpan shape) {
-  if (std::ranges::equal(shape, array.metadata().shape, std::greater_equal()))
-    return absl::OkStatus();
+// Visits the objects that exist, so it costs nothing for those that were never written. `array`
+// has a shape that holds them all.
+absl::Status EraseOutside(const ZarrArray& array, IndexSpan shape, Claim& claim) {
+  const RankVector<Index>& extent = array.metadata().shape;
+  if (std::ranges::equal(shape, extent, std::greater_equal())) return absl::OkStatus();
   const ChunkGrid& grid = array.metadata().grid;
   const ChunkKeys keys = ChunkKeys::Of(array.metadata())[0];
   IXFORM_ASSIGN_OR_RETURN(const FoundChunks found, FindChunks(array.place(), keys));
+  std::vector<std::string> outside;
+  std::vector<std::string> across;
   for (const std::string& key : found.keys) {
     const RankVector<Index> object = *keys.Parse(key);
     bool is_outside = false;
-    for (int d = 0; d < grid.rank(); ++d)
+    bool is_across = false;
+    for (int d = 0; d < grid.rank(); ++d) {
       is_outside |= shape[d] == 0 || object[d] > grid[d].ChunkOf(shape[d] - 1);
-    IXFORM_RETURN_IF_ERROR(is_outside ? array.DeleteObject(object)
-                                      : FillOutside(array, object, shape));
+      is_across |=
+          !is_outside && shape[d] < extent[d] && grid[d].Bounds(object[d]).Contains(shape[d]);
+    }
+    if (is_outside || is_across) (is_outside ? outside : across).push_back(key);
   }
-  return absl::OkStatus();
+  // These come first, since they make the room that the others may need.
+  IXFORM_RETURN_IF_ERROR(ForEachKey(claim, outside, array.context(), [&](const std::string& key) {
+    return array.place().Delete(key);
+  }));
+  const ChunkGrid kept = grid.Clip(shape);
+  return ForEachKey(claim, across, array.context(), [&](const std::string& key) {
+    const RankVector<Index> object = *keys.Parse(key);
+    return TrimObject(array.chunked_array(), *array.object_sink(), object,
+                      kept.ClippedShape(object));
+  });
 }
 
 RankVector<Index> Hull(IndexSpan a, IndexSpan b) {
@@ -101,61 +96,96 @@ bool IsTransactional(const ZarrArray& array) {
 
 }  // namespace
 
-absl::StatusOr<Json> ResizeArray(const ZarrArray& array, Claim& claim, IndexSpan shape) {
+absl::Status ResizeArray(const ZarrArray& array, Claim& claim, IndexSpan shape) {
   const RankVector<Index> extent = Hull(array.metadata().shape, shape);
   IXFORM_ASSIGN_OR_RETURN(const ZarrArray::Pointer resized, WithShape(array, shape, claim));
   IXFORM_ASSIGN_OR_RETURN(const ZarrArray::Pointer both, WithShape(array, extent, claim));
   IXFORM_RETURN_IF_ERROR(claim.Record(Work{.extent = extent}.ToJson()));
   // Such a store takes no change to a chunk outside the stored shape.
-  const bool erases_first = IsTransactional(array);
-  if (erases_first) IXFORM_RETURN_IF_ERROR(EraseOutside(*both, shape));
+  if (IsTransactional(array)) {
+    IXFORM_RETURN_IF_ERROR(EraseOutside(*both, shape, claim));
+    return StoreShape(array, *resized, claim);
+  }
   IXFORM_RETURN_IF_ERROR(StoreShape(array, *resized, claim));
-  if (!erases_first) IXFORM_RETURN_IF_ERROR(EraseOutside(*both, shape));
-  return resized->documents().array;
+  // Other programs believe consolidated metadata, so it must not name values that are erased.
+  IXFORM_RETURN_IF_ERROR(At(RefreshConsolidated(array.place(), Scope::kNode, array.context()),
+                            array.info().location, " has its new shape, but"));
+  return EraseOutside(*both, shape, claim);
 }
 
-absl::StatusOr<Json> AppendToArray(const ZarrArray& array, Claim& claim,
-                                   const ConstArrayRef& values, int axis) {
+Growth::Growth(ZarrArray::Pointer before, ZarrArray::Pointer grown, Claim& claim, int axis)
+    : before_(std::move(before)), grown_(std::move(grown)), claim_(&claim), axis_(axis) {}
+
+absl::StatusOr<Growth> Growth::Plan(const ZarrArray& array, Claim& claim, IndexSpan added,
+                                    int axis) {
   RankVector<Index> shape = array.metadata().shape;
   const Index start = shape[axis];
-  if (values.shape.size() == shape.size()) shape[axis] = values.shape[axis];
-  if (values.shape != shape) {
-    return InvalidArgument("values of shape ", Tuple(values.shape),
-                           " cannot be appended along dimension ", axis, " of shape ",
-                           Tuple(array.metadata().shape));
+  if (added.size() == shape.size()) shape[axis] = added[axis];
+  if (added != IndexSpan(shape)) {
+    return InvalidArgument("values of shape ", Tuple(added), " cannot be appended along dimension ",
+                           axis, " of shape ", Tuple(array.metadata().shape));
   }
   if (shape[axis] < 0 || shape[axis] > kMaxFiniteIndex - start)
     return InvalidArgument("dimension ", axis, " cannot grow by ", shape[axis]);
   shape[axis] += start;
-  IXFORM_ASSIGN_OR_RETURN(const ZarrArray::Pointer grown, WithShape(array, shape, claim));
-  std::vector<Term> terms(axis, Slice());
-  terms.emplace_back(Slice(start, shape[axis]));
-  IXFORM_ASSIGN_OR_RETURN(const View tail, View(grown).Select(Selection().Then(
-                                               Selection::Mode::kNumPy, std::move(terms))));
-  IXFORM_RETURN_IF_ERROR(claim.Record(Work{.extent = shape}.ToJson()));
-  const bool grows_first = IsTransactional(array);
-  if (grows_first) IXFORM_RETURN_IF_ERROR(StoreShape(array, *grown, claim));
-  IXFORM_RETURN_IF_ERROR(tail.Write(values));
-  if (!grows_first) IXFORM_RETURN_IF_ERROR(StoreShape(array, *grown, claim));
-  return grown->documents().array;
+  IXFORM_ASSIGN_OR_RETURN(ZarrArray::Pointer grown, WithShape(array, shape, claim));
+  return Growth(array.shared_from_this(), std::move(grown), claim, axis);
 }
 
-absl::Status EraseBeyondShape(Claim& claim, IndexSpan extent, const Context& context) {
+absl::StatusOr<View> Growth::Begin(int levels) {
+  const RankVector<Index>& shape = grown_->metadata().shape;
+  IXFORM_RETURN_IF_ERROR(claim_->Record(Work{.extent = shape, .levels_to_group = levels}.ToJson()));
+  if (IsTransactional(*before_)) IXFORM_RETURN_IF_ERROR(StoreShape(*before_, *grown_, *claim_));
+  std::vector<Term> terms(axis_, Slice());
+  terms.emplace_back(Slice(before_->metadata().shape[axis_], shape[axis_]));
+  return View(grown_).Select(Selection().Then(Selection::Mode::kNumPy, std::move(terms)));
+}
+
+absl::Status Growth::Commit() {
+  is_committing_ = true;
+  return IsTransactional(*before_) ? absl::OkStatus() : StoreShape(*before_, *grown_, *claim_);
+}
+
+absl::Status Growth::GiveUp() {
+  return Uninterrupted([&]() -> absl::Status {
+    if (IsTransactional(*before_)) {
+      absl::Status status;
+      if (grown_->has_stored()) status = EraseOutside(*grown_, before_->metadata().shape, *claim_);
+      status.Update(StoreShape(*grown_, *before_, *claim_));
+      return status.ok() ? claim_->Release() : status;
+    }
+    if (!grown_->has_stored() && !is_committing_) return claim_->Release();
+    return GiveUpWork(*claim_, before_->context());
+  });
+}
+
+absl::Status GrowTo(const ZarrArray& array, Claim& claim, IndexSpan shape) {
+  IXFORM_ASSIGN_OR_RETURN(const ZarrArray::Pointer grown,
+                          WithShape(array, Hull(array.metadata().shape, shape), claim));
+  return StoreShape(array, *grown, claim);
+}
+
+absl::StatusOr<ZarrArray::Pointer> FindClaimedArray(const Claim& claim, size_t rank,
+                                                    const Context& context) {
   for (ZarrDocuments documents : {ZarrDocuments{3}, ZarrDocuments{2}}) {
     IXFORM_ASSIGN_OR_RETURN(std::optional<Json> stored, claim.place().ReadJson(documents.key()));
     if (!stored) continue;
     // Another program may have put something else here.
-    if (Member(*stored, "shape").size() != extent.size()) break;
+    if (!stored->contains("shape") || Member(*stored, "shape").size() != rank) break;
     documents.array = *std::move(stored);
-    IXFORM_ASSIGN_OR_RETURN(
-        const ZarrArray::Pointer array,
-        ZarrArray::Make(claim.place(), documents, context, {{.writable = true}}));
-    const RankVector<Index>& shape = array->metadata().shape;
-    IXFORM_ASSIGN_OR_RETURN(const ZarrArray::Pointer both,
-                            WithShape(*array, Hull(shape, extent), claim));
-    return EraseOutside(*both, shape);
+    return ZarrArray::Make(claim.place(), documents, context, {{.writable = true}});
   }
-  return absl::OkStatus();
+  return nullptr;
+}
+
+absl::Status EraseBeyondShape(Claim& claim, IndexSpan extent, const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const ZarrArray::Pointer array,
+                          FindClaimedArray(claim, extent.size(), context));
+  if (!array) return absl::OkStatus();
+  const RankVector<Index>& shape = array->metadata().shape;
+  IXFORM_ASSIGN_OR_RETURN(const ZarrArray::Pointer both,
+                          WithShape(*array, Hull(shape, extent), claim));
+  return EraseOutside(*both, shape, claim);
 }
 
 }  // namespace ixform::internal

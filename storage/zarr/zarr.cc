@@ -61,21 +61,23 @@ class Opener {
 
   absl::StatusOr<Node> Open(const ZarrPlace& place) const {
     // A bucket that may not be listed answers 403 for a missing key, so v2 still gets its turn.
-    const absl::StatusOr<std::optional<Json>> v3 = Read(place, "zarr.json", /*hides=*/false);
+    const absl::StatusOr<Document> v3 = Read(place, "zarr.json", /*hides=*/false);
     const bool hides = absl::IsPermissionDenied(v3.status());
     if (!hides) IXFORM_RETURN_IF_ERROR(v3.status());
-    if (!hides && *v3) return OpenV3(place, **v3);
+    if (!hides && v3->value) return OpenV3(place, *v3);
     for (const std::string_view key : {".zarray", ".zgroup"}) {
-      IXFORM_ASSIGN_OR_RETURN(std::optional<Json> document, Read(place, key, hides));
-      if (!document) continue;
-      IXFORM_ASSIGN_OR_RETURN(const std::optional<Json> attributes, Read(place, ".zattrs", hides));
+      IXFORM_ASSIGN_OR_RETURN(Document node, Read(place, key, hides));
+      if (!node.value) continue;
+      IXFORM_ASSIGN_OR_RETURN(const Document stored, Read(place, ".zattrs", hides));
+      const Json attributes = stored.value.value_or(Json());
       if (key == ".zarray")
-        return OpenArray(place, {2, *std::move(document), attributes.value_or(Json())});
-      std::optional<Json> listed;
+        return OpenArray(place,
+                         {2, *std::move(node.value), attributes, node.version, stored.version});
+      Document listed;
       if (WantsCatalog()) {
         IXFORM_ASSIGN_OR_RETURN(listed, Read(place, ".zmetadata", hides));
       }
-      return OpenGroup(place, 2, attributes.value_or(Json()), listed.value_or(Json()));
+      return OpenGroup(place, 2, attributes, listed.value.value_or(Json()));
     }
     IXFORM_RETURN_IF_ERROR(v3.status());
     if (!catalog_) {
@@ -93,22 +95,22 @@ class Opener {
   // A writer would not see its own changes in a catalog.
   bool WantsCatalog() const { return options_.consolidated && !options_.writable && !catalog_; }
 
-  absl::StatusOr<std::optional<Json>> Read(const ZarrPlace& place, std::string_view key,
-                                           bool hides) const {
+  absl::StatusOr<Document> Read(const ZarrPlace& place, std::string_view key, bool hides) const {
     if (catalog_) {
       const auto found = catalog_->find(place.Key(key));
-      if (found == catalog_->end()) return std::optional<Json>();
-      return std::make_optional(found->second);
+      return found == catalog_->end() ? Document() : Document{std::make_optional(found->second)};
     }
-    absl::StatusOr<std::optional<Json>> document = place.ReadJson(key);
-    if (hides && absl::IsPermissionDenied(document.status())) return std::optional<Json>();
+    absl::StatusOr<Document> document = place.Read(key);
+    if (hides && absl::IsPermissionDenied(document.status())) return Document();
     return document;
   }
 
-  absl::StatusOr<Node> OpenV3(const ZarrPlace& place, const Json& document) const {
+  absl::StatusOr<Node> OpenV3(const ZarrPlace& place, const Document& stored) const {
+    const Json& document = *stored.value;
     const Json& type = Member(document, "node_type");
     if (type == "group") return OpenGroup(place, 3, Member(document, "attributes"), document);
-    if (type == "array" || type.is_null()) return OpenArray(place, {3, document});
+    if (type == "array" || type.is_null())
+      return OpenArray(place, {3, document, nullptr, stored.version});
     return InvalidArgument(place.Locate("zarr.json"), ": \"node_type\" is ", Brief(type),
                            R"(, not "array" or "group")");
   }
@@ -118,8 +120,8 @@ class Opener {
     return Node{std::move(view)};
   }
 
-  Node OpenGroup(const ZarrPlace& place, int version, const Json& attributes,
-                 const Json& consolidated) const;
+  absl::StatusOr<Node> OpenGroup(const ZarrPlace& place, int version, const Json& attributes,
+                                 const Json& consolidated) const;
 
   // Unless it was asked for, consolidated metadata is the second choice, since it may be stale.
   absl::StatusOr<std::vector<std::string>> ListMembers(const ZarrPlace& place, int version) const {
@@ -174,11 +176,12 @@ class ZarrGroup final : public GroupSource {
   std::shared_ptr<const GroupEditor> editor_;
 };
 
-Node Opener::OpenGroup(const ZarrPlace& place, int version, const Json& attributes,
-                       const Json& consolidated) const {
+absl::StatusOr<Node> Opener::OpenGroup(const ZarrPlace& place, int version, const Json& attributes,
+                                       const Json& consolidated) const {
+  if (options_.writable) IXFORM_RETURN_IF_ERROR(SettleAbandonedAppend(place, context_));
   Opener below = *this;
   if (WantsCatalog()) below.catalog_ = MakeCatalog(place, version, consolidated);
-  return {Group(std::make_shared<ZarrGroup>(place, version, attributes, std::move(below)))};
+  return Node{Group(std::make_shared<ZarrGroup>(place, version, attributes, std::move(below)))};
 }
 
 }  // namespace

@@ -22,6 +22,8 @@ struct ZarrDocuments {
   int version = 3;
   Json array;
   Json attributes;
+  DocumentVersion array_version;
+  DocumentVersion attributes_version;
 
   std::string_view key() const { return version == 3 ? "zarr.json" : ".zarray"; }
 };

@@ -1,6 +1,7 @@
 // Random sequences of changes to one array, with a fault or a second actor at each call of the
 // store. The array must always be what some order of the changes makes it, each done wholly or not
-// at all, and each that returned OK must be among them.
+// at all, and each that returned OK must be among them. A reader of the consolidated metadata
+// sees one of those states, what it saw before, or an error.
 
 #include <algorithm>
 #include <numeric>
@@ -38,6 +39,7 @@ enum class Kind : std::uint8_t {
   kResize,
   kAppend,
   kSetAttribute,
+  kWrite,  // The first two elements of the last of `rows`. They share a chunk, and may cover it.
 };
 
 struct Change {
@@ -58,6 +60,10 @@ struct Change {
       return Contents{std::vector<int32_t>(rows * kColumns)};
     if (kind == Kind::kCopyOver || (kind == Kind::kCopy && !state)) return Contents{Values()};
     if (!state || kind == Kind::kCreate || kind == Kind::kCopy) return std::nullopt;
+    if (kind == Kind::kWrite) {
+      if (std::ssize(state->values) < rows * kColumns) return std::nullopt;
+      std::fill_n(&state->values[(rows - 1) * kColumns], 2, -mark);
+    }
     if (kind == Kind::kResize) state->values.resize(rows * kColumns);
     if (kind == Kind::kAppend) std::ranges::copy(Values(), std::back_inserter(state->values));
     if (kind == Kind::kSetAttribute) state->attributes[std::to_string(mark)] = mark;
@@ -77,6 +83,10 @@ struct Change {
       return Copy(Ok(FromArray(array)), kArray, {options}, context).status();
     const absl::StatusOr<View> view = Open(kArray, context, {.writable = true});
     if (!view.ok()) return view.status();
+    if (kind == Kind::kWrite) {
+      const absl::StatusOr<View> pair = view->Select(rows - 1, Slice(0, 2));
+      return pair.ok() ? Fill(*pair, -mark) : pair.status();
+    }
     if (kind == Kind::kResize) return view->Resize(array.shape).status();
     if (kind == Kind::kAppend) return view->Append(array).status();
     if (kind == Kind::kSetAttribute)
@@ -85,17 +95,31 @@ struct Change {
   }
 };
 
+State Observe(const absl::StatusOr<View>& view) {
+  if (!view.ok()) return std::nullopt;
+  return Contents{ValuesOf(*view), view->info().attributes.AsStored()};
+}
+
+// Nothing if the consolidated metadata gives an error.
+State ObserveListed(const std::shared_ptr<Store>& store) {
+  const absl::StatusOr<View> view =
+      Ok(OpenGroup(kGroup, HookedContext(store), {.consolidated = true})).OpenArray("a");
+  return view.ok() && view->Read().ok() ? Observe(view) : std::nullopt;
+}
+
 enum class Fault : std::uint8_t { kRefusal, kLostReply, kCrash, kSecondActor };
 
 struct Outcome {
   std::shared_ptr<Store> store;
   bool was_reached = false;  // Whether the change made so many calls.
   std::vector<State> allowed;
+  State listed_before;  // An earlier crash may have left it behind the array.
 };
 
 Outcome RunWithFault(const Store& before, const State& state, const Change& change,
                      const Change& other, Fault fault, Index step) {
   Outcome outcome{Clone(before)};
+  outcome.listed_before = ObserveListed(outcome.store);
   Index calls = 0;
   bool other_is_done = false;
   const absl::Status status = change.Run(HookedContext(outcome.store, [&](const StoreCall& call) {
@@ -119,8 +143,9 @@ Outcome RunWithFault(const Store& before, const State& state, const Change& chan
     }
     if (result) outcome.allowed.push_back(*result);
   };
-  // Only a fault leaves it open whether a change that failed was made.
-  const bool may_be_done = status.ok() || fault != Fault::kSecondActor;
+  // Only a fault leaves it open whether a change that failed was made, unless it is a plain write.
+  const bool may_be_done =
+      status.ok() || fault != Fault::kSecondActor || change.kind == Kind::kWrite;
   if (other_is_done) {
     if (!status.ok()) allow({&other});
     if (may_be_done) allow({&change, &other});
@@ -132,14 +157,13 @@ Outcome RunWithFault(const Store& before, const State& state, const Change& chan
   return outcome;
 }
 
-State Observe(const absl::StatusOr<View>& view) {
-  if (!view.ok()) return std::nullopt;
-  return Contents{ValuesOf(*view), view->info().attributes.AsStored()};
-}
-
 // Returns what a writer finds.
 State Check(const Outcome& outcome) {
   const Context context = HookedContext(outcome.store);
+  if (const State listed = ObserveListed(outcome.store);
+      listed && listed != outcome.listed_before) {
+    EXPECT_THAT(outcome.allowed, testing::Contains(listed));
+  }
   if (const State read = Observe(Open(kArray, context))) {
     EXPECT_THAT(outcome.allowed, testing::Contains(read));
   }
@@ -166,13 +190,15 @@ class Model : public testing::TestWithParam<int> {
  protected:
   Index Below(Index count) { return static_cast<Index>(random_() % count); }
 
-  Change Draw(Kind kind) {
+  Change Draw(Kind kind, const State& state) {
     CreateOptions options{.chunks = {2 + Below(3), 2 + Below(3)},
                           .zarr_format = version_,
                           .fill_value = 0,
                           .attributes = nlohmann::json::object(),
                           .overwrite = kind != Kind::kCreate && kind != Kind::kCopy};
     if (version_ == 3 && Below(3) == 0) options.shards = {12, 12};
+    if (kind == Kind::kWrite && state)
+      return {kind, std::ssize(state->values) / kColumns, ++marks_};
     return {kind, 1 + Below(6), ++marks_, options};
   }
 
@@ -186,18 +212,18 @@ TEST_P(Model, NoArrayOpensWithValuesThatNobodyWrote) {
   Ok(Ok(CreateGroup(kGroup, {.zarr_format = version_}, HookedContext(store))).Consolidate());
   std::vector<Kind> kinds = {Kind::kCreate,   Kind::kOverwrite,      Kind::kCopy,
                              Kind::kCopyOver, Kind::kReverseInPlace, Kind::kResize,
-                             Kind::kAppend,   Kind::kSetAttribute};
+                             Kind::kAppend,   Kind::kSetAttribute,   Kind::kWrite};
   std::ranges::shuffle(kinds, random_);
   std::vector<Kind> sequence = {Kind::kCopy, Kind::kCopyOver};
   sequence.insert(sequence.end(), kinds.begin(), kinds.end());
   State state;
   for (const Kind kind : sequence) {
-    const Change change = Draw(kind);
+    const Change change = Draw(kind, state);
     std::vector<std::pair<std::shared_ptr<Store>, State>> results;
     for (const Fault fault :
          {Fault::kRefusal, Fault::kLostReply, Fault::kCrash, Fault::kSecondActor}) {
       for (Index step = 0;; ++step) {
-        const Change other = Draw(kinds[Below(std::ssize(kinds))]);
+        const Change other = Draw(kinds[Below(std::ssize(kinds))], state);
         SCOPED_TRACE(absl::StrCat("change ", kind, ", fault ", fault, " at call ", step, ", other ",
                                   other.kind));
         const Outcome outcome = RunWithFault(*store, state, change, other, fault, step);
@@ -209,6 +235,38 @@ TEST_P(Model, NoArrayOpensWithValuesThatNobodyWrote) {
     }
     // The next change starts from what one of these left.
     std::tie(store, state) = results[Below(std::ssize(results))];
+  }
+}
+
+// Random draws seldom bring these pairs together on a chunk at the edge.
+TEST_P(Model, APlainWriteAndAnyOtherChangeLoseNothingToEachOther) {
+  const std::shared_ptr<Store> store = MakeMemoryStore();
+  Ok(Ok(CreateGroup(kGroup, {.zarr_format = version_}, HookedContext(store))).Consolidate());
+  const auto with_chunks = [&](Kind kind, Index rows, Index chunk_rows) {
+    Change change = Draw(kind, std::nullopt);
+    change.rows = rows;
+    change.options.chunks = {chunk_rows, 2};
+    change.options.shards = {};
+    return change;
+  };
+  const Change first = with_chunks(Kind::kCopy, 3, 2);
+  Ok(first.Run(HookedContext(store)));
+  const State state = *first.Predict(std::nullopt);
+  const Change write = Draw(Kind::kWrite, state);
+  for (const Change& change :
+       {with_chunks(Kind::kAppend, 2, 2), with_chunks(Kind::kResize, 1, 2),
+        with_chunks(Kind::kOverwrite, 3, 3), with_chunks(Kind::kReverseInPlace, 3, 2),
+        with_chunks(Kind::kReverseInPlace, 3, 3)}) {
+    for (const auto& [outer, inner] : {std::pair(write, change), std::pair(change, write)}) {
+      for (Index step = 0;; ++step) {
+        SCOPED_TRACE(absl::StrCat(inner.kind, " at call ", step, " of ", outer.kind));
+        const Outcome outcome =
+            RunWithFault(*store, state, outer, inner, Fault::kSecondActor, step);
+        CheckRecovery(*outcome.store, Check(outcome), version_);
+        ASSERT_FALSE(HasFailure());
+        if (!outcome.was_reached) break;
+      }
+    }
   }
 }
 

@@ -1,0 +1,139 @@
+// A replacement holds the claim from before it reads the old array until the new one is whole, and
+// changes the metadata's generation. So a write that afterwards finds no such claim, and then the
+// generation that it began with, did not overlap one.
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
+#include "ixform/storage/zarr/guarded_io.h"
+#include "ixform/storage/zarr/recovery.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+namespace {
+
+absl::StatusOr<bool> IsClaimedForReplacement(const ZarrPlace& place) {
+  IXFORM_ASSIGN_OR_RETURN(const std::optional<ClaimMark> mark, Claim::Peek(place));
+  return mark && (mark->is_copy || mark->work.contains("replacement"));
+}
+
+class WriteGuard final : public ObjectSink {
+ public:
+  explicit WriteGuard(const ZarrArray& array)
+      : array_(array), is_far_(array.chunked_array().traits.requests_in_flight > 0) {}
+
+  absl::Status Write(absl::Span<const Transfer> transfers) {
+    IXFORM_RETURN_IF_ERROR(Begin());
+    if (start_->changed) IXFORM_RETURN_IF_ERROR(array_.CheckStillInside(current(), transfers));
+    const absl::Status written = WriteObjects(current().chunked_array(), *this, transfers);
+    if (absl::IsCancelled(written)) return written;
+    const absl::Status ended = End();
+    return written.ok() ? ended : written;
+  }
+
+  absl::StatusOr<std::shared_ptr<const ChunkFormat>> FormatOf(IndexSpan object) const override {
+    return current().object_sink()->FormatOf(object);
+  }
+  absl::StatusOr<bool> PrepareForPart() const override {
+    return current().object_sink()->PrepareForPart();
+  }
+
+  absl::Status Replace(IndexSpan object, bool needs_current, Store::Updater update) const override {
+    return current().object_sink()->Replace(
+        object, needs_current, [&](const Handle* stored) -> absl::StatusOr<Store::Contents> {
+          absl::StatusOr<Store::Contents> contents = update(stored);
+          if (IsTimeToLook()) IXFORM_RETURN_IF_ERROR(LookWithoutWaiting());
+          return contents;
+        });
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  const ZarrArray& current() const { return start_->changed ? *start_->changed : array_; }
+
+  absl::Status Begin() {
+    bool is_claimed = false;
+    absl::StatusOr<MetadataWatch::Latest> latest;
+    IXFORM_RETURN_IF_ERROR(array_.place().Both([&](Index i) -> absl::Status {
+      if (i == 1) {
+        latest = array_.watch().Look();
+      } else {
+        IXFORM_ASSIGN_OR_RETURN(is_claimed, IsClaimedForReplacement(array_.place()));
+      }
+      return absl::OkStatus();
+    }));
+    // A running copy refuses, any other owner is waited for, and a dead one is succeeded.
+    if (is_claimed) {
+      IXFORM_RETURN_IF_ERROR(SettleAndRelease(array_.place(), array_.context()));
+      latest = array_.watch().Look();
+    }
+    IXFORM_ASSIGN_OR_RETURN(start_, std::move(latest));
+    looked_ = Clock::now();
+    return absl::OkStatus();
+  }
+
+  // So that no object is stored into the array that comes next, looks are closer together than a
+  // replacement is long.
+  bool IsTimeToLook() const {
+    constexpr int kAlwaysForTheFirst = 8;
+    if (!is_far_ && count_++ < kAlwaysForTheFirst) return true;
+    const std::chrono::milliseconds interval(is_far_ ? 250 : 1);
+    const Clock::time_point now = Clock::now();
+    Clock::time_point last = looked_;
+    return now - last > interval && looked_.compare_exchange_strong(last, now);
+  }
+
+  // It may hold the lock of an object that the claim's owner needs.
+  absl::Status LookWithoutWaiting() const {
+    IXFORM_ASSIGN_OR_RETURN(const bool is_claimed, IsClaimedForReplacement(array_.place()));
+    return is_claimed ? Overlapped() : LookAtMetadata().status();
+  }
+
+  absl::StatusOr<MetadataWatch::Latest> LookAtMetadata() const {
+    absl::StatusOr<MetadataWatch::Latest> latest = array_.watch().Look();
+    if (latest.ok() && (*latest)->Replaces(*start_)) return Overlapped();
+    return latest;
+  }
+
+  absl::Status Overlapped() const {
+    return absl::FailedPreconditionError("the array is being replaced, or has just been");
+  }
+
+  absl::Status End() const {
+    const ZarrPlace& place = array_.place();
+    const auto unsure = [&](const absl::Status& status) {
+      return At(status, "the values may not be in ", place.Locate());
+    };
+    IXFORM_ASSIGN_OR_RETURN(const bool is_claimed, IsClaimedForReplacement(place));
+    if (is_claimed)
+      IXFORM_RETURN_IF_ERROR(unsure(SettleAndRelease(array_.place(), array_.context())));
+    const absl::StatusOr<MetadataWatch::Latest> latest = LookAtMetadata();
+    if (!latest.ok()) return unsure(latest.status());
+    const RankVector<Index>& extent = current().metadata().shape;
+    const ZarrArray& now = (*latest)->changed ? *(*latest)->changed : array_;
+    if (std::ranges::equal(extent, now.metadata().shape, std::less_equal()))
+      return absl::OkStatus();
+    // A resize may have erased before these objects were stored, and a later one would show them.
+    IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
+                            OwnPlace(place, Claim::Purpose::kChange, array_.context()));
+    IXFORM_RETURN_IF_ERROR(claim->Record(Work{.extent = extent}.ToJson()));
+    IXFORM_RETURN_IF_ERROR(Settle(*claim, array_.context()));
+    return claim->Release();
+  }
+
+  const ZarrArray& array_;
+  const bool is_far_;
+  MetadataWatch::Latest start_;
+  mutable std::atomic<Index> count_ = 0;
+  mutable std::atomic<Clock::time_point> looked_;
+};
+
+}  // namespace
+
+absl::Status GuardedWrite(const ZarrArray& array, absl::Span<const Transfer> transfers) {
+  return WriteGuard(array).Write(transfers);
+}
+
+}  // namespace ixform::internal

@@ -1,0 +1,123 @@
+#include "ixform/storage/zarr/metadata_watch.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "ixform/storage/base/parallel.h"
+#include "ixform/storage/zarr/array.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+namespace {
+
+// Only a resize changes a grid, by adding chunks to a rectilinear axis.
+bool AgreeWhereTheyOverlap(const ChunkGrid& a, const ChunkGrid& b) {
+  for (int d = 0; d < a.rank(); ++d) {
+    if (a[d].regular_size() != b[d].regular_size()) return false;
+    const std::vector<GridAxis::Run> ours = a[d].runs();
+    const std::vector<GridAxis::Run> theirs = b[d].runs();
+    const size_t shared = std::min(ours.size(), theirs.size());
+    for (size_t i = 0; i < shared; ++i) {
+      if (ours[i].size != theirs[i].size) return false;
+      if (i + 1 < shared && ours[i].count != theirs[i].count) return false;
+    }
+  }
+  return true;
+}
+
+// The first thing by which the same chunks would give other values, or an empty name.
+std::string_view FindChange(const ZarrArray& before, const ZarrArray& after) {
+  const ZarrMetadata& a = before.metadata();
+  const ZarrMetadata& b = after.metadata();
+  if (a.dtype != b.dtype) return "type";
+  if (a.shape.size() != b.shape.size()) return "rank";
+  if (!AgreeWhereTheyOverlap(a.grid, b.grid) || a.keys_start_with_c != b.keys_start_with_c ||
+      (a.shape.size() > 1 && a.separator != b.separator && a.separator_is_declared &&
+       b.separator_is_declared)) {
+    return "chunks";
+  }
+  if (!SameJson(a.codecs, b.codecs)) return "chunks or codecs";
+  if (a.fill != b.fill) return "fill value";
+  if (!a.labels.empty() && a.labels != b.labels) return "dimension names";
+  const Encoding was = before.info().encoding().value_or(Encoding());
+  const Encoding is = after.info().encoding().value_or(Encoding());
+  if (const std::string_view name = was.FindDifference(is); !name.empty()) return name;
+  if (!absl::StrContains(was.units, " since ")) return "";
+  if (was.units != is.units) return "epoch";
+  return was.calendar != is.calendar ? "calendar" : "";
+}
+
+}  // namespace
+
+MetadataWatch::MetadataWatch(const ZarrArray& array)
+    : array_(array),
+      last_(std::make_shared<LatestMetadata>(
+          LatestMetadata{array.documents().array_version, array.documents().attributes_version})) {}
+
+MetadataWatch::Latest MetadataWatch::last() const {
+  const std::scoped_lock lock(mutex_);
+  return last_;
+}
+
+absl::StatusOr<MetadataWatch::Latest> MetadataWatch::Look() const {
+  Latest known = last();
+  const ZarrPlace& place = array_.place();
+  const ZarrDocuments& before = (known->changed ? *known->changed : array_).documents();
+  std::optional<Document> array;
+  std::optional<Document> attributes;
+  const auto read = [&](Index i) -> absl::Status {
+    if (i == 0) {
+      IXFORM_ASSIGN_OR_RETURN(array, place.ReadAgain(before.key(), known->array));
+      return absl::OkStatus();
+    }
+    absl::StatusOr<std::optional<Document>> found = place.ReadAgain(".zattrs", known->attributes);
+    // A bucket that may not be listed answers 403 for a missing key.
+    if (absl::IsPermissionDenied(found.status()) && before.attributes.empty())
+      return absl::OkStatus();
+    IXFORM_ASSIGN_OR_RETURN(attributes, std::move(found));
+    return absl::OkStatus();
+  };
+  IXFORM_RETURN_IF_ERROR(before.version == 2 ? place.Both(read) : read(0));
+  if (!array && !attributes) return known;
+  if (array && !array->value) {
+    return absl::NotFoundError(
+        absl::StrCat(place.Locate(), ": the array is gone, or is being replaced"));
+  }
+
+  ZarrDocuments now = before;
+  now.array_version = array ? array->version : known->array;
+  now.attributes_version = attributes ? attributes->version : known->attributes;
+  if (array) now.array = *std::move(array->value);
+  if (attributes) now.attributes = attributes->value.value_or(Json());
+  auto latest = std::make_shared<LatestMetadata>(
+      LatestMetadata{now.array_version, now.attributes_version, known->changed});
+  if (!SameJson(now.array, before.array) || !SameJson(now.attributes, before.attributes)) {
+    IXFORM_ASSIGN_OR_RETURN(latest->changed, Reopen(now));
+  }
+  if (known->array.is_known && now.array_version.name != known->array.name)
+    ForgetChunks(array_.context(), place.Identify());
+  known = latest;
+  const std::scoped_lock lock(mutex_);
+  // The one before is destroyed outside the lock.
+  last_.swap(known);
+  return latest;
+}
+
+absl::StatusOr<ZarrArray::Pointer> MetadataWatch::Reopen(const ZarrDocuments& documents) const {
+  const ZarrPlace& place = array_.place();
+  IXFORM_ASSIGN_OR_RETURN(
+      ZarrArray::Pointer array,
+      At(ZarrArray::Make(place, documents, array_.context(), {array_.options()}),
+         "the array has been replaced"));
+  const std::string_view change = FindChange(array_, *array);
+  if (change.empty()) return array;
+  const bool was_listed =
+      array_.options().consolidated && !array_.documents().array_version.is_known;
+  return absl::FailedPreconditionError(absl::StrCat(
+      place.Locate(), " has been replaced or changed, and differs in its ", change,
+      was_listed
+          ? " from the consolidated metadata; consolidate the group again, or open it without"
+          : "; open it again"));
+}
+
+}  // namespace ixform::internal
