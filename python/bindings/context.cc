@@ -45,7 +45,12 @@ RemoteOptions MakeRemoteOptions(int requests_in_flight, int timeout,
 
 void BindContext(nb::module_& module) {
   nb::class_<RemoteOptions>(module, "RemoteOptions").def_static("create", MakeRemoteOptions);
-  nb::class_<Context>(module, "Context").def_static("create", MakeContext);
+  nb::class_<Context>(module, "Context")
+      .def_static("create", MakeContext)
+      .def("owned_by", [](Context self, nb::object owner) {
+        self.internal_owner = ShareWithThreads<nb::object>(std::move(owner));
+        return self;
+      });
 }
 
 }  // namespace ixform::python

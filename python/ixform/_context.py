@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _core
+from ._core import Context as CoreContext
 
 
 class Context:
@@ -79,10 +80,15 @@ class Context:
             part_bytes,
             bool(sole_writer),
         )
-        self._core = _core.Context.create(
+        self._unowned = _core.Context.create(
             threads or 0, cache_bytes, bytes_in_flight, list(map(os.fsencode, places)), remote
         )
         self._token = uuid.uuid4().hex
+
+    @property
+    def _core(self) -> CoreContext:
+        """Whatever is opened with it keeps this object, for its pickles."""
+        return self._unowned.owned_by(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         _PICKLED[self._token] = self

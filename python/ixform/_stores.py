@@ -118,10 +118,10 @@ class StoreContext(Context):
             base = base._without_cache()
         self._settings, self._headers = base._settings, base._headers
         if isinstance(store, MemoryStore):
-            self._core = _core.with_memory_store(base._core, url, store._core)
+            self._unowned = _core.with_memory_store(base._unowned, url, store._core)
         else:
             calls = StoreCalls(store, self._settings["sole_writer"])
-            self._core = _core.with_store(base._core, url, calls)
+            self._unowned = _core.with_store(base._unowned, url, calls)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Stored pickles name this class."""
