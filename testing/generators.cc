@@ -67,13 +67,16 @@ std::vector<Index> internal::PickIndices(Index count, Index size) {
   return values;
 }
 
-rc::Gen<Point> Shapes() {
-  return rc::gen::exec([] {
+rc::Gen<Point> Shapes(Index longest) {
+  return rc::gen::exec([longest] {
     Point shape(Pick(0, 9) == 0 ? 0 : Pick(1, 4));
     // One dimension may be long enough for runs.
     Index long_ones = shape.size() <= 2 ? 1 : 0;
     for (Index& size : shape) {
-      size = Pick(0, 24) == 24 ? 0 : Pick(1, Pick(0, 1) == 1 && long_ones-- > 0 ? 90 : 5);
+      size = Pick(0, 39) == 39
+                 ? 0
+                 : Pick(1, std::max<Index>(
+                               Pick(0, 1) == 1 && long_ones-- > 0 ? longest : longest / 15, 1));
     }
     return shape;
   });

@@ -18,8 +18,9 @@
 
 namespace ixform::test {
 
-// Of rank 0 to 4, and sometimes empty.
-rc::Gen<Point> Shapes();
+// Of rank 0 to 4, and sometimes empty. One dimension may have up to `longest` indices, and the
+// others have up to a fifteenth of that.
+rc::Gen<Point> Shapes(Index longest = 90);
 
 // Finite and explicit, with labels, and with origins near zero or at the index limits.
 rc::Gen<IndexDomain> Domains();
@@ -32,7 +33,8 @@ rc::Gen<IndexTransform> Transforms();
 // Regular or rectilinear along each dimension, and clipped to `shape`.
 rc::Gen<ChunkGrid> Grids(const Point& shape);
 
-// A valid chain of [], oindex and vindex, and what it selects by NumPy's rules.
+// A valid chain of [], oindex and vindex, and what it selects by NumPy's rules. Most keep several
+// elements, and a few have one or none.
 struct SelectionCase {
   Selection selection;
   std::string text;  // The same, for Selection::Parse.

@@ -147,7 +147,15 @@ rc::Gen<SelectionCase> Selections(const Point& shape) {
     SelectionCase chosen{Selection(), "", shape};
     chosen.offsets.resize(IndexDomain::FromShape(shape)->CountElements().value());
     std::iota(chosen.offsets.begin(), chosen.offsets.end(), 0);
-    for (Index steps = Pick(1, 3); steps > 0; --steps) chosen = AddStep(chosen);
+    // Unchecked, three steps would leave most selections with one element or none.
+    const bool may_dwindle = Pick(0, 9) == 9;
+    for (Index steps = Pick(1, 3); steps > 0; --steps) {
+      const size_t enough = std::min(chosen.offsets.size(), 2 + chosen.offsets.size() / 8);
+      SelectionCase next = AddStep(chosen);
+      for (int tries = 0; !may_dwindle && next.offsets.size() < enough && tries < 6; ++tries)
+        next = AddStep(chosen);
+      chosen = std::move(next);
+    }
     return chosen;
   });
 }

@@ -2,7 +2,7 @@
 
 #include "ixform/transform/dims.h"
 
-#include <numeric>
+#include <algorithm>
 
 #include "absl/algorithm/container.h"
 #include "ixform/transform/internal/dims_state.h"
@@ -101,11 +101,59 @@ absl::Status Move(DimsState& state, const std::vector<int>& positions) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<RankVector<int>> DimensionsIn(std::optional<int> start, std::optional<int> stop,
+                                             int step, int rank) {
+  if (step == 0) return InvalidArgument("the step of a range of dimensions is 0");
+  for (std::optional<int>* bound : {&start, &stop}) {
+    if (!*bound) continue;
+    if (**bound < -rank || **bound > rank)
+      return internal::OutOfRange("the range of dimensions reaches ", **bound, " of ", rank);
+    if (**bound < 0) **bound += rank;
+  }
+  RankVector<int> chosen;
+  if (step > 0) {
+    for (Index d = start.value_or(0); d < stop.value_or(rank); d += step) chosen.push_back(d);
+  } else {
+    for (Index d = std::min(start.value_or(rank), rank - 1); d > stop.value_or(-1); d += step)
+      chosen.push_back(d);
+  }
+  return chosen;
+}
+
+absl::Status PickPoints(DimsState& state, const std::vector<IndexArray>& arrays) {
+  IXFORM_RETURN_IF_ERROR(state.CheckCount(arrays.size(), "index arrays"));
+  RankVector<Index> shape;
+  for (const IndexArray& array : arrays)
+    IXFORM_RETURN_IF_ERROR(internal::Broadcast(shape, array.shape()));
+  Rewrite rewrite(state);
+  for (const Index size : shape) rewrite.AddChosen({IndexInterval({}, 0, size)});
+  rewrite.KeepUnchosen();
+  for (size_t i = 0; i < state.chosen.size(); ++i) {
+    const IndexArray& array = Entry(arrays, i);
+    const int first_axis = static_cast<int>(shape.size()) - array.rank();
+    rewrite.maps[state.chosen[i]] =
+        OutputMap::Array(internal::PlaceAxes(array, first_axis, rewrite.rank()));
+  }
+  return rewrite.Finish();
+}
+
+// `coordinates` has, in C order over `shape`, one entry for each chosen dimension.
+absl::Status PickListed(DimsState& state, IndexSpan coordinates, IndexSpan shape) {
+  std::vector<IndexArray> arrays;
+  for (size_t i = 0; i < state.chosen.size(); ++i) {
+    std::vector<Index> along;
+    for (size_t at = i; at < coordinates.size(); at += state.chosen.size())
+      along.push_back(coordinates[at]);
+    IXFORM_ASSIGN_OR_RETURN(arrays.emplace_back(), IndexArray::From(along, shape));
+  }
+  return PickPoints(state, arrays);
+}
+
 }  // namespace
 
-Dims Dims::All() {
+Dims Dims::Range(std::optional<int> start, std::optional<int> stop, int step) {
   Dims dims;
-  dims.all_ = true;
+  dims.range_ = Stretch{start, stop, step};
   return dims;
 }
 
@@ -119,9 +167,9 @@ absl::StatusOr<IndexTransform> Dims::Apply(IndexTransform transform) const {
   DimsState state{std::move(transform), {}};
   if (adds_new_) {
     IXFORM_RETURN_IF_ERROR(InsertDimensions(state, ids_));
-  } else if (all_) {
-    state.chosen.resize(state.transform.input_rank());
-    absl::c_iota(state.chosen, 0);
+  } else if (range_) {
+    IXFORM_ASSIGN_OR_RETURN(state.chosen, DimensionsIn(range_->start, range_->stop, range_->step,
+                                                       state.transform.input_rank()));
   } else {
     IXFORM_ASSIGN_OR_RETURN(state.chosen, state.transform.domain().FindAll(ids_));
   }
@@ -130,7 +178,7 @@ absl::StatusOr<IndexTransform> Dims::Apply(IndexTransform transform) const {
 }
 
 Dims Dims::AddNew() const {
-  if (all_ || adds_new_ || !operations_.empty()) {
+  if (range_ || adds_new_ || !operations_.empty()) {
     return Then([](DimsState&) {
       return InvalidArgument("adding dimensions must come first, after a list of their positions");
     });
@@ -140,7 +188,7 @@ Dims Dims::AddNew() const {
   return adding;
 }
 
-Dims Dims::At(std::vector<Index> indices) const {
+Dims Dims::At(List<Index> indices) const {
   return Then([indices = std::move(indices)](DimsState& state) {
     IXFORM_RETURN_IF_ERROR(state.CheckCount(indices.size(), "indices"));
     Rewrite rewrite(state);
@@ -162,7 +210,7 @@ Dims Dims::Transpose() const {
   });
 }
 
-Dims Dims::MoveTo(std::vector<int> positions) const {
+Dims Dims::MoveTo(List<int> positions) const {
   return Then(
       [positions = std::move(positions)](DimsState& state) { return Move(state, positions); });
 }
@@ -210,21 +258,38 @@ Dims Dims::Oindex(std::vector<IndexArray> arrays) const {
 }
 
 Dims Dims::Vindex(std::vector<IndexArray> arrays) const {
-  return Then([arrays = std::move(arrays)](DimsState& state) {
-    IXFORM_RETURN_IF_ERROR(state.CheckCount(arrays.size(), "index arrays"));
-    RankVector<Index> shape;
-    for (const IndexArray& array : arrays)
-      IXFORM_RETURN_IF_ERROR(internal::Broadcast(shape, array.shape()));
-    Rewrite rewrite(state);
-    for (const Index size : shape) rewrite.AddChosen({IndexInterval({}, 0, size)});
-    rewrite.KeepUnchosen();
-    for (size_t i = 0; i < state.chosen.size(); ++i) {
-      const IndexArray& array = Entry(arrays, i);
-      const int first_axis = static_cast<int>(shape.size()) - array.rank();
-      rewrite.maps[state.chosen[i]] =
-          OutputMap::Array(internal::PlaceAxes(array, first_axis, rewrite.rank()));
+  return Then([arrays = std::move(arrays)](DimsState& state) { return PickPoints(state, arrays); });
+}
+
+Dims Dims::Points(IndexArray points) const {
+  return Then([points = std::move(points)](DimsState& state) {
+    const IndexSpan shape = points.shape();
+    if (shape.empty() || shape.back() != std::ssize(state.chosen)) {
+      return InvalidArgument("points of shape ", internal::Tuple(shape), " do not have ",
+                             state.chosen.size(), " coordinates each");
     }
-    return rewrite.Finish();
+    IXFORM_ASSIGN_OR_RETURN(const std::vector<Index> coordinates, points.ToVector());
+    return PickListed(state, coordinates, shape.first(shape.size() - 1));
+  });
+}
+
+Dims Dims::Mask(absl::Span<const bool> values, IndexSpan shape) const {
+  const bool is_full = IndexDomain::FromShape(shape).ok() && !shape.empty() &&
+                       internal::Product(shape) == std::ssize(values);
+  std::vector<Index> coordinates;
+  RankVector<Index> position(shape.size(), 0);
+  for (size_t i = 0; is_full && i < values.size(); ++i) {
+    if (values[i]) coordinates.insert(coordinates.end(), position.begin(), position.end());
+    internal::Advance(absl::MakeSpan(position), shape);
+  }
+  return Then([is_full, rank = std::ssize(shape),
+               coordinates = std::move(coordinates)](DimsState& state) {
+    if (!is_full) return InvalidArgument("the values of the mask do not fill its shape");
+    if (rank != std::ssize(state.chosen))
+      return InvalidArgument("a mask of rank ", rank, " for ", state.chosen.size(), " dimensions");
+    const int first = std::ranges::min(state.chosen);
+    IXFORM_RETURN_IF_ERROR(PickListed(state, coordinates, {std::ssize(coordinates) / rank}));
+    return Move(state, {first});
   });
 }
 

@@ -11,6 +11,7 @@
 
 #include <concepts>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <utility>
@@ -26,36 +27,52 @@ struct DimsState;
 
 class Dims {
  public:
+  // A vector, a braced list, or one value for all the dimensions.
+  template <typename T>
+  struct List : std::vector<T> {
+    List() = default;
+    // NOLINTBEGIN(google-explicit-constructor)
+    List(std::initializer_list<T> values) : std::vector<T>(values) {}
+    List(std::vector<T> values) : std::vector<T>(std::move(values)) {}
+    template <typename One>
+      requires(std::convertible_to<One, T> && !std::floating_point<One>)
+    List(One value) : std::vector<T>{T(std::move(value))} {}
+    // NOLINTEND(google-explicit-constructor)
+  };
+
   // An empty entry leaves that bound, or that dimension, as it is.
-  using Bounds = std::vector<std::optional<Index>>;
+  using Bounds = List<std::optional<Index>>;
 
   template <std::convertible_to<DimensionId>... Ids>
   explicit Dims(Ids... ids) : Dims(std::vector<DimensionId>{DimensionId(std::move(ids))...}) {}
   explicit Dims(std::vector<DimensionId> ids) : ids_(std::move(ids)) {}
-  static Dims All();
+  static Dims All() { return Range({}, {}); }
+
+  // The dimensions in Python's range start:stop:step, whose bounds may not pass the rank.
+  static Dims Range(std::optional<int> start, std::optional<int> stop, int step = 1);
 
   Dims TranslateBy(Bounds offsets) const;
   Dims TranslateTo(Bounds origins) const;
 
   // Slices. The new origin is start / step, rounded towards zero.
-  Dims HalfOpen(Bounds starts, Bounds stops, std::vector<Index> steps = {1}) const;
-  Dims Closed(Bounds starts, Bounds lasts, std::vector<Index> steps = {1}) const;
-  Dims Sized(Bounds starts, Bounds sizes, std::vector<Index> steps = {1}) const;
+  Dims HalfOpen(Bounds starts, Bounds stops, List<Index> steps = {1}) const;
+  Dims Closed(Bounds starts, Bounds lasts, List<Index> steps = {1}) const;
+  Dims Sized(Bounds starts, Bounds sizes, List<Index> steps = {1}) const;
 
   // Slices each dimension to the interval at its place in `box`.
   Dims Box(const IndexDomain& box) const;
 
   // Keeps the indices that are multiples of the stride: new index i is old index stride * i.
-  Dims Stride(std::vector<Index> strides) const;
+  Dims Stride(List<Index> strides) const;
 
   // Fixes each dimension at one index, and removes it.
-  Dims At(std::vector<Index> indices) const;
+  Dims At(List<Index> indices) const;
 
   // Puts the dimensions, which must be all that there are, in the order named.
   Dims Transpose() const;
   // Sends each dimension to its position. A single position is where the whole group starts or,
   // if negative, ends.
-  Dims MoveTo(std::vector<int> positions) const;
+  Dims MoveTo(List<int> positions) const;
   Dims MoveToFront() const { return MoveTo({0}); }
   Dims MoveToBack() const { return MoveTo({-1}); }
 
@@ -66,7 +83,7 @@ class Dims {
   // Replaces the dimensions by their diagonal, which becomes dimension 0.
   Dims Diagonal() const;
 
-  Dims Label(std::vector<std::string> labels) const;
+  Dims Label(List<std::string> labels) const;
 
   // True makes that side's bounds implicit, false makes them explicit.
   Dims MarkImplicit(std::optional<bool> lower, std::optional<bool> upper) const;
@@ -75,6 +92,11 @@ class Dims {
   Dims Oindex(std::vector<IndexArray> arrays) const;
   // Replaces the dimensions by those of the arrays broadcast together, which come first.
   Dims Vindex(std::vector<IndexArray> arrays) const;
+  // The same, for one array whose last axis has a coordinate for each dimension.
+  Dims Points(IndexArray points) const;
+  // Replaces the dimensions by one, at the place of the first, of the indices at which the mask is
+  // true. The mask is in C order, and its positions are coordinates.
+  Dims Mask(absl::Span<const bool> values, IndexSpan shape) const;
 
   absl::StatusOr<IndexTransform> Apply(IndexTransform transform) const;
 
@@ -83,8 +105,14 @@ class Dims {
 
   Dims Then(Operation operation) const;
 
+  struct Stretch {
+    std::optional<int> start;
+    std::optional<int> stop;
+    int step;
+  };
+
   std::vector<DimensionId> ids_;
-  bool all_ = false;
+  std::optional<Stretch> range_;  // In place of `ids_`.
   bool adds_new_ = false;
   std::vector<Operation> operations_;
 };

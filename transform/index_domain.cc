@@ -98,6 +98,19 @@ absl::StatusOr<Index> IndexDomain::CountElements() const {
                          " overflows 64 bits");
 }
 
+absl::Status IndexDomain::ForEachPoint(absl::FunctionRef<void(IndexSpan point)> visit) const {
+  IXFORM_ASSIGN_OR_RETURN(const Index count, CountElements());
+  RankVector<Index> point = origin();
+  for (Index i = 0; i < count; ++i) {
+    visit(point);
+    for (int d = rank() - 1; d >= 0; --d) {
+      if (++point[d] < dimensions_[d].interval.exclusive_max()) break;
+      point[d] = dimensions_[d].interval.inclusive_min();
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<int> IndexDomain::Find(const DimensionId& id) const {
   if (!id.by_label_) {
     if (id.position_ < -rank() || id.position_ >= rank()) {
@@ -133,6 +146,24 @@ std::string IndexDomain::ToString() const {
 
 absl::StatusOr<IndexDomain> Intersect(const IndexDomain& a, const IndexDomain& b) {
   return Merge(a, b, /*intersect=*/true);
+}
+
+absl::StatusOr<IndexDomain> Merge(const IndexDomain& a, const IndexDomain& b) {
+  IXFORM_ASSIGN_OR_RETURN(IndexDomain merged, Intersect(a, b));
+  for (int d = 0; d < merged.rank(); ++d) {
+    const IndexInterval both = merged[d].interval;
+    for (const Dimension& given : {a[d], b[d]}) {
+      const bool knows_lower = !given.implicit_lower || given.interval.has_lower_bound();
+      const bool knows_upper = !given.implicit_upper || given.interval.has_upper_bound();
+      if ((knows_lower && given.interval.inclusive_min() != both.inclusive_min()) ||
+          (knows_upper && given.interval.exclusive_max() != both.exclusive_max())) {
+        return internal::InvalidArgument(internal::NameDimension(merged, d), " has the bounds ",
+                                         internal::DescribeBounds(a[d]), " and ",
+                                         internal::DescribeBounds(b[d]));
+      }
+    }
+  }
+  return merged;
 }
 
 absl::StatusOr<IndexDomain> Hull(const IndexDomain& a, const IndexDomain& b) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "ixform/transform/index.h"
 #include "ixform/transform/index_interval.h"
@@ -77,6 +78,9 @@ class IndexDomain {
   // Fails if a bound is infinite or the count does not fit an Index.
   absl::StatusOr<Index> CountElements() const;
 
+  // Visits the points in C order. It fails as CountElements does.
+  absl::Status ForEachPoint(absl::FunctionRef<void(IndexSpan point)> visit) const;
+
   absl::StatusOr<int> Find(const DimensionId& id) const;
 
   // The positions of dimensions that must all differ.
@@ -92,6 +96,10 @@ class IndexDomain {
   friend H AbslHashValue(H hash, const IndexDomain& domain) {
     return H::combine(std::move(hash), domain.dimensions_);
   }
+  template <typename Sink>
+  friend void AbslStringify(Sink& sink, const IndexDomain& domain) {
+    sink.Append(domain.ToString());
+  }
   friend std::ostream& operator<<(std::ostream& out, const IndexDomain& domain) {
     return out << domain.ToString();
   }
@@ -103,6 +111,10 @@ class IndexDomain {
 // Both match dimensions by position. Where both domains label a dimension, they must agree.
 absl::StatusOr<IndexDomain> Intersect(const IndexDomain& a, const IndexDomain& b);
 absl::StatusOr<IndexDomain> Hull(const IndexDomain& a, const IndexDomain& b);
+
+// The bounds and labels that either knows. A bound is unknown if it is implicit and infinite. Where
+// both know one, they must agree.
+absl::StatusOr<IndexDomain> Merge(const IndexDomain& a, const IndexDomain& b);
 
 namespace internal {
 

@@ -48,6 +48,10 @@ class IndexInterval {
   friend H AbslHashValue(H hash, IndexInterval interval) {
     return H::combine(std::move(hash), interval.inclusive_min_, interval.exclusive_max_);
   }
+  template <typename Sink>
+  friend void AbslStringify(Sink& sink, IndexInterval interval) {
+    sink.Append(interval.ToString());
+  }
   friend std::ostream& operator<<(std::ostream& out, IndexInterval interval) {
     return out << interval.ToString();
   }

@@ -116,6 +116,10 @@ class IndexTransform {
   friend H AbslHashValue(H hash, const IndexTransform& transform) {
     return H::combine(std::move(hash), transform.domain_, transform.HashMaps());
   }
+  template <typename Sink>
+  friend void AbslStringify(Sink& sink, const IndexTransform& transform) {
+    sink.Append(transform.ToString());
+  }
   friend std::ostream& operator<<(std::ostream& out, const IndexTransform& transform) {
     return out << transform.ToString();
   }
@@ -126,6 +130,13 @@ class IndexTransform {
   IndexDomain domain_;
   RankVector<OutputMap> maps_;
 };
+
+// Checks the outputs against the explicit bounds of `outputs`, and takes from its bounds those that
+// `transform` leaves implicit.
+inline absl::StatusOr<IndexTransform> PropagateBounds(const IndexTransform& transform,
+                                                      const IndexDomain& outputs) {
+  return transform.Then(IndexTransform::Identity(outputs));
+}
 
 // Maps each point of `target` to the point of `source` that broadcasts to it. If both have labels,
 // labelled dimensions match by label; the rest match from the last backwards. A source dimension

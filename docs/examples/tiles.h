@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ixform/resolve/plan.h"
+#include "ixform/resolve/copy.h"
 
 // Element i of the series is i.
 inline std::vector<ixform::Index> FetchTile(ixform::Index tile) {
@@ -19,12 +19,9 @@ inline std::vector<ixform::Index> ReadTiles(const ixform::IndexTransform& select
       ixform::Plan::Create(selection, ixform::ChunkGrid::Regular({10}).value()).value();
   for (const ixform::Piece& piece : plan) {
     const std::vector<ixform::Index> tile = FetchTile(piece.chunk()[0]);
-    const ixform::IndexTransform from = piece.ChunkTransform().value();
-    const ixform::IndexTransform to = piece.ResultTransform().value();
-    const ixform::IndexInterval part = from.domain()[0].interval;
-    for (ixform::Index i = part.inclusive_min(); i < part.exclusive_max(); ++i) {
-      result[to({i}).value()[0]] = tile[from({i}).value()[0]];
-    }
+    const absl::Status status = ixform::CopyFromChunk(piece, ixform::Dense(tile, {10}),
+                                                      ixform::Dense(result, selection.domain()));
+    if (!status.ok()) return {};
   }
   return result;
 }

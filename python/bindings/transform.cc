@@ -1,6 +1,7 @@
 // Transforms and literal operations.
 
 #include "absl/hash/hash.h"
+#include "ixform/resolve/overlap.h"
 #include "ixform/storage/version.h"
 #include "ixform/transform/dims.h"
 #include "ixform/transform/internal/maps.h"
@@ -32,22 +33,59 @@ std::vector<IndexArray> ToIndexArrays(const nb::list& arrays) {
   return converted;
 }
 
+template <typename... T>
+auto WithLists(Dims (Dims::*operation)(Dims::List<T>...) const) {
+  return [operation](const Dims& dims, std::vector<T>... lists) {
+    return (dims.*operation)(std::move(lists)...);
+  };
+}
+
+// Python holds a domain as the identity on it.
+template <absl::StatusOr<IndexDomain> (*kCombine)(const IndexDomain&, const IndexDomain&)>
+IndexTransform CombineDomains(const IndexTransform& a, const IndexTransform& b) {
+  return IndexTransform::Identity(Unwrap(kCombine(a.domain(), b.domain())));
+}
+
+// The offset, the stride, the input dimension or -1, and an array's shape and values or None.
+nb::tuple DescribeMap(const IndexTransform& transform, int d) {
+  const OutputMap& map = transform.maps().at(d);
+  nb::object array = nb::none();
+  if (map.is_array()) {
+    const std::vector<Index> values = Unwrap(map.array().ToVector());
+    array = nb::make_tuple(ToTuple(map.array().shape()),
+                           nb::bytes(values.data(), values.size() * sizeof(Index)));
+  }
+  return nb::make_tuple(map.offset(), map.stride(), map.is_strided() ? map.input_dimension() : -1,
+                        array);
+}
+
 void BindDims(nb::module_& module) {
   nb::class_<Dims>(module, "Dims")
       .def_static("of", [](const std::vector<DimensionName>& names) { return Dims(ToIds(names)); })
       .def_static("all", &Dims::All)
-      .def("translate_by", &Dims::TranslateBy)
-      .def("translate_to", &Dims::TranslateTo)
-      .def("half_open", &Dims::HalfOpen)
-      .def("closed", &Dims::Closed)
-      .def("sized", &Dims::Sized)
-      .def("stride", &Dims::Stride)
-      .def("at", &Dims::At)
+      .def_static("range", &Dims::Range, nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("translate_by", WithLists(&Dims::TranslateBy))
+      .def("translate_to", WithLists(&Dims::TranslateTo))
+      .def("half_open", WithLists(&Dims::HalfOpen))
+      .def("closed", WithLists(&Dims::Closed))
+      .def("sized", WithLists(&Dims::Sized))
+      .def("stride", WithLists(&Dims::Stride))
+      .def("at", WithLists(&Dims::At))
+      .def("points",
+           [](const Dims& dims, nb::handle points) { return dims.Points(ToIndexArray(points)); })
+      .def("mask",
+           [](const Dims& dims, nb::handle mask) {
+             const ArrayBuffer buffer(mask, /*writable=*/false);
+             const ArrayRef values = buffer.As(DataType::Of<bool>());
+             return dims.Mask({reinterpret_cast<const bool*>(values.data),
+                               static_cast<size_t>(internal::SaturatingProduct(values.shape))},
+                              values.shape);
+           })
       .def("transpose", &Dims::Transpose)
-      .def("move_to", &Dims::MoveTo)
+      .def("move_to", WithLists(&Dims::MoveTo))
       .def("add_new", &Dims::AddNew)
       .def("diagonal", &Dims::Diagonal)
-      .def("label", &Dims::Label)
+      .def("label", WithLists(&Dims::Label))
       .def("mark_implicit", &Dims::MarkImplicit, nb::arg().none(), nb::arg().none())
       .def("oindex", [](const Dims& dims,
                         const nb::list& arrays) { return dims.Oindex(ToIndexArrays(arrays)); })
@@ -107,6 +145,17 @@ void BindTransform(nb::module_& module) {
       .def("apply", [](Transform self, const Dims& dims) { return Unwrap(dims.Apply(self)); })
       .def("slice_by_domain",
            [](Transform self, Transform box) { return Unwrap(SliceByDomain(self, box.domain())); })
+      .def("domain", [](Transform self) { return IndexTransform::Identity(self.domain()); })
+      .def("describe_domain", [](Transform self) { return self.domain().ToString(); })
+      .def("describe_map", DescribeMap)
+      .def("intersect", CombineDomains<Intersect>)
+      .def("hull", CombineDomains<Hull>)
+      .def("merge", CombineDomains<Merge>)
+      .def("align", [](Transform self,
+                       Transform target) { return Unwrap(Align(self.domain(), target.domain())); })
+      .def("overlaps", [](Transform self, Transform other) { return Unwrap(Overlap(self, other)); })
+      .def("points_within",
+           [](Transform self, Transform box) { return Unwrap(PointsWithin(self, box.domain())); })
       .def("equals", [](Transform self, Transform other) { return self == other; })
       .def("hash", [](Transform self) { return absl::HashOf(self); })
       .def("__repr__", &IndexTransform::ToString);

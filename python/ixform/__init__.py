@@ -11,6 +11,7 @@ from ._core import VERSION as __version__
 from ._core import Piece
 from ._create import create, create_group
 from ._dims import Dims
+from ._domain import IndexDomain, OutputMap
 from ._group import Group
 from ._keys import Ranges, ranges
 from ._mfdataset import open_mfdataset
@@ -20,7 +21,7 @@ from ._prefetch import prefetch
 from ._sparse import CsrView, open_csr
 from ._stats import ReadStats
 from ._transfers import read_batch
-from ._transform import IndexTransform, normalize_ndsel
+from ._transform import IndexTransform, align, normalize_ndsel
 from ._view import View, concat, from_array, full, stack
 from ._writing import Writer
 
@@ -29,7 +30,9 @@ __all__ = [
     "CsrView",
     "Dims",
     "Group",
+    "IndexDomain",
     "IndexTransform",
+    "OutputMap",
     "Piece",
     "Plan",
     "Ranges",
@@ -38,6 +41,7 @@ __all__ = [
     "Writer",
     "__version__",
     "advise",
+    "align",
     "concat",
     "copy",
     "create",

@@ -6,7 +6,8 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._keys import to_integers
@@ -18,6 +19,14 @@ Bounds = int | None | Iterable[int | None]
 def _listed(values: Any) -> list[Any]:
     is_list = isinstance(values, Iterable) and not isinstance(values, str)
     return list(values) if is_list else [values]
+
+
+def _to_indices(arrays: Iterable[ArrayLike]) -> list[NDArray[Any]]:
+    indices: list[NDArray[Any]] = []
+    for array in arrays:
+        is_mask = np.asarray(array).dtype == bool
+        indices += np.nonzero(array) if is_mask else [to_integers(array)]
+    return indices
 
 
 class Dims:
@@ -37,6 +46,11 @@ class Dims:
     def all() -> Dims:
         """Chooses every dimension."""
         return Dims()._with(_core.Dims.all())
+
+    @staticmethod
+    def range(start: int | None, stop: int | None, step: int = 1) -> Dims:
+        """Chooses the dimensions start:stop:step."""
+        return Dims()._with(_core.Dims.range(start, stop, step))
 
     def translate_by(self, offsets: Bounds) -> Dims:
         """Adds to the indices."""
@@ -91,12 +105,25 @@ class Dims:
         return self._with(self._core.mark_implicit(lower, upper))
 
     def oindex(self, *arrays: ArrayLike) -> Dims:
-        """Replaces each dimension by the dimensions of its array."""
-        return self._with(self._core.oindex([to_integers(array) for array in arrays]))
+        """Replaces each dimension by the dimensions of its array.
+
+        A mask stands for its true positions. One of several dimensions must be the only argument.
+        """
+        first = np.asarray(arrays[0]) if len(arrays) == 1 else None
+        if first is not None and first.dtype == bool:
+            return self._with(self._core.mask(np.asarray(first, order="C")))
+        indices = _to_indices(arrays)
+        if len(indices) != len(arrays):
+            raise IndexError("a mask of several dimensions must be the only argument of oindex")
+        return self._with(self._core.oindex(indices))
 
     def vindex(self, *arrays: ArrayLike) -> Dims:
         """Replaces the dimensions by those of the arrays broadcast together, which come first."""
-        return self._with(self._core.vindex([to_integers(array) for array in arrays]))
+        return self._with(self._core.vindex(_to_indices(arrays)))
+
+    def points(self, points: ArrayLike) -> Dims:
+        """As `vindex`, for one array whose last axis has a coordinate for each dimension."""
+        return self._with(self._core.points(to_integers(points)))
 
     def _with(self, core: _core.Dims) -> Dims:
         longer = copy.copy(self)

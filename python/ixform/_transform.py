@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._dims import Dims
+from ._domain import IndexDomain, OutputMap, domain_of, identity_on
 from ._elements import to_json_text
 from ._keys import NUMPY, OUTER, VECTORIZED, Indexer, Sizes, to_sizes, to_terms
 
@@ -48,6 +49,15 @@ class IndexTransform:
         """ndsel's canonical body, which TensorStore reads too."""
         body: dict[str, Any] = json.loads(self._core.to_json())
         return body
+
+    @property
+    def domain(self) -> IndexDomain:
+        return domain_of(self._core)
+
+    @property
+    def maps(self) -> tuple[OutputMap, ...]:
+        """How each output is computed. An index array that is kept as runs is listed in full."""
+        return tuple(_to_map(*self._core.describe_map(d)) for d in range(self.output_rank))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -104,6 +114,17 @@ class IndexTransform:
         """Slices to the domain of `box`, by label where both have labels."""
         return IndexTransform(self._core.slice_by_domain(box._core))
 
+    def overlaps(self, other: IndexTransform) -> bool:
+        """Whether the two selections from one array have an element in common."""
+        if not isinstance(other, IndexTransform):
+            raise TypeError(f"an IndexTransform is needed, not a {type(other).__name__}")
+        return self._core.overlaps(other._core)
+
+    def points_within(self, box: IndexDomain) -> IndexTransform | None:
+        """The inputs whose outputs lie in `box`, as a transform into the domain, or None."""
+        points = self._core.points_within(identity_on(box))
+        return None if points is None else IndexTransform(points)
+
     def __getitem__(self, key: Any) -> IndexTransform:
         return self._select(NUMPY, key)
 
@@ -131,6 +152,17 @@ class IndexTransform:
 
     def __repr__(self) -> str:
         return f"<ixform.IndexTransform {self._core!r}>"
+
+
+def align(source: IndexDomain, target: IndexDomain) -> IndexTransform:
+    """Maps each point of `target` to the point of `source` that broadcasts to it, by label."""
+    return IndexTransform(identity_on(source).align(identity_on(target)))
+
+
+def _to_map(offset: int, stride: int, input_dimension: int, array: Any) -> OutputMap:
+    if array is not None:
+        return OutputMap(offset, stride, None, np.frombuffer(array[1], np.int64).reshape(array[0]))
+    return OutputMap(offset, stride, None if input_dimension < 0 else input_dimension)
 
 
 def load_transform(version: int, state: tuple[Any, Any]) -> IndexTransform:

@@ -14,25 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ixform/transform/index.h"
-
-#define IXFORM_RETURN_IF_ERROR(...)                                        \
-  do {                                                                     \
-    if (absl::Status ixform_status = (__VA_ARGS__); !ixform_status.ok()) { \
-      return ixform_status;                                                \
-    }                                                                      \
-  } while (false)
-
-#define IXFORM_PASTE_TOKENS(a, b) a##b
-#define IXFORM_PASTE(a, b) IXFORM_PASTE_TOKENS(a, b)
-
-// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
-#define IXFORM_ASSIGN_OR_RETURN(target, ...)                           \
-  auto IXFORM_PASTE(ixform_result_, __LINE__) = (__VA_ARGS__);         \
-  if (!IXFORM_PASTE(ixform_result_, __LINE__).ok()) {                  \
-    return std::move(IXFORM_PASTE(ixform_result_, __LINE__)).status(); \
-  }                                                                    \
-  target = *std::move(IXFORM_PASTE(ixform_result_, __LINE__))
-// NOLINTEND(bugprone-macro-parentheses)
+#include "ixform/transform/status_macros.h"
 
 namespace ixform::internal {
 
