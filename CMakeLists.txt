@@ -15,6 +15,7 @@ cmake_dependent_option(IXFORM_REMOTE "HTTP, S3 and GCS" ON IXFORM_STORAGE OFF)
 cmake_dependent_option(IXFORM_AWS "AWS's chain of credentials" OFF IXFORM_REMOTE OFF)
 cmake_dependent_option(IXFORM_ZIP "Zip files as stores" ON IXFORM_STORAGE OFF)
 cmake_dependent_option(IXFORM_CLI "The command" ${PROJECT_IS_TOP_LEVEL} IXFORM_STORAGE OFF)
+option(IXFORM_TESTING "Generators, matchers and a model for property tests" OFF)
 option(IXFORM_PYTHON "The Python package" OFF)
 option(IXFORM_INSTALL "Install libraries, headers and package files" ${PROJECT_IS_TOP_LEVEL})
 option(IXFORM_BUNDLE "Also install the dependencies, in folders of ixform's own" OFF)
@@ -55,6 +56,8 @@ if(IXFORM_STORAGE)
       absl::int128 absl::str_format absl::time
     PRIVATE BZip2::BZip2 LibLZMA::LibLZMA hwy::hwy ixform::c::blosc ixform::c::deflate
       ixform::c::lz4 ixform::c::zstd)
+  find_path(IXFORM_utfcpp_INCLUDE_DIR utf8/checked.h PATH_SUFFIXES utf8cpp REQUIRED)
+  target_include_directories(ixform_storage SYSTEM PRIVATE ${IXFORM_utfcpp_INCLUDE_DIR})
   ixform_library(netcdf FOLDERS storage/netcdf USES storage)
   ixform_library(references FOLDERS storage/references USES storage)
   ixform_library(full_context USES netcdf references)
@@ -74,6 +77,11 @@ if(IXFORM_ZIP)
 endif()
 if(IXFORM_EIGEN)
   ixform_library(eigen SOURCES transform/eigen.cc USES transform PUBLIC Eigen3::Eigen)
+endif()
+
+if(IXFORM_TESTING)
+  file(GLOB sources CONFIGURE_DEPENDS testing/*.cc)
+  ixform_library(testing SOURCES ${sources} USES resolve PUBLIC GTest::gmock rapidcheck)
 endif()
 
 # FullContext() has whichever of these were built.

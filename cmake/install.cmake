@@ -21,7 +21,7 @@ install(TARGETS ${targets} EXPORT ixform INCLUDES DESTINATION ${CMAKE_INSTALL_IN
 if(IXFORM_CLI)
   install(TARGETS ixform_cli)
 endif()
-foreach(layer transform resolve storage)
+foreach(layer transform resolve storage testing)
   if(TARGET ixform_${layer})
     file(GLOB headers CONFIGURE_DEPENDS ${layer}/*.h)
     install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ixform/${layer})

@@ -16,4 +16,8 @@ target_include_directories(ixform_python PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(ixform_python PRIVATE absl::cord ixform::c::hdf5)
 
 install(TARGETS ixform_python LIBRARY DESTINATION ixform)
-install(DIRECTORY python/ixform DESTINATION . PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY python/ixform DESTINATION . PATTERN __pycache__ EXCLUDE PATTERN *.pyi EXCLUDE)
+
+nanobind_add_stub(ixform_stub MODULE _core OUTPUT _core.pyi INCLUDE_PRIVATE
+  PYTHON_PATH $<TARGET_FILE_DIR:ixform_python> DEPENDS ixform_python)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/_core.pyi" DESTINATION ixform)

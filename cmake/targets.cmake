@@ -3,7 +3,7 @@
 # Headers are included as "ixform/<layer>/<file>".
 set(include_root "${PROJECT_BINARY_DIR}/include")
 file(MAKE_DIRECTORY "${include_root}/ixform")
-foreach(layer transform resolve storage cli)
+foreach(layer transform resolve storage testing cli c)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${layer}" "${include_root}/ixform/${layer}" SYMBOLIC)
 endforeach()
 
@@ -13,13 +13,14 @@ function(ixform_sources target)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cc")
     list(FILTER sources EXCLUDE REGEX "/transform/eigen.cc$")
     target_sources(${target} PRIVATE ${sources})
-    # Highway includes this source once for each instruction set.
-    list(FILTER sources EXCLUDE REGEX "/vector_kernels.cc$")
+    # Highway includes such a source once for each instruction set.
+    list(FILTER sources EXCLUDE REGEX "/(vector|float)_kernels.cc$")
     cmake_path(GET folder FILENAME unit)
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  target_compile_options(${target} PRIVATE -ftree-vectorize -fno-semantic-interposition)
+  target_compile_options(${target} PRIVATE
+    -ftree-vectorize -ffp-contract=off -fno-semantic-interposition)
 endfunction()
 
 function(ixform_uses name)

@@ -24,7 +24,9 @@ def sources(*patterns: str) -> list[str]:
     """Paths from the root. Bazel's links are not followed."""
     found = [path.relative_to(ROOT) for pattern in patterns for path in ROOT.rglob(pattern)]
     return sorted(
-        str(path) for path in found if not path.parts[0].startswith(("bazel-", ".", "dist"))
+        str(path)
+        for path in found
+        if not path.parts[0].startswith(("bazel-", ".", "build", "dist"))
     )
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 # These leave code in ixform's own binaries.
-COMPILED_IN = {"cli11", "eigen", "libstdcxx", "nanobind", "nlohmann_json"}
+COMPILED_IN = {"cli11", "eigen", "libstdcxx", "nanobind", "nlohmann_json", "utfcpp"}
 
 
 def _packages(prefix: Path) -> list[dict[str, Any]]:

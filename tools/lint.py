@@ -15,9 +15,11 @@ from checkout import CORES, PREFIX, ROOT, clang_flags, output_of, sources
 
 # clang-tidy is slow, so each source that it finds clean leaves its fingerprint here.
 CLEAN = PREFIX / "tidied"
+PUBLIC_HEADER = r"(transform|resolve|storage|testing|c)/\w+\.h"
 # Programs of their own, and sources whose private names clash with their neighbours'.
 NEVER_JOINED = (
     "docs/examples/",
+    "storage/element/float_kernels.cc",
     "storage/scatter/vector_kernels.cc",
     "tests/storage/concurrency_test.cc",
     "tests/storage/support.cc",
@@ -108,6 +110,22 @@ def run_clang_tidy(paths: list[str]) -> list[bool]:
     return [mark.exists() for mark in marks.values()]
 
 
+def compile_headers_alone() -> list[bool]:
+    """Joined sources hide a missing include, and so does the precompiled header."""
+    CLEAN.mkdir(exist_ok=True)
+    headers = [path for path in sources("*.h") if re.fullmatch(PUBLIC_HEADER, path)]
+
+    def compiles(path: str) -> bool:
+        mark = CLEAN / fingerprint(path)
+        command = ["clang-22", "--driver-mode=g++", *flags, "-w", "-fsyntax-only", "-x", "c++"]
+        if mark.exists() or passes([*command, path]):
+            mark.touch()
+        return mark.exists()
+
+    with clang_flags() as flags, ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(compiles, headers))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
     parser.add_argument("--fix", action="store_true", help="format, and leave out clang-tidy")
@@ -116,6 +134,8 @@ def main() -> int:
     results = [] if options.only else run_quick_checks(options.fix)
     if not options.fix:
         results += run_clang_tidy(options.only or sources("*.cc"))
+    if not options.fix and not options.only:
+        results += compile_headers_alone()
     print(f"lint: {sum(results)} of {len(results)} checks are clean")
     return 0 if all(results) else 1
 

@@ -2,9 +2,11 @@
 
 #include <cmath>
 #include <cstdint>
-#include <filesystem>
+#include <iterator>
 
 #include "hwy/base.h"
+#include "utf8/checked.h"
+#include "utf8/unchecked.h"
 
 namespace ixform::internal {
 namespace {
@@ -51,22 +53,21 @@ bool StoreReal(const DataType& type, double value, std::byte* to) {
   return true;
 }
 
-// A path is the one thing in the standard library that converts between the two, in any locale.
 std::u32string DecodeUtf8(std::string_view text) {
-  try {
-    return std::filesystem::path(std::u8string(text.begin(), text.end())).u32string();
-  } catch (const std::filesystem::filesystem_error&) {
-    return U"\uFFFD";
-  }
+  std::string valid;
+  utf8::replace_invalid(text.begin(), text.end(), std::back_inserter(valid));
+  std::u32string wide;
+  utf8::unchecked::utf8to32(valid.begin(), valid.end(), std::back_inserter(wide));
+  return wide;
 }
 
 std::string EncodeUtf8(std::u32string_view text) {
-  try {
-    const std::u8string encoded = std::filesystem::path(text).u8string();
-    return {encoded.begin(), encoded.end()};
-  } catch (const std::filesystem::filesystem_error&) {
-    return "\uFFFD";
+  std::string encoded;
+  for (const char32_t code : text) {
+    const bool is_character = code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+    utf8::unchecked::append(is_character ? code : 0xfffd, std::back_inserter(encoded));
   }
+  return encoded;
 }
 
 }  // namespace ixform::internal

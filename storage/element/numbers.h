@@ -53,7 +53,7 @@ bool StoreInteger(const DataType& type, Wide value, std::byte* to);
 double LoadReal(const DataType& type, const std::byte* from);
 bool StoreReal(const DataType& type, double value, std::byte* to);
 
-// Between UTF-8 and UTF-32. Invalid input becomes U+FFFD.
+// Between UTF-8 and UTF-32. Each invalid sequence becomes U+FFFD.
 std::u32string DecodeUtf8(std::string_view text);
 std::string EncodeUtf8(std::u32string_view text);
 

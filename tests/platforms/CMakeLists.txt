@@ -3,8 +3,8 @@ cmake_minimum_required(VERSION 3.21...4.4)
 project(ixform_tests CXX)
 
 file(REAL_PATH ../.. root)
+set(IXFORM_TESTING ON)
 add_subdirectory("${root}" ixform)
-file(CREATE_LINK "${root}/testing" "${ixform_BINARY_DIR}/include/ixform/testing" SYMBOLIC)
 find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 find_package(hwy REQUIRED)
@@ -12,10 +12,9 @@ enable_testing()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_UNITY_BUILD ON)
 
-file(GLOB sources "${root}/testing/*.cc")
-add_library(support OBJECT ${sources} "${root}/tests/support.cc")
+add_library(support OBJECT "${root}/tests/support.cc")
 target_include_directories(support PUBLIC "${root}")
-target_link_libraries(support PUBLIC ixform::resolve ixform::eigen GTest::gmock_main rapidcheck)
+target_link_libraries(support PUBLIC ixform::testing ixform::eigen GTest::gmock_main)
 
 # Arguments: the test's name, then patterns for its sources.
 function(add_suite name)
@@ -35,6 +34,7 @@ else()
   target_compile_options(kernels_test PRIVATE -O2)
 endif()
 set(alone tests/storage/concurrency_test.cc tests/storage/support.cc tests/resolve/plan_test.cc
+  tests/resolve/copy_test.cc
   storage/scatter/vector_kernels.cc)
 list(TRANSFORM alone PREPEND "${root}/")
 set_source_files_properties(${alone} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -2,8 +2,9 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
-# At -O2, GCC otherwise leaves the index scans scalar.
-_VECTORIZE = ["-ftree-vectorize"]
+# At -O2, GCC otherwise leaves the index scans scalar. Fused multiplications would round
+# differently from NumPy.
+_NUMERICS = ["-ftree-vectorize", "-ffp-contract=off"]
 
 def joined(name, srcs):
     """Joins the .cc files among `srcs` into one, which compiles in a third of their time.
@@ -35,7 +36,7 @@ def ixform_library(name, srcs = [], **kwargs):
     cc_library(
         name = name,
         srcs = joined(name, srcs),
-        copts = _VECTORIZE,
+        copts = _NUMERICS,
         include_prefix = "ixform/" + native.package_name(),
         **kwargs
     )
@@ -57,10 +58,11 @@ def storage_floor(name, public_headers = [], textual_sources = [], **kwargs):
         srcs = joined(name, native.glob(["*.cc"], exclude = textual_sources)) + textual_sources,
         hdrs = native.glob(["*.h"], allow_empty = True) + textual_sources +
                ["//storage:" + header for header in public_headers],
-        copts = _VECTORIZE,
+        copts = _NUMERICS,
         include_prefix = "ixform",
         strip_include_prefix = "/",
         visibility = [
+            "//c:__pkg__",
             "//cli:__pkg__",
             "//python:__pkg__",
             "//storage:__subpackages__",

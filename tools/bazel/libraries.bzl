@@ -56,6 +56,7 @@ LIBRARIES = {
         ":rapidcheck": ["rapidcheck"],
         ":rapidcheck_gtest": ["rapidcheck"],
     }),
+    "utfcpp": _library(["utf8", "utf8.h"], {":utfcpp": []}),
     "xz": _library(["lzma", "lzma.h"], {":lzma": ["lzma"]}),
     "zstd": _library(["zstd.h", "zstd_errors.h"], {":zstd": ["zstd"]}),
 }

@@ -1,0 +1,30 @@
+# ./dev docs gathers the pages in build/pages, and adds the references to them.
+site_name: ixform
+docs_dir: build/pages
+site_dir: build/site
+use_directory_urls: false
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+markdown_extensions:
+  - toc:
+      permalink: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            allow_inspection: false
+            inherited_members: true
+            separate_signature: false
+            show_if_no_docstring: true
+            show_source: false
+            show_bases: false
