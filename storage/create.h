@@ -41,13 +41,19 @@ struct CopyOptions {
   // Bounds the memory for elements and chunks, of the source and of the target.
   Index memory = Index{512} << 20;
 
-  // Called on the caller's thread after each block, with the bytes done and the total.
+  // Called on the caller's thread as the copy goes, with the bytes done and the total.
   std::function<void(Index done, Index total)> progress;
 
   // Sizes for the dimensions that have these labels, in place of `target.chunks` and
   // `target.shards`. -1 is the whole dimension.
   std::map<std::string, Index> chunks_by_label;
   std::map<std::string, Index> shards_by_label;
+
+  // Called on the caller's thread with a sentence, if a codec of the source cannot be kept.
+  std::function<void(const std::string&)> warn;
+
+  // Zarr v2 only: keys such as "3/0", as OME-Zarr needs.
+  bool nested_keys = false;
 };
 
 // Stores a view as a new array. The metadata is written last, so that no reader takes an
@@ -55,10 +61,14 @@ struct CopyOptions {
 // overwritten stays whole until the new one is, so the source may be that array.
 absl::StatusOr<View> Copy(const View& source, std::string_view location,
                           const CopyOptions& options = {}, const Context& context = Context());
+absl::StatusOr<View> Copy(const View& source, std::shared_ptr<Store> store, std::string_view path,
+                          const CopyOptions& options = {}, const Context& context = Context());
 
 // Copies every array and group below `source`, and consolidates the result. `target.attributes` are
 // the top group's. With `target.overwrite` the group may exist, and keeps its other members.
 absl::StatusOr<Group> Copy(const Group& source, std::string_view location,
+                           const CopyOptions& options = {}, const Context& context = Context());
+absl::StatusOr<Group> Copy(const Group& source, std::shared_ptr<Store> store, std::string_view path,
                            const CopyOptions& options = {}, const Context& context = Context());
 
 }  // namespace ixform

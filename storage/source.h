@@ -172,6 +172,10 @@ class Source {
   // Itself, if it is one of the library's computed sources, which share their work in a batch.
   virtual const internal::ComputedSource* internal_computed() const { return nullptr; }
 
+  // For a source that only stands for another, as for the latest version of a file: the one that
+  // would serve a read now, with the same indices. By default it is null.
+  virtual absl::StatusOr<std::shared_ptr<const Source>> internal_current() const { return nullptr; }
+
  protected:
   // Read and Write for a source that forwards.
   absl::Status ReadMembers(absl::Span<const Transfer> transfers) const;

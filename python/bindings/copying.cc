@@ -9,13 +9,28 @@
 namespace ixform::python {
 namespace {
 
-// The options borrow the callback, which `given` keeps alive.
+template <typename Copied>
+Copied CopyTo(const Copied& source, const nb::bytes& location, const nb::dict& given,
+              const Context& context) {
+  return Released([&, path = ToPath(location), options = ToCopyOptions(given)] {
+    return Copy(source, path, options, context);
+  });
+}
+
+}  // namespace
+
 CopyOptions ToCopyOptions(const nb::dict& given) {
   using Sizes = std::map<std::string, Index>;
   CopyOptions options{.target = ToCreateOptions(given),
                       .memory = nb::cast<Index>(given["memory"]),
                       .chunks_by_label = nb::cast<Sizes>(given["chunks_by_label"]),
                       .shards_by_label = nb::cast<Sizes>(given["shards_by_label"])};
+  options.warn = [](const std::string& sentence) {
+    const AcquireGil acquire;
+    // A warning that is to be raised stays set while this stops the copy.
+    if (PyErr_WarnEx(PyExc_UserWarning, sentence.c_str(), 2) != 0)
+      throw std::runtime_error("stopped");
+  };
   const nb::handle progress = given["progress"];
   if (progress.is_none()) return options;
   options.progress = [progress](Index done, Index total) {
@@ -30,16 +45,6 @@ CopyOptions ToCopyOptions(const nb::dict& given) {
   };
   return options;
 }
-
-template <typename Copied>
-Copied CopyTo(const Copied& source, const nb::bytes& location, const nb::dict& given,
-              const Context& context) {
-  return Released([&, path = ToPath(location), options = ToCopyOptions(given)] {
-    return Copy(source, path, options, context);
-  });
-}
-
-}  // namespace
 
 void BindCopying(nb::module_& module) {
   module.def("copy", CopyTo<View>);

@@ -15,7 +15,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "ixform/storage/array.h"
-#include "ixform/storage/create_options.h"
+#include "ixform/storage/create.h"
 #include "ixform/storage/node.h"
 #include "ixform/transform/index_transform.h"
 #include "ixform/transform/selection.h"
@@ -71,6 +71,9 @@ nb::object ToObject(Node node);
 
 // From what the package's to_create_options gives.
 CreateOptions ToCreateOptions(const nb::dict& given);
+
+// From what to_copy_options gives. They borrow the callback, which `given` keeps alive.
+CopyOptions ToCopyOptions(const nb::dict& given);
 
 // A path may hold any bytes.
 inline std::string ToPath(const nb::bytes& path) { return {path.c_str(), path.size()}; }

@@ -25,6 +25,41 @@ def _by_label(sizes: ChunkSizes | SizesByLabel | None) -> dict[str, int]:
     return {label: operator.index(size) for label, size in sizes.items()}
 
 
+def to_copy_options(
+    view: object,
+    *,
+    chunks: ChunkSizes | SizesByLabel | None = None,
+    shards: ChunkSizes | SizesByLabel | None = None,
+    zarr_format: int = 3,
+    codecs: Codecs | None = None,
+    fill_value: Any = None,
+    attributes: Mapping[str, Any] | None = None,
+    labels: Sequence[str | None] | None = None,
+    overwrite: bool = False,
+    sync: bool = True,
+    memory: int = 512 << 20,
+    progress: Callable[[int, int], object] | None = None,
+) -> dict[str, Any]:
+    options = to_create_options(
+        view._core.dtype() if isinstance(view, View) else "uint8",
+        chunks=None if isinstance(chunks, Mapping) else chunks,
+        shards=None if isinstance(shards, Mapping) else shards,
+        fill_value=fill_value,
+        zarr_format=zarr_format,
+        codecs=codecs,
+        attributes=attributes,
+        labels=labels,
+        overwrite=overwrite,
+        sync=sync,
+    )
+    return options | {
+        "memory": operator.index(memory),
+        "progress": progress,
+        "chunks_by_label": _by_label(chunks),
+        "shards_by_label": _by_label(shards),
+    }
+
+
 def copy(
     view: Copied,
     path: Location,
@@ -54,23 +89,19 @@ def copy(
     if isinstance(view, Group) and fill_value is not None:
         raise ValueError("a fill value is for one array, not for a group")
     location, context = locate(path, context, writable=True)
-    options = to_create_options(
-        view._core.dtype() if isinstance(view, View) else "uint8",
-        chunks=None if isinstance(chunks, Mapping) else chunks,
-        shards=None if isinstance(shards, Mapping) else shards,
-        fill_value=fill_value,
+    options = to_copy_options(
+        view,
+        chunks=chunks,
+        shards=shards,
         zarr_format=zarr_format,
         codecs=codecs,
+        fill_value=fill_value,
         attributes=attributes,
         labels=labels,
         overwrite=overwrite,
         sync=sync,
-    )
-    options.update(
         memory=memory,
         progress=progress,
-        chunks_by_label=_by_label(chunks),
-        shards_by_label=_by_label(shards),
     )
     access = Access(True, bool(sync), context)
     if isinstance(view, Group):

@@ -10,6 +10,7 @@
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/blocks.h"
 #include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/copy/engine.h"
 #include "ixform/storage/create.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/zarr/codec_list.h"
@@ -57,7 +58,7 @@ double SecondsPerChunk(const ChunkedSource& source, const View& sample, double s
   const auto measure = [&](int zarr_format) -> absl::StatusOr<double> {
     const CreateOptions options{.chunks = {part.shape.begin(), part.shape.end()},
                                 .zarr_format = zarr_format,
-                                .codecs = source.info().codecs};
+                                .codecs = sample.info().codecs};
     IXFORM_ASSIGN_OR_RETURN(const View small, Create(MakeMemoryStore(), "", part.shape, dtype,
                                                      options, source.chunked_array().context));
     IXFORM_ASSIGN_OR_RETURN(const View picked, sample.Select(part.selection()));
@@ -79,7 +80,7 @@ double SecondsPerChunk(const ChunkedSource& source, const View& sample, double s
 absl::Status Calibrate(const ChunkedSource& source, const std::vector<WeightedView>& reads,
                        Advice& advice) {
   const ChunkLayout layout =
-      source.info().layout.value_or(ChunkLayout{source.chunked_array().grid});
+      reads[0].view.info().layout.value_or(ChunkLayout{source.chunked_array().grid});
   const View whole(reads[0].view.source());
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<ChunkFinder> finder, source.StartRead(1));
   std::vector<double> requests;
@@ -136,10 +137,11 @@ class Advisor {
         rates_(rates),
         memory_(memory),
         source_(source),
-        shape_(source_.info().domain.shape()),
-        item_size_(source_.info().dtype.item_size()),
+        info_(reads[0].view.info()),
+        shape_(info_.domain.shape()),
+        item_size_(info_.dtype.item_size()),
         traits_(source.chunked_array().traits),
-        least_decoded_(SmallestDecodedPart(source_.info().codecs)) {}
+        least_decoded_(SmallestDecodedPart(info_.codecs)) {}
 
   // Each thread holds a chunk encoded and decoded.
   bool Fits(const Shape& chunks) const {
@@ -157,7 +159,7 @@ class Advisor {
   absl::Status Search() {
     std::vector<Shape> starts = {source_.chunked_array().grid.ChunkShape(Shape(shape_.size(), 0)),
                                  shape_};
-    if (const std::optional<ChunkLayout>& layout = source_.info().layout)
+    if (const std::optional<ChunkLayout>& layout = info_.layout)
       starts[0] = layout->chunks.ChunkShape(Shape(shape_.size(), 0));
     for (const WeightedView& read : reads_) {
       IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, read.view.transform().OutputBox());
@@ -283,6 +285,7 @@ class Advisor {
   const Advice& rates_;
   const Index memory_;
   const ChunkedSource& source_;
+  const SourceInfo& info_;
   const Shape shape_;
   const Index item_size_;
   const Store::Traits traits_;
@@ -299,7 +302,7 @@ absl::StatusOr<std::vector<WeightedView>> StoredReads(const std::vector<Weighted
     IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, Leaves::Of(view));
     for (const auto& [source, transfers] : leaves.all()) {
       // Such as the constants of a padded or rescaled view.
-      if (source != view.source().get() && source->internal_chunked() == nullptr) continue;
+      if (source != view.source().get() && source->info().memory) continue;
       const View whole(std::shared_ptr<const Source>(view.source(), source));
       for (const Transfer& transfer : transfers) {
         IXFORM_ASSIGN_OR_RETURN(View part, whole.Apply(transfer.source));
@@ -315,10 +318,17 @@ absl::StatusOr<Advice> MakeAdvice(const std::vector<WeightedView>& given,
   if (given.empty()) return InvalidArgument("advice needs at least one selection");
   IXFORM_ASSIGN_OR_RETURN(const std::vector<WeightedView> reads, StoredReads(given));
   if (reads.empty()) return NothingToMeasure();
-  const auto* source = reads[0].view.source()->internal_chunked();
+  const Source& stored = *reads[0].view.source();
   for (const WeightedView& read : reads) {
-    if (source == nullptr || read.view.source()->identity() != source->identity())
+    if (read.view.source()->identity() != stored.identity())
       return InvalidArgument("the views must all be of one stored array");
+  }
+  IXFORM_ASSIGN_OR_RETURN(const auto source, EngineOf(stored));
+  if (!source) {
+    return InvalidArgument(
+        "advice is for an array that is stored in chunks or in one piece, which this one of the "
+        "format \"",
+        stored.info().format, "\" is not");
   }
   Advice advice;
   IXFORM_RETURN_IF_ERROR(Calibrate(*source, reads, advice));

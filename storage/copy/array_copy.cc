@@ -4,9 +4,11 @@
 #include <set>
 
 #include "ixform/storage/base/memory_limit.h"
+#include "ixform/storage/context/codecs.h"
 #include "ixform/storage/copy/carry.h"
 #include "ixform/storage/copy/copy_metadata.h"
 #include "ixform/storage/open.h"
+#include "ixform/storage/progress.h"
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/zarr/array.h"
@@ -93,6 +95,23 @@ bool HaveOneFillValue(const SourceInfo& source, const SourceInfo& target) {
   return fill.ok() && fill == ParseFillValue(target.fill_value, target.dtype);
 }
 
+// A codec that the context only found, such as JPEG XL, was chosen for its data.
+void WarnOfLostCodecs(const SourceInfo& source, const SourceInfo& target, const Context& context,
+                      const std::function<void(const std::string&)>& warn) {
+  for (const Json& entry : source.codecs) {
+    const Extension codec = Extension::From(entry);
+    const auto is_same = [&](const Json& other) {
+      return Extension::From(other).plain_name() == codec.plain_name();
+    };
+    if (codec.is_layout() || AddedCodec(context, codec.name) != nullptr ||
+        std::ranges::any_of(target.codecs, is_same))
+      continue;
+    warn(absl::StrCat(target.location, " does not keep the codec ", codec.name,
+                      ", which may lose values or is not one of this version of Zarr; ",
+                      "give the codecs or the version to choose"));
+  }
+}
+
 // A view from before its array was replaced reads the new chunks wrongly, and one from before an
 // append lacks rows. Neither must in turn replace the array.
 absl::Status CheckSourceIsCurrent(const View& view, const ZarrPlace& target,
@@ -136,6 +155,8 @@ absl::StatusOr<ArrayCopy> ArrayCopy::Plan(const View& source, const CopyTarget& 
   IXFORM_RETURN_IF_ERROR(from.domain().CountElements().status());
   IXFORM_ASSIGN_OR_RETURN(ZarrDocuments documents, ComposeCopy(from, options, context));
   IXFORM_ASSIGN_OR_RETURN(View result, ArrayDraft::Preview(target.place, documents, context));
+  if (options.warn && options.target.codecs.is_null())
+    WarnOfLostCodecs(from.info(), result.info(), context, options.warn);
   const Index item_size = from.dtype().item_size();
   ArrayCopy copy(std::move(from), std::move(result), target, std::move(documents), options.memory,
                  context);
@@ -182,7 +203,22 @@ absl::Status ArrayCopy::Run(bool overwrite, absl::FunctionRef<void(Index)> progr
                                                               Claim::Purpose::kCopy, context_));
   if (draft.replaces())
     IXFORM_RETURN_IF_ERROR(CheckSourceIsCurrent(source_, target_.place, context_));
-  absl::Status filled = NoThrow([&] { return Fill(draft, progress); });
+  Index reported = 0;
+  const auto report = [&](Index done) {
+    if (done > reported) progress(reported = done);
+  };
+  absl::Status filled = NoThrow([&]() -> absl::Status {
+    // Within a block, reading and writing each count for half.
+    const auto to_read = static_cast<double>(CountBytesToRead(source_).value_or(0));
+    const auto total = static_cast<double>(total_bytes());
+    const ProgressScope scope([&](const Progress& now) {
+      const double read =
+          std::min(static_cast<double>(now.bytes_read) / std::max(to_read, 1.0), 1.0);
+      const double done = (read * total + static_cast<double>(now.bytes_written)) / 2;
+      report(std::min(static_cast<Index>(done), total_bytes() - 1));
+    });
+    return Fill(draft, report);
+  });
   if (filled.ok()) return draft.Publish();
   // If this fails too, the next writer here removes what is left.
   draft.Abandon().IgnoreError();

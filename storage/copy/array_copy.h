@@ -10,6 +10,10 @@
 namespace ixform::internal {
 
 struct CopyTarget {
+  static absl::StatusOr<CopyTarget> At(std::string_view location, const Context& context,
+                                       bool sync);
+  static absl::StatusOr<CopyTarget> In(std::shared_ptr<Store> store, std::string_view path);
+
   CopyTarget Below(const std::string& name) const {
     return {place.Below(name), unsynced.Below(name)};
   }

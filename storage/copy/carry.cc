@@ -8,6 +8,7 @@
 #include "ixform/storage/blocks.h"
 #include "ixform/storage/chunked/object_writer.h"
 #include "ixform/storage/context/executor.h"
+#include "ixform/storage/copy/engine.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/zarr/metadata.h"
@@ -19,7 +20,7 @@ namespace {
 
 // A box of a stored array, and where it lies in the view.
 struct Shifted {
-  const ChunkedSource* source;
+  const Source* source;
   RankVector<Index> in_source;
   RankVector<Index> in_view;
   RankVector<Index> shape;
@@ -52,11 +53,9 @@ absl::StatusOr<std::vector<Shifted>> FindShifted(const View& view) {
     for (const Transfer& transfer : transfers) {
       const std::optional<RankVector<Index>> in_source = ShiftedOrigin(transfer.source);
       const std::optional<RankVector<Index>> in_view = ShiftedOrigin(transfer.memory.transform);
-      if (source->internal_chunked() == nullptr || transfer.memory.internal_sink || !in_source ||
-          !in_view)
+      if (!source->info().layout || transfer.memory.internal_sink || !in_source || !in_view)
         return Unsupported("the view does more than shift chunks");
-      boxes.push_back(
-          {source->internal_chunked(), *in_source, *in_view, transfer.source.domain().shape()});
+      boxes.push_back({source, *in_source, *in_view, transfer.source.domain().shape()});
     }
   }
   return boxes;
@@ -140,13 +139,18 @@ class ObjectCarrier {
       by_object[object].push_back(std::move(wanted));
     } while (Advance(absl::MakeSpan(step), counts));
 
-    IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<ChunkFinder> finder,
-                            box.source->StartRead(std::ssize(by_object)));
+    IXFORM_ASSIGN_OR_RETURN(const auto engine, EngineOf(*box.source));
+    std::unique_ptr<ChunkFinder> finder;
+    if (engine) {
+      IXFORM_ASSIGN_OR_RETURN(finder, engine->StartRead(std::ssize(by_object)));
+    }
     for (const auto& [object, chunks] : by_object) {
       // Reading the values instead tries again, or names what is wrong.
       const size_t before = chunks_.size();
       std::vector<Block> to_recode;
-      if (!AddObject(*box.source, *finder, object, chunks, to_recode).ok()) {
+      if (!finder || !AddObject(box.source->info(), engine->chunked_array(), *finder, object,
+                                chunks, to_recode)
+                          .ok()) {
         chunks_.resize(before);
         to_recode.clear();
         for (const Wanted& wanted : chunks) to_recode.push_back(wanted.block);
@@ -156,7 +160,8 @@ class ObjectCarrier {
     return absl::OkStatus();
   }
 
-  absl::Status AddObject(const ChunkedSource& source, const ChunkFinder& finder, IndexSpan object,
+  absl::Status AddObject(const SourceInfo& source, const ChunkedArray& ours,
+                         const ChunkFinder& finder, IndexSpan object,
                          const std::vector<Wanted>& chunks, std::vector<Block>& to_recode) {
     const auto first_read = [](const ChunkFormat& format) {
       if (!format.shard) return Store::kWholeObject;
@@ -167,8 +172,7 @@ class ObjectCarrier {
     const bool is_shard = stored.handle && stored.format->shard;
     OpenShard shard;
     if (is_shard) IXFORM_RETURN_IF_ERROR(shard.Open(*stored.format, *stored.handle));
-    const RankVector<Index> origin = source.info().layout->objects().ChunkOrigin(object);
-    const ChunkedArray& ours = source.chunked_array();
+    const RankVector<Index> origin = source.layout->objects().ChunkOrigin(object);
     const ChunkedArray& theirs = target_.chunked_array();
     const bool may_omit = !ours.absent_is_error && !theirs.stores_fill && ours.fill == theirs.fill;
 
@@ -185,7 +189,7 @@ class ObjectCarrier {
       }
       const ChunkFormat& format = is_shard ? stored.format->shard->inner : *stored.format;
       // What lies past the view's edge must not show when the copy grows.
-      if (block.shape != inner_.shape || !StoreAlike(source.info(), format, inner_)) {
+      if (block.shape != inner_.shape || !StoreAlike(source, format, inner_)) {
         to_recode.push_back(block);
         continue;
       }
@@ -270,8 +274,7 @@ absl::Status Carry(const View& from, const View& to, absl::FunctionRef<void(Inde
   const Index object_bytes = SaturatingProduct(LargestChunk(array.grid), item_size);
   IXFORM_ASSIGN_OR_RETURN(const std::vector<Shifted> boxes, FindShifted(from));
   int width = std::max(array.context.threads(), array.traits.requests_in_flight);
-  for (const Shifted& box : boxes)
-    width = std::max(width, box.source->chunked_array().traits.requests_in_flight);
+  for (const Shifted& box : boxes) width = std::max(width, box.source->concurrency());
   width = array.Affordable(width, object_bytes);
 
   const auto carry = [&](const Block& block) -> absl::Status {

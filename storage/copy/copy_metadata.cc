@@ -48,9 +48,12 @@ absl::StatusOr<RankVector<Index>> InheritChunks(const View& view, const Context&
   const ChunkGrid& grid = view.info().layout->chunks;
   RankVector<Index> sizes = CellShapeInView(view.transform(), grid);
   for (int d = 0; d < view.rank(); ++d) sizes[d] = std::min(sizes[d], std::max<Index>(shape[d], 1));
-  if (!HasStep(view.transform())) return sizes;
+  const Index enough = kEnoughBytes / view.dtype().item_size();
+  // The strips of an image and the records of a file may be far too small for objects.
+  const bool is_thin = view.info().is_contiguous && SaturatingProduct(sizes) < enough / 16;
+  if (!HasStep(view.transform()) && !is_thin) return sizes;
   const Index wanted =
-      std::min(SaturatingProduct(LargestChunk(grid), 1), kEnoughBytes / view.dtype().item_size());
+      is_thin ? enough : std::min(SaturatingProduct(LargestChunk(grid), 1), enough);
   for (bool grew = true; grew;) {
     grew = false;
     // The dimensions with a step first, and the others only once those are whole.
@@ -140,6 +143,7 @@ absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions&
   IXFORM_ASSIGN_OR_RETURN(ZarrDocuments documents,
                           ComposeZarrDocuments(source.shape(), source.dtype(), options, context));
   if (inherits_names && has_names) SetDimensionNames(names, documents);
+  if (given.nested_keys && documents.version == 2) documents.array["dimension_separator"] = "/";
   return documents;
 }
 

@@ -113,6 +113,18 @@ class GroupCopy {
     return absl::OkStatus();
   }
 
+  absl::Status PlanInOrder(std::vector<ArrayCopy> copies, const Json& attributes) {
+    attributes_ = attributes;
+    IXFORM_ASSIGN_OR_RETURN(top_, ComposeGroup(attributes_, version_));
+    is_in_order_ = true;
+    copies_ = std::move(copies);
+    for (const ArrayCopy& copy : copies_) {
+      tree_.array_paths.push_back(absl::StrCat(tree_.array_paths.size(), "/"));
+      total_bytes_ += std::min(copy.total_bytes(), kMaxFiniteIndex - total_bytes_);
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Run() {
     const ZarrPlace& place = target_.place;
     const bool overwrite = options_.target.overwrite;
@@ -122,6 +134,11 @@ class GroupCopy {
     IXFORM_ASSIGN_OR_RETURN(const bool exists, HasGroup(place, version_, overwrite, context_));
     const bool is_transactional = place.store->traits().is_transactional;
     if (is_transactional && !exists) IXFORM_RETURN_IF_ERROR(Publish(place, top_));
+    if (exists && is_in_order_) {
+      Json withdrawn = attributes_;
+      for (Json& value : withdrawn) value = nullptr;
+      IXFORM_RETURN_IF_ERROR(UpdateZarrAttributes(place, version_, withdrawn, context_).status());
+    }
     IXFORM_RETURN_IF_ERROR(CopyMembers());
     if (exists || is_transactional) {
       IXFORM_RETURN_IF_ERROR(UpdateZarrAttributes(place, version_, attributes_, context_).status());
@@ -159,7 +176,7 @@ class GroupCopy {
 
   // How many arrays from `first` on fit in the memory side by side.
   size_t CountTogether(size_t first) const {
-    if (target_.place.store->traits().is_transactional) return 1;
+    if (is_in_order_ || target_.place.store->traits().is_transactional) return 1;
     size_t count = 0;
     while (first + count < copies_.size() && count < size_t{4} * kMembersAtOnce &&
            copies_[first + count].FitsIn(options_.memory / kMembersAtOnce))
@@ -221,11 +238,21 @@ class GroupCopy {
   Work work_;
   std::set<std::string> left_over_;  // The members that an interrupted copy began.
   std::vector<std::string> paths_;   // Of the groups, and then of the arrays.
+  bool is_in_order_ = false;
   size_t recorded_ = 0;
   Index done_bytes_ = 0;
 };
 
 }  // namespace
+
+absl::StatusOr<Group> CopyInOrder(std::vector<ArrayCopy> copies, const Json& attributes,
+                                  const CopyTarget& target, const CopyOptions& options,
+                                  const Context& context) {
+  GroupCopy copy(target, options, context);
+  IXFORM_RETURN_IF_ERROR(copy.PlanInOrder(std::move(copies), attributes));
+  IXFORM_RETURN_IF_ERROR(copy.Run());
+  return OpenZarrGroup(target.place, context, {.writable = true, .sync = options.target.sync});
+}
 
 absl::StatusOr<Group> CopyGroup(const Group& source, const CopyTarget& target,
                                 const CopyOptions& options, const Context& context) {
