@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <iostream>
+#include <sstream>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
@@ -11,6 +12,7 @@
 #include "ixform/cli/signals.h"
 #include "ixform/cli/sources.h"
 #include "ixform/storage/aws.h"
+#include "ixform/storage/file.h"
 #include "ixform/storage/full_context.h"
 #include "ixform/storage/version.h"
 #include "ixform/transform/internal/status.h"
@@ -37,7 +39,10 @@ class CommandLine {
     try {
       app_.parse(count, words);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : 2;
+      std::ostringstream complaint;
+      const int code = app_.exit(error, std::cout, complaint);
+      std::cerr << RedactUrlsIn(complaint.str());
+      return code == 0 ? 0 : 2;
     }
 #ifndef IXFORM_WITHOUT_AWS
     remote_.s3_credentials = FindAwsCredentials;
@@ -49,7 +54,7 @@ class CommandLine {
     if (!std::cout.flush())
       status.Update(absl::UnavailableError("cannot write to standard output"));
     StopOnSignals::PassOn();
-    if (!status.ok()) std::cerr << "ixform: " << status.message() << "\n";
+    if (!status.ok()) std::cerr << "ixform: " << RedactUrlsIn(status.message()) << "\n";
     return status.ok() ? 0 : 1;
   }
 

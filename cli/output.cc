@@ -2,14 +2,32 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <set>
 
-#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "ixform/storage/file.h"
 
 namespace ixform::cli {
+namespace {
+
+void AddLocations(const View& view, std::set<std::string>& locations) {
+  std::set<const Source*> seen;
+  for (std::vector<const Source*> pending = {view.source().get()}; !pending.empty();) {
+    const Source* next = pending.back();
+    pending.pop_back();
+    if (!seen.insert(next).second) continue;
+    if (!next->info().location.empty()) locations.insert(next->info().location);
+    for (const View& member : next->members()) pending.push_back(member.source().get());
+  }
+}
+
+}  // namespace
 
 std::string FormatBytes(Index bytes) {
   constexpr const char* kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -27,31 +45,40 @@ void ShowProgress(Index done_bytes, Index total_bytes) {
       FormatBytes(done_bytes), FormatBytes(total_bytes), done_bytes == total_bytes ? "\n" : "");
 }
 
-absl::Status SaveFile(const std::string& path, absl::FunctionRef<absl::Status(Appender)> produce) {
+absl::Status CheckSuffix(const std::string& output, std::string_view written) {
+  constexpr std::string_view kPromising[] = {
+      ".csv", ".grib", ".h5",  ".h5ad", ".hdf",     ".hdf5", ".jpg", ".json", ".nc",   ".nc3",
+      ".nc4", ".npy",  ".npz", ".png",  ".parquet", ".svg",  ".tif", ".tiff", ".zarr", ".zip"};
+  const std::string shown = RedactUrl(output);
+  const std::string suffix = absl::AsciiStrToLower(
+      std::filesystem::path(absl::StripSuffix(shown, "/")).extension().native());
+  if (suffix == written || std::ranges::count(kPromising, suffix) == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(shown, ": the name promises ", suffix, ", but this command writes ", written));
+}
+
+absl::Status CheckIsNoSource(const std::string& output, const std::string& source,
+                             const Node& node) {
+  namespace fs = std::filesystem;
   std::error_code ignored;
-  const std::filesystem::file_status before = std::filesystem::symlink_status(path, ignored);
-  // A pipe, a device or a link cannot be replaced by renaming.
-  const bool in_place =
-      std::filesystem::exists(before) && !std::filesystem::is_regular_file(before);
-  const std::string draft = in_place ? path : absl::StrCat(path, ".", getpid(), ".part");
-  const auto failure = [&](const char* action) {
-    const int error = errno;
-    return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot ", action));
-  };
-  std::FILE* file = std::fopen(draft.c_str(), "wb");
-  if (file == nullptr) return failure("create");
-  const absl::Cleanup remove_draft = [&] {
-    if (!in_place) unlink(draft.c_str());
-  };
-  absl::Cleanup closer = [file] { std::fclose(file); };
-  absl::Status produced = produce([&](std::string_view bytes) {
-    const bool is_written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-    return is_written ? absl::OkStatus() : failure("write");
-  });
-  if (!produced.ok()) return produced;
-  std::move(closer).Cancel();
-  if (std::fclose(file) != 0) return failure("write");
-  if (!in_place && std::rename(draft.c_str(), path.c_str()) != 0) return failure("rename");
+  if (!fs::is_regular_file(output, ignored)) return absl::OkStatus();
+  const fs::path replaced = fs::canonical(output, ignored);
+  std::set<std::string> locations = {source};
+  if (const View* view = std::get_if<View>(&node.value)) AddLocations(*view, locations);
+  for (const fs::path location : locations) {
+    // The location is a file, something inside one, or a folder of Zarr.
+    fs::path existing = location;
+    while (existing.has_relative_path() && !fs::exists(existing, ignored))
+      existing = existing.parent_path();
+    const std::string folder = fs::canonical(location, ignored).native() + "/";
+    const bool is_inside = existing == location && replaced.native().starts_with(folder) &&
+                           replaced.extension() != ".npy" && replaced.extension() != ".svg" &&
+                           !replaced.native().ends_with(".ixform.json");
+    if (is_inside || fs::equivalent(existing, output, ignored)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(output, " holds what is being read; give the output another name"));
+    }
+  }
   return absl::OkStatus();
 }
 

@@ -2,13 +2,11 @@
 
 #pragma once
 
-#include <cstdio>
 #include <string>
 #include <string_view>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "ixform/transform/index.h"
+#include "ixform/storage/node.h"
 
 namespace ixform::cli {
 
@@ -18,9 +16,11 @@ std::string FormatBytes(Index bytes);
 // Keeps one line up to date on standard error, if that is a terminal.
 void ShowProgress(Index done_bytes, Index total_bytes);
 
-using Appender = absl::FunctionRef<absl::Status(std::string_view bytes)>;
+// Refuses a name that promises another format than the one whose suffix is `written`.
+absl::Status CheckSuffix(const std::string& output, std::string_view written);
 
-// Saves what `produce` appends. A failure leaves any earlier file of that name as it was.
-absl::Status SaveFile(const std::string& path, absl::FunctionRef<absl::Status(Appender)> produce);
+// Refuses a file that holds `source`, or that `node` is read from.
+absl::Status CheckIsNoSource(const std::string& output, const std::string& source,
+                             const Node& node);
 
 }  // namespace ixform::cli

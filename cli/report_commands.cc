@@ -10,7 +10,8 @@
 #include "ixform/cli/sources.h"
 #include "ixform/storage/advise.h"
 #include "ixform/storage/base/json_text.h"
-#include "ixform/storage/zarr/metadata.h"
+#include "ixform/storage/file.h"
+#include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::cli {
@@ -41,9 +42,16 @@ void Print(const Report& report, bool as_json) {
   if (as_json) std::cout << object.dump(2, ' ', false, Json::error_handler_t::replace) << "\n";
 }
 
+// As Zarr spells a grid: for each dimension a size, or a list of sizes and of [size, count].
 Json SizesOf(const ChunkGrid& grid) {
-  const Json options = internal::GridToJson(grid)["configuration"];
-  return options.contains("chunk_shape") ? options["chunk_shape"] : options["chunk_shapes"];
+  Json axes = Json::array();
+  for (int d = 0; d < grid.rank(); ++d) {
+    Json runs = Json::array();
+    for (const auto [size, count] : grid[d].runs())
+      runs.push_back(count == 1 ? Json(size) : Json::array({size, count}));
+    axes.push_back(grid[d].regular_size() != 0 ? Json(grid[d].regular_size()) : runs);
+  }
+  return axes;
 }
 
 Report DescribeArray(const View& view) {
@@ -106,7 +114,10 @@ absl::Status Draw(const Arguments& arguments, const View& view, const ChunkGrid&
   const std::string title =
       absl::StrCat(cost.chunks_touched, " chunks touched: ", FormatBytes(cost.bytes_selected),
                    " selected of ", FormatBytes(cost.bytes_decoded));
-  return SaveFile(arguments.svg, [&](Appender append) { return append(ToSvg(picture, title)); });
+  IXFORM_RETURN_IF_ERROR(CheckIsNoSource(arguments.svg, arguments.source, {view}));
+  IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.svg, ".svg"));
+  const auto write = [&](AppendBytes append) { return append(ToSvg(picture, title)); };
+  return WriteLocalFile(arguments.svg, write, /*sync=*/false);
 }
 
 }  // namespace
@@ -171,6 +182,7 @@ absl::Status RunAdvise(const Arguments& arguments) {
   }
   if (arguments.json)
     Print({{"seconds_per_request", advice.seconds_per_request},
+           {"seconds_per_chunk", advice.seconds_per_chunk},
            {"seconds_per_byte", advice.seconds_per_byte},
            {"ranking", ranking}},
           true);

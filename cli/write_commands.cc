@@ -1,5 +1,7 @@
 // The commands that make or change arrays and groups.
 
+#include <iostream>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "ixform/cli/commands.h"
@@ -52,8 +54,13 @@ absl::StatusOr<CreateOptions> ToCreateOptions(const Arguments& arguments, const 
 
 absl::StatusOr<CopyOptions> ToCopyOptions(const Arguments& arguments, const DataType& dtype) {
   IXFORM_ASSIGN_OR_RETURN(CreateOptions target, ToCreateOptions(arguments, dtype));
-  return CopyOptions{std::move(target), arguments.memory, ShowProgress, arguments.chunks_by_label,
-                     arguments.shards_by_label};
+  return CopyOptions{
+      .target = std::move(target),
+      .memory = arguments.memory,
+      .progress = ShowProgress,
+      .chunks_by_label = arguments.chunks_by_label,
+      .shards_by_label = arguments.shards_by_label,
+      .warn = [](const std::string& sentence) { std::cerr << "ixform: " << sentence << "\n"; }};
 }
 
 OpenOptions ForWriting(const Arguments& arguments) {
@@ -63,6 +70,7 @@ OpenOptions ForWriting(const Arguments& arguments) {
 }  // namespace
 
 absl::Status RunCopy(const Arguments& arguments) {
+  IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".zarr"));
   IXFORM_ASSIGN_OR_RETURN(const Node source, OpenNode(arguments.source, CommandContext(),
                                                       {.missing = arguments.missing}));
   if (const Group* group = std::get_if<Group>(&source.value)) {
@@ -79,12 +87,14 @@ absl::Status RunCopy(const Arguments& arguments) {
 }
 
 absl::Status RunCreate(const Arguments& arguments) {
+  IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".zarr"));
   IXFORM_ASSIGN_OR_RETURN(const DataType dtype, DataType::Parse(arguments.dtype));
   IXFORM_ASSIGN_OR_RETURN(const CreateOptions options, ToCreateOptions(arguments, dtype));
   return Create(arguments.target, arguments.shape, dtype, options, CommandContext()).status();
 }
 
 absl::Status RunCreateGroup(const Arguments& arguments) {
+  IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".zarr"));
   IXFORM_ASSIGN_OR_RETURN(Json attributes, ParseFlag(arguments.attributes, "--attributes"));
   const GroupOptions options{std::move(attributes), arguments.zarr_format, !arguments.no_sync};
   return CreateGroup(arguments.target, options, CommandContext()).status();
@@ -105,10 +115,9 @@ absl::Status RunUpdateAttributes(const Arguments& arguments) {
 }
 
 absl::Status RunConsolidate(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const Node node,
-                          OpenNode(arguments.target, CommandContext(), ForWriting(arguments)));
-  if (const Group* group = std::get_if<Group>(&node.value)) return group->Consolidate();
-  return absl::InvalidArgumentError(arguments.target + " is an array, not a group");
+  IXFORM_ASSIGN_OR_RETURN(const Group group,
+                          OpenGroup(arguments.target, CommandContext(), ForWriting(arguments)));
+  return group.Consolidate();
 }
 
 }  // namespace ixform::cli

@@ -37,6 +37,27 @@ void ScanOutsideStrings(std::string_view text, auto&& visit) {
   }
 }
 
+// Python writes half of a surrogate pair for a byte of a file's name that is no UTF-8. Each becomes
+// U+FFFD, which takes as many characters. Empty if there is none.
+std::string WithoutLoneSurrogates(std::string_view text) {
+  constexpr size_t kEscape = 6;
+  const auto is_half = [&](size_t at, std::string_view digits) {
+    return at + kEscape <= text.size() && text.substr(at, 2) == "\\u" &&
+           (text[at + 2] == 'd' || text[at + 2] == 'D') &&
+           digits.find(text[at + 3]) != std::string_view::npos;
+  };
+  std::string mended;
+  for (size_t at = text.find('\\'); at < text.size(); at = text.find('\\', at + 2)) {
+    if (is_half(at, "89abAB") && is_half(at + kEscape, "cdefCDEF")) {
+      at += kEscape;
+    } else if (is_half(at, "89abcdefABCDEF")) {
+      if (mended.empty()) mended = text;
+      mended.replace(at, kEscape, "\\ufffd");
+    }
+  }
+  return mended;
+}
+
 void ForEachLeaf(Json& value, auto&& visit) {
   if (!value.is_structured()) return visit(value);
   for (Json& child : value) ForEachLeaf(child, visit);
@@ -48,6 +69,8 @@ absl::StatusOr<Json> ParseJson(std::string_view text, Index most_bytes) {
   if (static_cast<Index>(text.size()) > most_bytes) {
     return InvalidArgument(text.size(), " bytes of JSON are past the limit of ", most_bytes);
   }
+  const std::string mended = WithoutLoneSurrogates(text);
+  if (!mended.empty()) text = mended;
   std::string quoted;
   size_t copied = 0;
   bool too_deep = false;

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "ixform/storage/base/memory_limit.h"
-#include "ixform/storage/context/codecs.h"
 #include "ixform/storage/copy/carry.h"
 #include "ixform/storage/copy/copy_metadata.h"
 #include "ixform/storage/open.h"
@@ -95,23 +94,6 @@ bool HaveOneFillValue(const SourceInfo& source, const SourceInfo& target) {
   return fill.ok() && fill == ParseFillValue(target.fill_value, target.dtype);
 }
 
-// A codec that the context only found, such as JPEG XL, was chosen for its data.
-void WarnOfLostCodecs(const SourceInfo& source, const SourceInfo& target, const Context& context,
-                      const std::function<void(const std::string&)>& warn) {
-  for (const Json& entry : source.codecs) {
-    const Extension codec = Extension::From(entry);
-    const auto is_same = [&](const Json& other) {
-      return Extension::From(other).plain_name() == codec.plain_name();
-    };
-    if (codec.is_layout() || AddedCodec(context, codec.name) != nullptr ||
-        std::ranges::any_of(target.codecs, is_same))
-      continue;
-    warn(absl::StrCat(target.location, " does not keep the codec ", codec.name,
-                      ", which may lose values or is not one of this version of Zarr; ",
-                      "give the codecs or the version to choose"));
-  }
-}
-
 // A view from before its array was replaced reads the new chunks wrongly, and one from before an
 // append lacks rows. Neither must in turn replace the array.
 absl::Status CheckSourceIsCurrent(const View& view, const ZarrPlace& target,
@@ -155,8 +137,6 @@ absl::StatusOr<ArrayCopy> ArrayCopy::Plan(const View& source, const CopyTarget& 
   IXFORM_RETURN_IF_ERROR(from.domain().CountElements().status());
   IXFORM_ASSIGN_OR_RETURN(ZarrDocuments documents, ComposeCopy(from, options, context));
   IXFORM_ASSIGN_OR_RETURN(View result, ArrayDraft::Preview(target.place, documents, context));
-  if (options.warn && options.target.codecs.is_null())
-    WarnOfLostCodecs(from.info(), result.info(), context, options.warn);
   const Index item_size = from.dtype().item_size();
   ArrayCopy copy(std::move(from), std::move(result), target, std::move(documents), options.memory,
                  context);

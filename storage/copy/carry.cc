@@ -7,6 +7,7 @@
 
 #include "ixform/storage/blocks.h"
 #include "ixform/storage/chunked/object_writer.h"
+#include "ixform/storage/context/codecs.h"
 #include "ixform/storage/context/executor.h"
 #include "ixform/storage/copy/engine.h"
 #include "ixform/storage/store/handles.h"
@@ -70,18 +71,27 @@ std::vector<Extension> CodecsOnBytes(const SourceInfo& info) {
   return codecs;
 }
 
-// Whether the first `count` codecs are the same. HDF5 does not state every option.
-bool StartAlike(const SourceInfo& source, const SourceInfo& target, size_t count) {
+// Whether the first `count` codecs are the same. HDF5 does not state every option, and a frame says
+// itself whether it has a checksum.
+bool StartAlike(const SourceInfo& source, const SourceInfo& target, size_t count,
+                const Context& context) {
   const std::vector<Extension> ours = CodecsOnBytes(source);
   const std::vector<Extension> theirs = CodecsOnBytes(target);
   if (ours.size() < count || theirs.size() < count) return false;
   for (size_t i = 0; i < count; ++i) {
     if (ours[i].plain_name() != theirs[i].plain_name()) return false;
-    const bool is_same_format = source.format == target.format;
-    if (is_same_format && ours[i].options != theirs[i].options) return false;
+    const CodecDefinition* known = AddedCodec(context, theirs[i].name);
+    if (known == nullptr && ours[i].options != theirs[i].options) return false;
     for (const auto& [key, value] : theirs[i].options.items()) {
       const Json& stated = Member(ours[i].options, key);
-      if (stated != value && !(stated.is_null() && (value == 0 || value == false))) return false;
+      const bool is_checksum = known != nullptr && key == known->checksum_option;
+      if (is_checksum && (value == false || (stated.is_null() && ours.size() == count))) continue;
+      if (stated != value) return false;
+    }
+    // An option that the target leaves to its default may change what the bytes mean.
+    for (const auto& [key, value] : ours[i].options.items()) {
+      if (!theirs[i].options.contains(key) && (known == nullptr || key != known->checksum_option))
+        return false;
     }
   }
   return true;
@@ -262,7 +272,8 @@ bool CanCarry(const View& from, const View& to) {
   const absl::StatusOr<std::vector<Shifted>> boxes = FindShifted(from);
   return boxes.ok() && std::ranges::all_of(*boxes, [&](const Shifted& box) {
            return IsAligned(box, *to.info().layout, to.shape()) &&
-                  StartAlike(box.source->info(), to.info(), compressors);
+                  StartAlike(box.source->info(), to.info(), compressors,
+                             target->chunked_array().context);
          });
 }
 

@@ -135,7 +135,12 @@ absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions&
   const std::vector<std::string> names = inherits_names ? source.dimension_names() : options.labels;
   // xarray opens no array without names.
   const bool has_names = names.empty() || std::ranges::count(names, "") < std::ssize(names);
-  if (options.codecs.is_null()) options.codecs = InheritCodecs(info, options.zarr_format, context);
+  if (options.codecs.is_null()) {
+    IXFORM_ASSIGN_OR_RETURN(InheritedCodecs inherited,
+                            ChooseCopyCodecs(info, options.zarr_format, context));
+    options.codecs = std::move(inherited.codecs);
+    if (given.warn && !inherited.warning.empty()) given.warn(inherited.warning);
+  }
   if (options.attributes.is_null()) options.attributes = info.attributes.ToJson();
   if (!options.attributes.is_object()) return InvalidArgument("the attributes are not an object");
   InheritFillValue(source, has_names, options);

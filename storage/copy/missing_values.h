@@ -1,6 +1,5 @@
 // Keeps, in a copy, which values xarray takes as missing. In Zarr v2 they are those that equal the
-// fill value, which may be null. Everywhere else they equal the attribute _FillValue, which for
-// floats v3 spells as the base64 of a double.
+// fill value, which may be null. Everywhere else they equal the attribute _FillValue.
 
 #pragma once
 

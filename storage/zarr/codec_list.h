@@ -36,9 +36,6 @@ struct InheritedCodecs {
 // interrupted.
 absl::StatusOr<InheritedCodecs> ChooseCopyCodecs(const SourceInfo& source, int zarr_format,
                                                  const Context& context);
-inline Json InheritCodecs(const SourceInfo& source, int zarr_format, const Context& context) {
-  return ChooseCopyCodecs(source, zarr_format, context).value_or(InheritedCodecs()).codecs;
-}
 
 // Those that act on the innermost chunks.
 Json InnermostCodecs(const Json& codecs);
