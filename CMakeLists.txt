@@ -13,6 +13,7 @@ option(IXFORM_STORAGE "Views and Zarr; without it, only the algebra and the plan
 cmake_dependent_option(IXFORM_HDF5 "HDF5 and netCDF-4" ON IXFORM_STORAGE OFF)
 cmake_dependent_option(IXFORM_REMOTE "HTTP, S3 and GCS" ON IXFORM_STORAGE OFF)
 cmake_dependent_option(IXFORM_AWS "AWS's chain of credentials" OFF IXFORM_REMOTE OFF)
+cmake_dependent_option(IXFORM_TIFF "TIFF" ON IXFORM_STORAGE OFF)
 cmake_dependent_option(IXFORM_ZIP "Zip files as stores" ON IXFORM_STORAGE OFF)
 cmake_dependent_option(IXFORM_CLI "The command" ${PROJECT_IS_TOP_LEVEL} IXFORM_STORAGE OFF)
 option(IXFORM_TESTING "Generators, matchers and a model for property tests" OFF)
@@ -72,6 +73,10 @@ if(IXFORM_AWS)
   ixform_library(aws FOLDERS storage/aws USES remote
     PRIVATE AWS::aws-c-auth AWS::aws-c-sdkutils AWS::aws-c-io AWS::aws-c-common)
 endif()
+if(IXFORM_TIFF)
+  ixform_library(tiff FOLDERS storage/tiff USES storage
+    PRIVATE ixform::c::tiff ixform::c::openjp2 pugixml::pugixml)
+endif()
 if(IXFORM_ZIP)
   ixform_library(zip FOLDERS storage/zip USES storage PRIVATE ixform::c::deflate)
 endif()
@@ -86,7 +91,7 @@ endif()
 
 # FullContext() has whichever of these were built.
 if(IXFORM_STORAGE)
-  foreach(part hdf5 remote zip)
+  foreach(part hdf5 remote tiff zip)
     string(TOUPPER ${part} upper)
     if(IXFORM_${upper})
       ixform_uses(full_context ${part})

@@ -46,6 +46,7 @@ class CommandLine {
     }
 #ifndef IXFORM_WITHOUT_AWS
     remote_.s3_credentials = FindAwsCredentials;
+    remote_.s3_profile = FindAwsProfile;
 #endif
     CommandContext() = FullContext(remote_);
     CommandContext().set_trusted(trusted_);
@@ -172,6 +173,11 @@ class CommandLine {
     command
         ->add_flag("--forbidden-is-absent", remote_.forbidden_is_absent,
                    "Take HTTP's 403 for an absent object")
+        ->group("Places");
+    command
+        ->add_flag(
+            "--sole-writer", remote_.sole_writer,
+            "Promise that no other process writes there, for a server without conditional writes")
         ->group("Places");
     command->add_flag("--requester-pays", remote_.requester_pays, "Agree to pay for requests to S3")
         ->group("Places");

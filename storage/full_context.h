@@ -1,5 +1,5 @@
-// A context that knows every format and store, at the price of linking libhdf5 and libcurl.
-// CMake defines IXFORM_WITHOUT_<PART> for each part that a build leaves out.
+// A context that knows every format and store, at the price of linking libhdf5, libtiff and
+// libcurl. CMake defines IXFORM_WITHOUT_<PART> for each part that a build leaves out.
 
 #pragma once
 
@@ -9,6 +9,7 @@
 #include "ixform/storage/npy.h"
 #include "ixform/storage/references.h"
 #include "ixform/storage/remote.h"
+#include "ixform/storage/tiff.h"
 #include "ixform/storage/zip.h"
 
 namespace ixform {
@@ -24,6 +25,9 @@ inline Context FullContext([[maybe_unused]] const RemoteOptions& remote = {}) {
   AddRemoteStores(context, remote);
 #endif
   AddReferences(context);
+#ifndef IXFORM_WITHOUT_TIFF
+  AddTiff(context);
+#endif
 #ifndef IXFORM_WITHOUT_ZIP
   AddZip(context);
 #endif

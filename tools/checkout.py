@@ -36,7 +36,7 @@ def clang_flags() -> Iterator[list[str]]:
     target = output_of("gcc", "-dumpmachine").strip()
     packages = Path(sysconfig.get_path("purelib"))
     system = [PREFIX / "include", PREFIX / "include/eigen3", packages / "nanobind/include"]
-    system.append(Path(sysconfig.get_path("include")))
+    system += [PREFIX / "include/openjpeg-2.5", Path(sysconfig.get_path("include"))]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "ixform").symlink_to(ROOT)
         yield [

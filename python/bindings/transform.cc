@@ -77,8 +77,8 @@ void BindDims(nb::module_& module) {
            [](const Dims& dims, nb::handle mask) {
              const ArrayBuffer buffer(mask, /*writable=*/false);
              const ArrayRef values = buffer.As(DataType::Of<bool>());
-             return dims.Mask({reinterpret_cast<const bool*>(values.data),
-                               static_cast<size_t>(internal::SaturatingProduct(values.shape))},
+             return dims.Mask(absl::MakeConstSpan(reinterpret_cast<const bool*>(values.data),
+                                                  internal::SaturatingProduct(values.shape)),
                               values.shape);
            })
       .def("transpose", &Dims::Transpose)

@@ -20,6 +20,7 @@ from ._plan import Plan, plan
 from ._prefetch import prefetch
 from ._sparse import CsrView, open_csr
 from ._stats import ReadStats
+from ._stores import MemoryStore
 from ._transfers import read_batch
 from ._transform import IndexTransform, align, normalize_ndsel
 from ._view import View, concat, from_array, full, stack
@@ -32,6 +33,7 @@ __all__ = [
     "Group",
     "IndexDomain",
     "IndexTransform",
+    "MemoryStore",
     "OutputMap",
     "Piece",
     "Plan",

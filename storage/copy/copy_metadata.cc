@@ -4,6 +4,7 @@
 
 #include "ixform/storage/chunked/object_writer.h"
 #include "ixform/storage/copy/missing_values.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/compose.h"
 #include "ixform/transform/internal/arithmetic.h"
@@ -141,7 +142,7 @@ absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions&
     options.codecs = std::move(inherited.codecs);
     if (given.warn && !inherited.warning.empty()) given.warn(inherited.warning);
   }
-  if (options.attributes.is_null()) options.attributes = info.attributes.ToJson();
+  if (options.attributes.is_null()) options.attributes = SelectedAttributes(source).ToJson();
   if (!options.attributes.is_object()) return InvalidArgument("the attributes are not an object");
   InheritFillValue(source, has_names, options);
   IXFORM_RETURN_IF_ERROR(ChooseGrid(source, given, names, context, options));

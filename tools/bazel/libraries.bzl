@@ -49,8 +49,10 @@ LIBRARIES = {
     "highway": _library(["hwy"], {":hwy": ["hwy"]}),
     "libdeflate": _library(["libdeflate.h"], {":deflate": ["deflate"]}),
     "liblzf": _library(["liblzf"], {":lzf": ["lzf"]}),
+    "libtiff": _library(["tiff*"], {":tiff": ["tiff"]}),
     "lz4": _library(["lz4.h"], {":lz4": ["lz4"]}),
     "nlohmann_json": _library(["nlohmann"], {":json": []}),
+    "openjpeg": _library(["openjpeg.h", "opj_*"], {":openjp2": ["openjp2"]}, folder = "openjpeg-2.5"),
     "pugixml": _library(["pugiconfig.hpp", "pugixml.hpp"], {":pugixml": ["pugixml"]}),
     "rapidcheck": _library(["rapidcheck", "rapidcheck.h"], {
         ":rapidcheck": ["rapidcheck"],
@@ -119,7 +121,7 @@ library_repository = repository_rule(
 )
 
 def _unregistered_impl(_ctx):
-    for name in ["aws-c-auth", "c-blosc", "hdf5", "liblzf"]:
+    for name in ["aws-c-auth", "c-blosc", "hdf5", "liblzf", "libtiff", "openjpeg"]:
         library_repository(name = name, library = name)
 
 # The libraries that the Bazel Central Registry lacks.
