@@ -37,9 +37,7 @@ absl::StatusOr<Array> TakeColumn(const ConstArrayRef& records, Index count, cons
 
 absl::StatusOr<Array> ConvertRecords(const ConstArrayRef& values, const DataType& to) {
   const DataType& from = values.dtype;
-  if (!std::ranges::equal(from.fields(), to.fields(), {}, &Field::shape, &Field::shape) ||
-      to.fields().empty())
-    return InvalidArgument(from.full_name(), " cannot be converted to ", to.full_name());
+  IXFORM_RETURN_IF_ERROR(CheckConvertible(from, to));
   IXFORM_ASSIGN_OR_RETURN(Array converted, Array::Allocate(to, values.shape));
   const Index count = converted.num_elements();
   std::fill_n(converted.data(), count * to.item_size(), std::byte{0});
@@ -47,9 +45,8 @@ absl::StatusOr<Array> ConvertRecords(const ConstArrayRef& values, const DataType
     const Field& field = to.fields()[f];
     IXFORM_ASSIGN_OR_RETURN(Array column, TakeColumn(values, count, from.fields()[f]));
     if (column.dtype() != field.dtype) {
-      const auto convert = field.dtype.fields().empty() ? Convert : ConvertRecords;
-      IXFORM_ASSIGN_OR_RETURN(column,
-                              At(convert(column.ref(), field.dtype), "field \"", field.name, "\""));
+      IXFORM_ASSIGN_OR_RETURN(column, At(Convert(column.ref(), field.dtype, Naming::kValueOnly),
+                                         "field \"", field.name, "\""));
     }
     for (Index i = 0; i < count; ++i) {
       CopyField(field, column.data() + i * SizeOf(field),

@@ -1,4 +1,4 @@
-// Reads and writes whose element type is the caller's, and need not be the stored one.
+// Reads whose element type is the caller's, and need not be the stored one.
 
 #include <cmath>
 
@@ -71,14 +71,6 @@ absl::Status View::ReadExactly(const ArrayRef& target) const {
     IXFORM_ASSIGN_OR_RETURN(const Array converted, internal::Convert(stored.ref(), target.dtype));
     IXFORM_RETURN_IF_ERROR(CheckNotRounded(stored, converted));
     return internal::CopyArray(converted.ref(), target);
-  });
-}
-
-absl::Status View::WriteConverted(const ConstArrayRef& values) const {
-  if (values.dtype == dtype()) return Write(values);
-  return internal::NoThrow([&]() -> absl::Status {
-    IXFORM_ASSIGN_OR_RETURN(const Array converted, internal::Convert(values, dtype()));
-    return Write(converted.ref());
   });
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "ixform/storage/element/convert_encoded.h"
 #include "ixform/storage/view/leaves.h"
+#include "ixform/storage/view/pending_writes.h"
 #include "ixform/storage/view/write_order.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -17,8 +19,8 @@ using internal::Tuple;
 
 absl::Status CheckRef(const ConstArrayRef& array, const DataType& dtype) {
   if (array.dtype != dtype)
-    return InvalidArgument("the view's elements are ", dtype.name(), ", but the array's are ",
-                           array.dtype.name());
+    return InvalidArgument("the view's elements are ", dtype.full_name(), ", but the array's are ",
+                           array.dtype.full_name());
   if (array.shape.size() != array.byte_strides.size()) {
     return InvalidArgument("the array has ", array.shape.size(), " dimensions but ",
                            array.byte_strides.size(), " strides");
@@ -38,11 +40,31 @@ absl::StatusOr<Transfer> Pair(const View& view, const ConstArrayRef& array) {
                   {const_cast<std::byte*>(array.data), array.byte_strides, std::move(placement)}};
 }
 
+// What an array repeats by broadcasting need be converted only once.
+ConstArrayRef WithoutRepeats(ConstArrayRef array) {
+  for (size_t d = 0; d < array.shape.size(); ++d) {
+    if (array.byte_strides[d] == 0) array.shape[d] = std::min<Index>(array.shape[d], 1);
+  }
+  return array;
+}
+
+absl::StatusOr<Array> ToStored(const ConstArrayRef& values, const SourceInfo& target) {
+  IXFORM_ASSIGN_OR_RETURN(const internal::StoredForm form,
+                          internal::StoredForm::Of(target.dtype, target.attributes));
+  return internal::ConvertArray(values, form);
+}
+
 template <typename Edit>
-SourceEditor::Edited Edited(const Source& source, std::string_view what, Edit edit) {
-  if (source.editor() != nullptr) return NoThrow([&] { return edit(*source.editor()); });
-  return absl::FailedPreconditionError(
-      absl::StrCat("an array of the format \"", source.info().format, "\" cannot ", what));
+SourceEditor::Edited Edited(const std::shared_ptr<const Source>& source, std::string_view what,
+                            Edit edit) {
+  if (source->editor() == nullptr) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("an array of the format \"", source->info().format, "\" cannot ", what));
+  }
+  return NoThrow([&]() -> SourceEditor::Edited {
+    IXFORM_RETURN_IF_ERROR(internal::AwaitEarlierWrites(View(source)));
+    return edit(*source->editor());
+  });
 }
 
 // The array has the view's shape.
@@ -141,14 +163,20 @@ absl::Status View::ReadInto(const ArrayRef& target) const {
 }
 
 absl::Status View::Write(const ConstArrayRef& values) const {
-  IXFORM_RETURN_IF_ERROR(CheckRef(values, dtype()));
+  IXFORM_RETURN_IF_ERROR(CheckRef(values, values.dtype));
   return NoThrow([&]() -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(const Transfer transfer, Pair(*this, values));
-    IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, internal::LeavesForWriting(*source_, transfer));
-    if (!leaves.Overlap(values)) return leaves.Write();
+    if (values.dtype != dtype()) {
+      IXFORM_ASSIGN_OR_RETURN(const Array converted, ToStored(WithoutRepeats(values), info()));
+      return Write(ConstArrayRef(converted.ref()));
+    }
+    IXFORM_RETURN_IF_ERROR(internal::AwaitEarlierWrites(*this));
+    IXFORM_ASSIGN_OR_RETURN(const Leaves leaves,
+                            internal::WriteRouter().Route(*source_, {&transfer, 1}));
+    if (!leaves.Overlap(values)) return internal::WriteLeaves(leaves);
     IXFORM_ASSIGN_OR_RETURN(const Array staged, Array::Allocate(dtype(), values.shape));
     IXFORM_RETURN_IF_ERROR(internal::CopyArray(values, staged.ref()));
-    return Write(staged.ref());
+    return Write(ConstArrayRef(staged.ref()));
   });
 }
 
@@ -159,7 +187,7 @@ absl::StatusOr<View> View::Resize(IndexSpan shape) const {
     return InvalidArgument("shape ", Tuple(shape), " does not have rank ", rank());
   IXFORM_RETURN_IF_ERROR(IndexDomain::FromShape(shape).status());
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> resized,
-                          Edited(*source_, "be resized",
+                          Edited(source_, "be resized",
                                  [&](const SourceEditor& editor) { return editor.Resize(shape); }));
   return View(std::move(resized));
 }
@@ -167,19 +195,38 @@ absl::StatusOr<View> View::Resize(IndexSpan shape) const {
 absl::StatusOr<View> View::Append(const ConstArrayRef& values, const DimensionId& axis) const {
   if (transform_ != IndexTransform::Identity(info().domain))
     return InvalidArgument("only a view of a whole array can be appended to");
-  IXFORM_RETURN_IF_ERROR(CheckRef(values, dtype()));
+  IXFORM_RETURN_IF_ERROR(CheckRef(values, values.dtype));
   IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
+  if (values.dtype != dtype()) {
+    IXFORM_ASSIGN_OR_RETURN(const Array converted,
+                            NoThrow([&] { return ToStored(values, info()); }));
+    return Append(ConstArrayRef(converted.ref()), d);
+  }
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> longer,
-                          Edited(*source_, "be appended to", [&](const SourceEditor& editor) {
+                          Edited(source_, "be appended to", [&](const SourceEditor& editor) {
                             return editor.Append(values, d);
                           }));
   return View(std::move(longer));
 }
 
+absl::StatusOr<View> View::AppendFlat(const ConstArrayRef& values, const DimensionId& axis) const {
+  IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
+  RankVector<Index> added = shape();
+  added[d] = 1;
+  const Index slice = internal::SaturatingProduct(added);
+  const Index count = values.shape[0];
+  if (slice == 0 ? count != 0 : count % slice != 0)
+    return InvalidArgument(count, " elements are not whole slices of shape ", Tuple(added));
+  added[d] = slice == 0 ? 0 : count / slice;
+  return Append(ConstArrayRef{values.dtype, values.data, added,
+                              internal::COrderStrides(added, values.dtype.item_size())},
+                d);
+}
+
 absl::StatusOr<View> View::UpdateAttributes(const nlohmann::json& changes) const {
   IXFORM_ASSIGN_OR_RETURN(
       std::shared_ptr<const Source> updated,
-      Edited(*source_, "have its attributes changed",
+      Edited(source_, "have its attributes changed",
              [&](const SourceEditor& editor) { return editor.UpdateAttributes(changes); }));
   return View({}, std::move(updated), IndexTransform(transform_));
 }

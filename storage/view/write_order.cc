@@ -1,11 +1,14 @@
 #include "ixform/storage/view/write_order.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <numeric>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "ixform/storage/base/parallel.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -30,17 +33,85 @@ std::string SameArrayKey(const Source& source) {
   return absl::StrCat(key, Tuple(info.domain.shape()), info.writable);
 }
 
-// Whether a part may reach an element of an earlier one, and yet come before it in C order.
+bool AreSurelyDistinct(absl::Span<const Leaves::Leaf> leaves) {
+  std::set<std::string> seen;
+  return std::ranges::all_of(leaves, [&](const Leaves::Leaf& leaf) {
+    std::string identity = leaf.source->identity();
+    return leaf.source->members().empty() && !identity.empty() &&
+           seen.insert(std::move(identity)).second;
+  });
+}
+
+// Past this many parts of one array, those whose boxes meet are taken to share elements.
+constexpr size_t kMostComparedParts = 256;
+
+std::vector<Index> SortedOutputs(const OutputMap& map, const IndexDomain& domain) {
+  RankVector<Index> shape = domain.shape();
+  for (int d = 0; d < domain.rank(); ++d) {
+    if (!map.DependsOn(d)) shape[d] = 1;
+  }
+  std::vector<Index> outputs;
+  ForEachOutput(map, domain, shape, [&](Index /*i*/, Index value) { outputs.push_back(value); });
+  std::ranges::sort(outputs);
+  return outputs;
+}
+
+// Whether they have no index in common along some dimension, as interleaved parts have not.
+absl::StatusOr<bool> AreApart(const IndexTransform& a, const IndexTransform& b) {
+  IXFORM_ASSIGN_OR_RETURN(const IndexDomain a_box, a.OutputBox());
+  IXFORM_ASSIGN_OR_RETURN(const IndexDomain b_box, b.OutputBox());
+  IXFORM_ASSIGN_OR_RETURN(const IndexDomain shared, Intersect(a_box, b_box));
+  if (shared.empty()) return true;
+  for (int d = 0; d < a.output_rank(); ++d) {
+    const OutputMap& ours = a.maps()[d];
+    const OutputMap& theirs = b.maps()[d];
+    if (ours.is_array() || theirs.is_array()) {
+      const std::vector<Index> taken = SortedOutputs(ours, a.domain());
+      const auto is_taken = [&](Index index) { return std::ranges::binary_search(taken, index); };
+      if (std::ranges::none_of(SortedOutputs(theirs, b.domain()), is_taken)) return true;
+      continue;
+    }
+    const Index period =
+        std::gcd(ours.is_strided() ? ours.stride() : 0, theirs.is_strided() ? theirs.stride() : 0);
+    const Index distance = a_box[d].interval.inclusive_min() - b_box[d].interval.inclusive_min();
+    if (period != 0 && distance % period != 0) return true;
+  }
+  return false;
+}
+
+// Routing may gather the points of several dimensions into one, which changes their C order. That
+// matters only if an index array then reaches an element twice.
+bool IsShuffled(const Transfer& part) {
+  if (std::ranges::none_of(part.source.maps(), &OutputMap::is_array)) return false;
+  uint32_t latest = 0;
+  for (const OutputMap& map : part.memory.transform.maps()) {
+    const uint32_t inputs = InputMask(map);
+    if (inputs == 0) continue;
+    if (inputs < latest || !std::has_single_bit(inputs)) return true;
+    latest = inputs;
+  }
+  return false;
+}
+
+// Whether a value may reach an element after another, and yet come before that one in C order.
 absl::StatusOr<bool> AreOutOfOrder(const Parts& parts) {
-  if (parts.transfers.size() < 2) return false;
+  const std::vector<const Transfer*>& all = parts.transfers;
   IndexDomain reached;
   RankVector<Index> latest;
-  for (const Transfer* part : parts.transfers) {
-    IXFORM_ASSIGN_OR_RETURN(const IndexDomain elements, part->source.OutputBox());
-    IXFORM_ASSIGN_OR_RETURN(const IndexDomain positions, part->memory.transform.OutputBox());
-    if (part == parts.transfers[0]) reached = elements;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (IsShuffled(*all[i])) return true;
+    if (all.size() == 1) break;
+    IXFORM_ASSIGN_OR_RETURN(const IndexDomain elements, all[i]->source.OutputBox());
+    IXFORM_ASSIGN_OR_RETURN(const IndexDomain positions, all[i]->memory.transform.OutputBox());
+    if (i == 0) reached = elements;
     IXFORM_ASSIGN_OR_RETURN(const IndexDomain shared, Intersect(reached, elements));
-    if (!shared.empty() && positions.origin() < latest) return true;
+    if (!shared.empty() && positions.origin() < latest) {
+      if (i > kMostComparedParts) return true;
+      for (size_t earlier = 0; earlier < i; ++earlier) {
+        IXFORM_ASSIGN_OR_RETURN(const bool apart, AreApart(all[earlier]->source, all[i]->source));
+        if (!apart) return true;
+      }
+    }
     IXFORM_ASSIGN_OR_RETURN(reached, Hull(reached, elements));
     RankVector<Index> last;
     for (const Dimension& d : positions.dimensions()) last.push_back(d.interval.inclusive_max());
@@ -86,21 +157,35 @@ absl::StatusOr<Transfer> Merge(const Parts& parts, const IndexDomain& positions)
 
 }  // namespace
 
-absl::StatusOr<Leaves> LeavesForWriting(const Source& source, const Transfer& transfer) {
+absl::StatusOr<Leaves> WriteRouter::Route(const Source& source,
+                                          absl::Span<const Transfer> transfers) {
   Leaves leaves(Leaves::Purpose::kWrite);
-  if (source.forwarding() != Source::Forwarding::kReadsAndWrites) {
-    IXFORM_RETURN_IF_ERROR(leaves.Add(source, Transfer(transfer)));
-    return leaves;
+  const bool forwards = source.forwarding() == Source::Forwarding::kReadsAndWrites;
+  for (const Transfer& transfer : transfers) {
+    IXFORM_RETURN_IF_ERROR(forwards ? AddParts(source, transfer, leaves)
+                                    : leaves.Add(source, Transfer(transfer)));
   }
+  for (const Leaves::Leaf& leaf : leaves.all()) {
+    const SourceInfo& info = leaf.source->info();
+    if (info.writable) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat(info.location.empty() ? "the array" : info.location, " is read-only",
+                     info.read_only_reason.empty() ? "" : ": ", info.read_only_reason));
+  }
+  return leaves;
+}
+
+absl::Status WriteRouter::AddParts(const Source& source, const Transfer& transfer, Leaves& leaves) {
   const IndexDomain& positions = transfer.source.domain();
   Leaves placed(Leaves::Purpose::kWrite);
   IXFORM_RETURN_IF_ERROR(
       placed.Add(source, {transfer.source, {.transform = IndexTransform::Identity(positions)}}));
   std::vector<Parts> arrays;
-  std::map<std::string, size_t> places;
+  std::map<const Source*, size_t> places;
   for (const auto& [leaf, transfers] : placed.all()) {
-    const auto [place, is_new] = places.try_emplace(SameArrayKey(*leaf), arrays.size());
-    if (is_new) arrays.push_back({leaf});
+    const Source* const first = first_sources_.try_emplace(SameArrayKey(*leaf), leaf).first->second;
+    const auto [place, is_new] = places.try_emplace(first, arrays.size());
+    if (is_new) arrays.push_back({first});
     for (const Transfer& part : transfers) arrays[place->second].transfers.push_back(&part);
   }
   for (Parts& parts : arrays) {
@@ -118,7 +203,21 @@ absl::StatusOr<Leaves> LeavesForWriting(const Source& source, const Transfer& tr
       IXFORM_RETURN_IF_ERROR(leaves.Add(*parts.source, std::move(to_memory)));
     }
   }
-  return leaves;
+  return absl::OkStatus();
+}
+
+absl::Status WriteLeaves(const Leaves& leaves) {
+  const absl::Span<const Leaves::Leaf> all = leaves.all();
+  int width = 1;
+  if (all.size() > 1 && AreSurelyDistinct(all)) {
+    for (const Leaves::Leaf& leaf : all) width = std::max(width, leaf.source->concurrency());
+  }
+  return ParallelFor(std::ssize(all), width,
+                     [&](Index i) { return all[i].source->Write(all[i].transfers); });
+}
+
+absl::StatusOr<Leaves> LeavesForWriting(const Source& source, const Transfer& transfer) {
+  return WriteRouter().Route(source, {&transfer, 1});
 }
 
 }  // namespace ixform::internal

@@ -1,0 +1,138 @@
+#include "ixform/storage/view/pending_writes.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/job.h"
+#include "ixform/storage/base/parallel.h"
+#include "ixform/storage/interrupt.h"
+#include "ixform/storage/view/leaves.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+
+struct WriteTurn::Line {
+  const int generation = ForkGeneration();
+  std::mutex mutex;
+  std::condition_variable shortened;
+  std::list<std::vector<Reach>> turns;
+
+  // Only the line's own thread uses these.
+  std::vector<std::weak_ptr<WriteHolder>> holders;
+};
+
+namespace {
+
+// Trivially destructible, since exit handlers write after the thread's other variables are gone.
+thread_local std::shared_ptr<WriteTurn::Line>* own_line = nullptr;
+
+struct LineOwner {
+  ~LineOwner() { delete std::exchange(own_line, nullptr); }
+};
+
+bool HasOwnLine() { return own_line != nullptr && (*own_line)->generation == ForkGeneration(); }
+
+const std::shared_ptr<WriteTurn::Line>& OwnLine() {
+  thread_local const LineOwner owner;
+  // An inherited line is left alone: its lock may be held for ever.
+  if (!HasOwnLine()) own_line = new std::shared_ptr(std::make_shared<WriteTurn::Line>());
+  return *own_line;
+}
+
+// Where the view's elements lie, once the thread's holders have let go of them.
+absl::StatusOr<std::vector<Reach>> ReleaseReaches(const View& view) {
+  std::vector<std::weak_ptr<WriteHolder>>& own = OwnLine()->holders;
+  std::erase_if(own, [](const std::weak_ptr<WriteHolder>& holder) { return holder.expired(); });
+  const std::vector<std::weak_ptr<WriteHolder>> holders = own;
+  IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, Leaves::Of(view));
+  std::vector<Reach> reaches;
+  for (const auto& [source, transfers] : leaves.all()) {
+    Reach& reach = reaches.emplace_back(Reach{PlaceOf(*source)});
+    for (const Transfer& transfer : transfers) {
+      if (source->info().memory) break;
+      IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, transfer.source.OutputBox());
+      IXFORM_ASSIGN_OR_RETURN(reach.box, Hull(&transfer == transfers.data() ? box : reach.box, box));
+    }
+    for (const std::weak_ptr<WriteHolder>& each : holders) {
+      if (const std::shared_ptr<WriteHolder> holder = each.lock())
+        IXFORM_RETURN_IF_ERROR(holder->Release(*source, reach));
+    }
+  }
+  return reaches;
+}
+
+bool AnyMeet(const std::vector<Reach>& ours, const std::vector<Reach>& theirs) {
+  for (const Reach& reach : ours) {
+    if (std::ranges::any_of(theirs, [&](const Reach& other) { return reach.Meets(other); }))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string PlaceOf(const Source& source) {
+  if (source.info().memory) return "";
+  std::string identity = source.identity();
+  return identity.empty() ? absl::StrCat(absl::Hex(&source)) : identity;
+}
+
+bool Reach::Meets(const Reach& other) const {
+  for (int d = 0; d < box.rank() && box.rank() == other.box.rank(); ++d) {
+    if (Intersect(box[d].interval, other.box[d].interval).empty()) return false;
+  }
+  return place == other.place;
+}
+
+void AddWriteHolder(const std::shared_ptr<WriteHolder>& holder) {
+  std::vector<std::weak_ptr<WriteHolder>>& holders = OwnLine()->holders;
+  const auto is_this = [&](const std::weak_ptr<WriteHolder>& each) { return each.lock() == holder; };
+  if (std::ranges::none_of(holders, is_this)) holders.push_back(holder);
+}
+
+absl::Status AwaitEarlierWrites(const View& view) {
+  // Each turn shares the line.
+  if (!HasOwnLine() || (own_line->use_count() == 1 && (*own_line)->holders.empty()))
+    return absl::OkStatus();
+  return NoThrow([&]() -> absl::Status {
+    IXFORM_ASSIGN_OR_RETURN(std::vector<Reach> reaches, ReleaseReaches(view));
+    return WriteTurn(OwnLine(), std::move(reaches)).Await();
+  });
+}
+
+absl::StatusOr<std::shared_ptr<WriteTurn>> WriteTurn::Take(const View& target) {
+  IXFORM_ASSIGN_OR_RETURN(std::vector<Reach> reaches, ReleaseReaches(target));
+  return std::make_shared<WriteTurn>(OwnLine(), std::move(reaches));
+}
+
+WriteTurn::WriteTurn(std::shared_ptr<Line> line, std::vector<Reach> reaches)
+    : line_(std::move(line)) {
+  const std::scoped_lock lock(line_->mutex);
+  place_ = line_->turns.insert(line_->turns.end(), std::move(reaches));
+}
+
+WriteTurn::~WriteTurn() {
+  if (line_->generation != ForkGeneration()) return;
+  const std::scoped_lock lock(line_->mutex);
+  line_->turns.erase(place_);
+  line_->shortened.notify_all();
+}
+
+absl::Status WriteTurn::Await() const {
+  const auto is_due = [&] {
+    return std::none_of(std::make_reverse_iterator(place_), line_->turns.rend(),
+                        [&](const std::vector<Reach>& earlier) { return AnyMeet(*place_, earlier); });
+  };
+  if (const std::scoped_lock lock(line_->mutex); is_due()) return absl::OkStatus();
+  const IoWait wait;
+  while (true) {
+    IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
+    std::unique_lock lock(line_->mutex);
+    if (line_->shortened.wait_for(lock, kPollInterval, is_due)) return absl::OkStatus();
+  }
+}
+
+}  // namespace ixform::internal

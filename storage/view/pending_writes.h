@@ -1,0 +1,60 @@
+// Keeps the writes of one thread in order, although futures and writers store them later.
+
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ixform/storage/view.h"
+
+namespace ixform::internal {
+
+// Equal for sources that may hold the same elements. All arrays in memory have one place.
+std::string PlaceOf(const Source& source);
+
+// A box in one array.
+struct Reach {
+  bool Meets(const Reach& other) const;
+
+  std::string place;
+  IndexDomain box;  // Of rank 0 if it may be anywhere in that place.
+};
+
+// Keeps writes for later, as a writer does.
+class WriteHolder {
+ public:
+  virtual ~WriteHolder() = default;
+
+  // Stores what it holds in that box. A write to its own source need not wait for that.
+  virtual absl::Status Release(const Source& source, const Reach& reach) = 0;
+};
+
+// From now on the calling thread's other writes come after those that this holds.
+void AddWriteHolder(const std::shared_ptr<WriteHolder>& holder);
+
+// Waits until all that the calling thread has written to the view's elements is stored.
+absl::Status AwaitEarlierWrites(const View& view);
+
+// The place of a background write among those of the thread that makes it. It ends when destroyed.
+class WriteTurn {
+ public:
+  static absl::StatusOr<std::shared_ptr<WriteTurn>> Take(const View& target);
+
+  struct Line;
+  WriteTurn(std::shared_ptr<Line> line, std::vector<Reach> reaches);
+  WriteTurn(const WriteTurn&) = delete;
+  WriteTurn& operator=(const WriteTurn&) = delete;
+  ~WriteTurn();
+
+  // On any thread. It waits for the earlier turns that may reach the same elements.
+  absl::Status Await() const;
+
+ private:
+  const std::shared_ptr<Line> line_;
+  std::list<std::vector<Reach>>::iterator place_;
+};
+
+}  // namespace ixform::internal
