@@ -40,7 +40,8 @@ struct Block {
 };
 
 // Cuts a view into blocks that cover it once, in C order of their origins. An empty view has none.
-// It does no I/O, and works each block out when it is asked for.
+// It works each block out when it is asked for, and reads only a few samples of text, for its
+// length.
 class Blocks {
  public:
   static absl::StatusOr<Blocks> Create(const View& view, const BlockOptions& options = {});

@@ -32,6 +32,10 @@ class FutureBase {
   // Asks the work to stop, and returns at once. Unless it was too late, the result is Cancelled.
   void Cancel() const;
 
+  // Calls back as OnReady does, but that does not count as asking for the result.
+  void internal_watch(std::function<void(const absl::Status&)> callback) const;
+  void internal_mark_as_heard() const;
+
  protected:
   explicit FutureBase(std::shared_ptr<Task> task) : task_(std::move(task)) {}
 
@@ -45,6 +49,7 @@ class FutureBase {
 }  // namespace internal
 
 // Copies share one result, and any thread may use them. The work goes on if they are all dropped.
+// If a write fails and nobody calls Wait or OnReady, that is printed, and the program exits with 1.
 // In a forked child, work that had not ended at the fork gives an error.
 template <class T>
 class Future : public internal::FutureBase {

@@ -32,7 +32,9 @@ class Prefetcher {
 
   // Whether the next batch has room. Items that are added beyond it just wait for their turn.
   bool wants_more() const;
-  void Add(std::vector<View> item);
+
+  // `other_bytes` is what the caller keeps beside the item, which counts towards the memory.
+  void Add(std::vector<View> item, Index other_bytes = 0);
 
   // Whether every item has been taken.
   bool empty() const;

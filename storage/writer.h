@@ -4,7 +4,8 @@
 //   absl::Status status = writer->Write(Selection().Select(z), plane);  // For each z.
 //   status.Update(writer->Close());
 //
-// A chunk or shard is stored in the background as soon as all of it has been written.
+// A chunk or shard is stored in the background as soon as all of it has been written, or when the
+// same thread writes to it in another way.
 
 #pragma once
 
@@ -28,16 +29,23 @@ class Writer {
   Writer(Writer&&) = default;
   Writer& operator=(Writer&&) = delete;
 
-  // As Abandon.
+  // Closes it. A failure that no call has returned is then printed, and the program exits with 1.
   ~Writer();
 
   // The target as a view whose writes go through this writer. It cannot be read.
   const View& view() const { return view_; }
 
   // As View::Write. The values are copied before it returns.
-  absl::Status Write(const Selection& selection, const ConstArrayRef& values) const;
+  template <typename Values = ConstArrayRef>
+  absl::Status Write(const Selection& selection, const Values& values) const {
+    const absl::StatusOr<View> part = view_.Select(selection);
+    return part.ok() ? part->Write(values) : part.status();
+  }
 
-  // Stores the rest, and waits for everything. Later writes fail.
+  // Stores all that it holds, and waits for that. So does the program's exit.
+  absl::Status Flush();
+
+  // The same, and later writes fail.
   absl::Status Close();
 
   // Waits for what is being stored, and drops the rest. No chunk or shard is left torn.

@@ -9,11 +9,10 @@
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/task.h"
+#include "python/bindings/support.h"
 
 namespace ixform::python {
 namespace {
-
-namespace nb = nanobind;
 
 thread_local bool is_exiting_thread = false;
 
@@ -65,13 +64,15 @@ ReleaseGil::~ReleaseGil() {
 
 bool IsAbandoned() { return Py_IsInitialized() == 0 && !is_exiting_thread; }
 
-void RegisterExitHandlers() {
-  nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
+void RegisterExitHandlers() { Py_AtExit(AwaitReleasedCalls); }
+
+void BindExit(nb::module_& module) {
+  module.def("finish_writes", [] { RunReleased(internal::Task::FinishWrites); });
+  module.def("finish_background_work", [] {
     is_exiting_thread = true;
-    const ReleaseGil released;
-    internal::Task::FinishAll();
-  }));
-  Py_AtExit(AwaitReleasedCalls);
+    RunReleased(internal::Task::FinishAll);
+  });
+  module.def("report_lost_writes", internal::ReportLostWrites);
 }
 
 }  // namespace ixform::python

@@ -45,7 +45,10 @@ std::shared_ptr<T> ShareWithThreads(Arguments&&... arguments) {
 // Whether the interpreter is ending on another thread, so that this one's work is of no more use.
 bool IsAbandoned();
 
-// Makes the interpreter end background work before it ends itself.
+// Makes the interpreter wait for the calls of daemon threads to end.
 void RegisterExitHandlers();
+
+// What the package's _exit module ends background work with.
+void BindExit(nanobind::module_& module);
 
 }  // namespace ixform::python

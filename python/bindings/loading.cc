@@ -1,12 +1,17 @@
 // Reading ahead, in the background, and with statistics.
 
+#include <functional>
 #include <optional>
+#include <stdexcept>
 
 #include "ixform/storage/async.h"
 #include "ixform/storage/blocks.h"
+#include "ixform/storage/interrupt.h"
 #include "ixform/storage/prefetch.h"
+#include "ixform/storage/progress.h"
 #include "ixform/storage/read_stats.h"
 #include "python/bindings/support.h"
+#include "python/bindings/values.h"
 
 namespace ixform::python {
 namespace {
@@ -18,36 +23,45 @@ nb::object ToResult(const absl::Status& status) {
 
 nb::object ToResult(const absl::StatusOr<Array>& array) {
   Check(array.status());
-  return FromCoreArray(*array);
+  return nb::cast(*array);
 }
 
-// A future, whatever its type.
+// A future, whatever its type. `fetch` returns its result or raises, once it has ended.
 struct Operation {
   internal::FutureBase future;
+  std::function<nb::object()> fetch;
 };
 
-// `settle` is told whether the work was cancelled, and gets a function that returns or raises.
 template <class T>
-Operation Watch(const Future<T>& future, const nb::callable& settle) {
-  future.OnReady([settle = ShareWithThreads<nb::callable>(settle)](const auto& result) {
-    bool was_cancelled = false;
-    if constexpr (std::is_void_v<T>) {
-      was_cancelled = absl::IsCancelled(result);
-    } else {
-      was_cancelled = absl::IsCancelled(result.status());
-    }
-    const AcquireGil gil;
-    try {
-      (*settle)(was_cancelled, nb::cpp_function([result] { return ToResult(result); }));
-    } catch (nb::python_error& error) {
-      error.discard_as_unraisable("the callback of an ixform future");
-    }
-  });
-  return {future};
+Operation ToOperation(const Future<T>& future) {
+  return {future, [future] { return ToResult(future.Wait()); }};
+}
+
+// `settle` is told whether the work was cancelled, and gets its exception or None. That does not
+// count as asking for it.
+void Watch(const Operation& operation, const nb::callable& settle) {
+  operation.future.internal_watch(
+      [settle = ShareWithThreads<nb::callable>(settle)](const absl::Status& status) {
+        const AcquireGil gil;
+        nb::object exception = nb::none();
+        try {
+          Check(status);
+        } catch (const nb::python_error& error) {
+          exception = nb::borrow(error.value());
+        }
+        try {
+          (*settle)(absl::IsCancelled(status), exception);
+        } catch (nb::python_error& error) {
+          error.discard_as_unraisable("the callback of an ixform future");
+        }
+      });
 }
 
 void BindFutures(nb::module_& module) {
   nb::class_<Operation>(module, "Operation")
+      .def("watch", Watch)
+      .def("mark_as_heard", [](const Operation& self) { self.future.internal_mark_as_heard(); })
+      .def("fetch", [](const Operation& self) { return self.fetch(); })
       .def("cancel",
            [](const Operation& self) {
              const ReleaseGil released;
@@ -59,19 +73,22 @@ void BindFutures(nb::module_& module) {
           return absl::OkStatus();
         });
       });
-  module.def("read_async", [](const View& view, const nb::callable& settle) {
-    return Watch(ReadAsync(view), settle);
-  });
-  module.def("read_into_async", [](const View& view, nb::handle out, const nb::callable& settle) {
+  module.def("read_async", [](const View& view) { return ToOperation(ReadAsync(view)); });
+  module.def("read_into_async", [](const View& view, nb::handle out) {
     const auto buffer = ShareWithThreads<ArrayBuffer>(out, /*writable=*/true);
-    return Watch(ReadIntoAsync(view, buffer->As(view.dtype()), buffer), settle);
+    return ToOperation(ReadIntoAsync(view, buffer->As(view.dtype()), buffer));
   });
-  module.def("write_async", [](const View& view, nb::handle values, const nb::callable& settle) {
-    // Strings come as a view of an array in memory.
-    if (view.dtype().is_variable_length())
-      return Watch(WriteAsync(view, nb::cast<const View&>(values).info().memory.value()), settle);
-    const ArrayBuffer buffer(values, /*writable=*/false);
-    return Watch(WriteAsync(view, buffer.As(view.dtype())), settle);
+  module.def("write_async", [](const View& view, nb::handle given, const std::string& type_name) {
+    const Values values(view, given, type_name);
+    std::optional<Future<void>> future;
+    RunReleased([&] {
+      future = values.Visit([&](const auto& v) { return WriteAsync(view, v); });
+      // The caller hears of an interruption at once, and so need not again.
+      absl::Status status = InterruptScope::Check();
+      if (!status.ok()) future->internal_mark_as_heard();
+      return status;
+    });
+    return ToOperation(future.value());
   });
 }
 
@@ -93,15 +110,12 @@ void BindPrefetcher(nb::module_& module) {
       .def(nb::init<Index>())
       .def("wants_more", [](ReadAhead& self) { return self.prefetcher.value().wants_more(); })
       .def("empty", [](ReadAhead& self) { return self.prefetcher.value().empty(); })
-      .def("add", [](ReadAhead& self,
-                     std::vector<View> item) { self.prefetcher.value().Add(std::move(item)); })
-      .def("next",
-           [](ReadAhead& self) {
-             nb::list results;
-             for (const Array& array : Released([&] { return self.prefetcher.value().Next(); }))
-               results.append(FromCoreArray(array));
-             return results;
+      .def("add",
+           [](ReadAhead& self, std::vector<View> item, Index other_bytes) {
+             self.prefetcher.value().Add(std::move(item), other_bytes);
            })
+      .def("next",
+           [](ReadAhead& self) { return Released([&] { return self.prefetcher.value().Next(); }); })
       .def("close", [](ReadAhead& self) {
         RunReleased([&] {
           self.prefetcher.reset();
@@ -114,13 +128,31 @@ struct StatsScope {
   std::optional<ReadStatsScope> scope{std::in_place};
 };
 
+struct HeldProgressScope {
+  explicit HeldProgressScope(const nb::callable& given) : report(given) {
+    scope.emplace([this](const Progress& now) {
+      const AcquireGil gil;
+      try {
+        report(now.bytes_read, now.bytes_written);
+      } catch (nb::python_error& error) {
+        // RunReleased raises it, as it does a KeyboardInterrupt.
+        error.restore();
+        throw std::runtime_error("the function for progress failed");
+      }
+    });
+  }
+
+  nb::callable report;
+  std::optional<ProgressScope> scope;
+};
+
 }  // namespace
 
 void BindLoading(nb::module_& module) {
   nb::class_<Blocks>(module, "Blocks")
       .def_static("create",
                   [](const View& view, Index memory) {
-                    return Unwrap(Blocks::Create(view, {.memory = memory}));
+                    return Released([&] { return Blocks::Create(view, {.memory = memory}); });
                   })
       .def("next", [](Blocks& self) -> nb::object {
         const std::optional<Block> block = self.Next();
@@ -129,6 +161,12 @@ void BindLoading(nb::module_& module) {
       });
   BindFutures(module);
   BindPrefetcher(module);
+  nb::class_<HeldProgressScope>(module, "ProgressScope")
+      .def(nb::init<const nb::callable&>())
+      .def("close", [](HeldProgressScope& self) { self.scope.reset(); });
+  module.def("count_bytes_to_read",
+             [](const View& view) { return Released([&] { return CountBytesToRead(view); }); });
+  BindExit(module);
   nb::class_<StatsScope>(module, "StatsScope").def(nb::init<>()).def("close", [](StatsScope& self) {
     const ReadStats stats = self.scope.value().stats();
     self.scope.reset();

@@ -7,7 +7,9 @@
 #include "ixform/storage/base/json_text.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/status.h"
+#include "python/bindings/strings.h"
 #include "python/bindings/support.h"
+#include "python/bindings/values.h"
 
 namespace ixform::python {
 namespace {
@@ -148,17 +150,20 @@ void BindViewClass(nb::module_& module) {
       .def("select_basic", SelectBasic, nb::arg().none())
       .def("read_into", ReadInto)
       .def("read_new", ReadNew)
-      .def("write",
-           [](Self self, nb::handle values) {
-             const ArrayBuffer buffer(values, /*writable=*/false);
-             const ArrayRef source = buffer.As(self.dtype());
-             RunReleased([&] { return self.Write(source); });
-           })
-      .def("write_strings",
-           [](Self self, const std::vector<Index>& shape, const nb::list& strings) {
-             const Array values = ToStrings(self.dtype(), shape, strings);
-             RunReleased([&] { return self.Write(values.ref()); });
-           })
+      .def(
+          "write",
+          [](Self self, nb::handle given, const std::string& type_name) {
+            const Values values(self, given, type_name);
+            RunReleased([&] { return values.Visit([&](const auto& v) { return self.Write(v); }); });
+          })
+      .def(
+          "append",
+          [](Self self, nb::handle given, const std::string& type_name, const DimensionName& axis) {
+            const Values values(self, given, type_name);
+            return Released([&, id = ToIds({axis})[0]] {
+              return values.Visit([&](const auto& v) { return self.Append(v, id); });
+            });
+          })
       .def("resize",
            [](Self self, const std::vector<Index>& shape) {
              return Released([&] { return self.Resize(shape); });
@@ -186,8 +191,18 @@ void BindViewClass(nb::module_& module) {
 }  // namespace
 
 void BindView(nb::module_& module) {
-  nb::class_<Array>(module, "Array").def("address", [](const Array& self) {
-    return reinterpret_cast<uintptr_t>(self.data());
+  nb::class_<Array>(module, "Array")
+      .def("address", [](const Array& self) { return reinterpret_cast<uintptr_t>(self.data()); })
+      .def("pack_strings", PackStrings)
+      .def("list_bytes", [](const Array& self) {
+        nb::list texts;
+        for (const std::string_view text : Unwrap(self.Values<std::string_view>()))
+          texts.append(nb::bytes(text.data(), text.size()));
+        return texts;
+      });
+  module.def("load_strings", LoadStrings);
+  module.def("load_bytes", [](const std::vector<Index>& shape, const nb::list& texts) {
+    return ToStrings(Unwrap(DataType::Parse("bytes")), shape, texts);
   });
   BindViewClass(module);
   module.def("from_array", FromNumpy);
@@ -202,10 +217,7 @@ void BindView(nb::module_& module) {
     return Unwrap(Stack(std::move(views), axis));
   });
   module.def("read_batch", [](const std::vector<View>& views) {
-    nb::list results;
-    for (const Array& array : Released([&] { return ReadBatch(views); }))
-      results.append(FromCoreArray(array));
-    return results;
+    return Released([&] { return ReadBatch(views); });
   });
 }
 

@@ -1,9 +1,11 @@
 // Creating, changing metadata, and the buffered writer.
 
 #include "ixform/storage/create.h"
+#include "ixform/storage/element/convert_encoded.h"
 #include "ixform/storage/writer.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/support.h"
+#include "python/bindings/values.h"
 
 namespace ixform::python {
 
@@ -24,18 +26,33 @@ CreateOptions ToCreateOptions(const nb::dict& given) {
 
 namespace {
 
+Array FillMasked(const View& target, nb::handle given, const std::string& type_name,
+                 nb::handle mask) {
+  const Values values(target, given, type_name);
+  const ArrayBuffer flags(mask, /*writable=*/false);
+  const auto form = Unwrap(internal::StoredForm::Of(target.dtype(), target.info().attributes));
+  return Unwrap(internal::ConvertArray(values.array(), form, flags.As(DataType::Of<bool>())));
+}
+
+// Destroying a writer waits for threads that may need the GIL.
+struct HeldWriter {
+  HeldWriter(const View& target, Index memory) : writer(Unwrap(Writer::Create(target, memory))) {}
+  ~HeldWriter() {
+    const ReleaseGil released;
+    writer.reset();
+  }
+
+  std::optional<Writer> writer;
+};
+
 void BindWriter(nb::module_& module) {
-  nb::class_<Writer>(module, "Writer")
-      .def_static("create", [](const View& view,
-                               Index memory) { return Unwrap(Writer::Create(view, memory)); })
-      .def("view", [](const Writer& self) { return self.view(); })
-      .def("close", [](Writer& self) { RunReleased([&] { return self.Close(); }); })
-      .def("abandon", [](Writer& self) {
-        RunReleased([&] {
-          self.Abandon();
-          return absl::OkStatus();
-        });
-      });
+  nb::class_<HeldWriter>(module, "Writer")
+      .def(nb::init<const View&, Index>())
+      .def("view", [](const HeldWriter& self) { return self.writer.value().view(); })
+      .def("flush",
+           [](HeldWriter& self) { RunReleased([&] { return self.writer.value().Flush(); }); })
+      .def("close",
+           [](HeldWriter& self) { RunReleased([&] { return self.writer.value().Close(); }); });
 }
 
 }  // namespace
@@ -47,15 +64,7 @@ void BindWriting(nb::module_& module) {
         [&, path = ToPath(location), type = Unwrap(DataType::Parse(dtype)),
          options = ToCreateOptions(given)] { return Create(path, shape, type, options, context); });
   });
-  module.def("append", [](const View& view, const View& values, const DimensionName& axis) {
-    return Released([&, id = ToIds({axis})[0]]() -> absl::StatusOr<View> {
-      // An array in memory needs no second copy.
-      if (const auto& memory = values.info().memory) return view.Append(*memory, id);
-      absl::StatusOr<Array> read = values.Read();
-      if (!read.ok()) return read.status();
-      return view.Append(read->ref(), id);
-    });
-  });
+  module.def("fill_masked", FillMasked);
   module.def("update_attributes", [](const View& view, const std::string& changes) {
     return Released([&, parsed = FromJsonText(changes)] { return view.UpdateAttributes(parsed); });
   });

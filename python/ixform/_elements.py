@@ -128,13 +128,14 @@ class _Exported:
         }
 
 
-def to_numpy(
-    result: _core.Array | list[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]
-) -> NDArray[Any]:
-    if not isinstance(result, list):
-        return np.asarray(_Exported(result, shape, dtype.itemsize)).view(dtype)
-    elements = [text.decode() for text in result] if dtype.kind == "T" else result
-    return np.array(elements, dtype).reshape(shape)
+def to_numpy(result: _core.Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if dtype.kind == "T":
+        strings = np.empty(shape, dtype)
+        result.pack_strings(strings)
+        return strings
+    if dtype.kind == "O":
+        return np.array(result.list_bytes(), dtype).reshape(shape)
+    return np.asarray(_Exported(result, shape, dtype.itemsize)).view(dtype)
 
 
 def to_fill_json(value: Any, type_name: str) -> Any:

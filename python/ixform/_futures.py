@@ -6,13 +6,14 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._elements import encode_strings, to_numpy
+from . import _core, _exit
+from ._elements import to_numpy
+from ._values import Values
 
 if TYPE_CHECKING:
     from ._view import View
@@ -25,22 +26,28 @@ class _Operation(Future[T]):
     """It never counts as running, since it can be cancelled until it ends."""
 
     def __init__(
-        self,
-        start: Callable[..., _core.Operation],
-        finish: Callable[[Any], T],
-        *,
-        has_effects: bool,
+        self, native: _core.Operation, finish: Callable[[], T], *, has_effects: bool
     ) -> None:
         super().__init__()
+        self._native = native
         self._finish = finish
         self._has_effects = has_effects
         self._is_unwanted = False
         _unsettled.add(self)
-        try:
-            self._native = start(self._settle)
-        except BaseException:
-            _unsettled.discard(self)
-            raise
+        native.watch(self._settle)
+
+    def result(self, timeout: float | None = None) -> T:
+        self.exception(timeout)
+        return super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        if timeout is None and not self.done():
+            # Unlike Python's own wait, this lends the core that a codec may be holding.
+            self._native.wait()
+        error = super().exception(timeout)
+        if error is not None:
+            self._native.mark_as_heard()
+        return error
 
     def cancel(self) -> bool:
         """Stops the work. Once it returns, nothing more is written to `out` or to the store."""
@@ -50,7 +57,7 @@ class _Operation(Future[T]):
             self._native.wait()
         return super().cancel()
 
-    def _settle(self, was_cancelled: bool, fetch: Callable[[], Any]) -> None:
+    def _settle(self, was_cancelled: bool, failure: BaseException | None) -> None:
         _unsettled.discard(self)
         if was_cancelled and self._is_unwanted:
             super().cancel()
@@ -59,8 +66,11 @@ class _Operation(Future[T]):
             return
         if not self.set_running_or_notify_cancel():
             return
+        if failure is not None:
+            self.set_exception(failure)
+            return
         try:
-            result = self._finish(fetch())
+            result = self._finish()
         except BaseException as error:
             self.set_exception(error)
         else:
@@ -86,28 +96,23 @@ def read_async(view: View, out: NDArray[Any] | None) -> Future[NDArray[Any]]:
         if out.shape != shape:
             raise ValueError(f"the view has shape {shape}, but out has {out.shape}")
         if out.dtype == dtype and not dtype.hasobject:
-            return _Operation(
-                lambda settle: _core.read_into_async(core, out, settle),
-                lambda _: out,
-                has_effects=True,
-            )
+            into = _core.read_into_async(core, out)
+            return _Operation(into, lambda: out, has_effects=True)
+    native = _core.read_async(core)
 
-    def finish(result: Any) -> NDArray[Any]:
-        values = to_numpy(result, shape, dtype)
+    def finish() -> NDArray[Any]:
+        values = to_numpy(cast(_core.Array, native.fetch()), shape, dtype)
         if out is None:
             return values
         np.copyto(out, values)
         return out
 
-    return _Operation(lambda settle: _core.read_async(core, settle), finish, has_effects=False)
+    return _Operation(native, finish, has_effects=False)
 
 
-def write_async(view: View, array: NDArray[Any]) -> Future[None]:
-    """`array` has the view's type."""
-    core = view._core
-    values: NDArray[Any] | _core.View = array
-    if array.dtype.hasobject:
-        values = _core.from_strings(core.dtype(), array.shape, encode_strings(array, core.dtype()))
-    return _Operation(
-        lambda settle: _core.write_async(core, values, settle), lambda _: None, has_effects=True
-    )
+def write_async(target: _core.View, values: Values) -> Future[None]:
+    native = _core.write_async(target, *values)
+    future = _Operation(native, lambda: None, has_effects=True)
+    if _exit.has_finished:
+        native.wait()
+    return future

@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _core, _futures
 from ._computed import Computing
-from ._elements import encode_strings, to_elements, to_json_text, to_numpy
+from ._elements import to_json_text, to_numpy
 from ._keys import Sizes, to_sizes
+from ._progress import Progress, following
+from ._values import to_values
 from ._writing import Writer
 
 if TYPE_CHECKING:
@@ -28,8 +30,14 @@ class Transferring(Computing):
         def __getitem__(self, key: Any) -> View: ...
         def _adopt(self, core: _core.View) -> View: ...
 
-    def read(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
-        """Reads into a new array, or into `out`, which has the view's shape and type."""
+    def read(self, out: NDArray[Any] | None = None, *, progress: Progress = None) -> NDArray[Any]:
+        """Reads into a new array, or into `out`, which has the view's shape and type.
+
+        `progress` is True for a bar, or a function of the stored bytes that are done and the total.
+        """
+        if progress is not None:
+            with following(progress, _core.count_bytes_to_read(self._core)):
+                return self.read(out)
         dtype = self._source.dtype
         if out is None:
             if dtype.hasobject:
@@ -65,24 +73,28 @@ class Transferring(Computing):
             raise ValueError("a view must be read, which makes a copy")
         return np.asarray(self.read(), dtype)
 
-    def write(self, values: ArrayLike) -> None:
-        """Converts and broadcasts the values as NumPy's assignment does, and stores them.
+    def write(self, values: ArrayLike, *, progress: Progress = None) -> None:
+        """Broadcasts and stores the values. Each chunk or shard is replaced atomically.
 
-        Each chunk or shard is replaced atomically. A write of several is not atomic.
+        Numbers may round to a floating-point type, and any other loss is an error before anything
+        is stored. A view is matched by labels, and converted to this one's packing, missing value
+        and epoch. What a masked array masks is stored as missing.
         """
-        array = to_elements(values, self.dtype)
-        if self.dtype.hasobject:
-            self._core.write_strings(array.shape, encode_strings(array, self._core.dtype()))
-        else:
-            self._core.write(array)
+        if progress is not None:
+            with following(progress, self.nbytes, of_writing=True):
+                return self.write(values)
+        return self._core.write(*to_values(values, self._core, self._source.dtype))
 
     def read_async(self, out: NDArray[Any] | None = None) -> Future[NDArray[Any]]:
         """Starts `read` in the background. Leave `out` alone until the future is done."""
         return _futures.read_async(self, out)
 
     def write_async(self, values: ArrayLike) -> Future[None]:
-        """Copies the values, and starts `write` in the background. Writes end in any order."""
-        return _futures.write_async(self, to_elements(values, self.dtype))
+        """Copies the values, and starts `write` in the background. A thread's writes stay in order.
+
+        If it fails and nobody asks the future, that is printed, and the program exits with 1.
+        """
+        return _futures.write_async(self._core, to_values(values, self._core, self.dtype))
 
     def resize(self, shape: Sizes) -> View:
         """Changes the shape of the stored array, and of this view of all of it, which it returns.
@@ -94,15 +106,10 @@ class Transferring(Computing):
     def append(self, values: ArrayLike, axis: int | str = 0) -> View:
         """Adds values to the end of the stored array, and of this whole view, which it returns.
 
-        It is atomic, among processes too.
+        It converts them as `write` does. It is atomic, among processes too.
         """
-        array = to_elements(values, self.dtype)
-        name = self._core.dtype()
-        if self.dtype.hasobject:
-            added = _core.from_strings(name, array.shape, encode_strings(array, name))
-        else:
-            added = _core.from_array(array, name, False)
-        return self._adopt(_core.append(self._core, added, *self._find_axes(axis)))
+        added = to_values(values, self._core, self.dtype)
+        return self._adopt(self._core.append(*added, *self._find_axes(axis)))
 
     def update_attributes(self, attributes: Mapping[str, Any]) -> View:
         """Stores these attributes of the array, keeps the others, and returns this view."""
@@ -110,7 +117,7 @@ class Transferring(Computing):
 
     def writer(self, memory: int = 256 << 20) -> Writer:
         """Gathers writes within `memory` bytes, and stores each chunk or shard once."""
-        core = _core.Writer.create(self._core, memory)
+        core = _core.Writer(self._core, operator.index(memory))
         return Writer(core, self._derive(core.view()))
 
     def __bool__(self) -> bool:
@@ -128,6 +135,9 @@ class Transferring(Computing):
 def read_batch(views: Iterable[Transferring]) -> list[NDArray[Any]]:
     """Reads several views, decoding only once a chunk that views of one opened array share."""
     listed = list(views)
+    for i, view in enumerate(listed):
+        if not isinstance(view, Transferring):
+            raise TypeError(f"item {i} is a {type(view).__name__}, not a view")
     results = _core.read_batch([view._core for view in listed])
     return [
         to_numpy(result, view.shape, view.dtype)

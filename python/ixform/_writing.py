@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -22,12 +21,12 @@ class Writer:
     """Gathers writes, and stores each chunk or shard once, as soon as all of it is written.
 
     It takes assignments as its view does. Leaving a `with` block closes it, even on an exception.
+    So does dropping it, but an error can then only be printed, and make the program exit with 1.
     """
 
     def __init__(self, core: _core.Writer, view: View) -> None:
         self._core = core
         self._view = view
-        self._is_closed = False
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
         self._view[key] = values
@@ -40,9 +39,12 @@ class Writer:
     def vindex(self) -> WritableIndexer:
         return self._view.vindex
 
+    def flush(self) -> None:
+        """Stores all that it holds, waits for that, and raises the first error."""
+        self._core.flush()
+
     def close(self) -> None:
         """Stores the rest, waits for everything, and raises the first error."""
-        self._is_closed = True
         self._core.close()
 
     def __enter__(self) -> Writer:
@@ -50,12 +52,6 @@ class Writer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def __del__(self) -> None:
-        self._core.abandon()
-        if not self._is_closed:
-            message = "a writer was not closed, so its incomplete chunks were not stored"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def to_attributes(attributes: Mapping[str, Any] | None) -> dict[str, Any] | None:

@@ -24,12 +24,22 @@ void FutureBase::Cancel() const { task_->Cancel(); }
 absl::Status FutureBase::WaitForStatus() const {
   const IoWait wait;
   while (true) {
-    if (const std::optional<absl::Status> status = task_->WaitFor(kPollInterval)) return *status;
+    if (const std::optional<absl::Status> status = task_->WaitFor(kPollInterval)) {
+      task_->MarkAsHeard();
+      return *status;
+    }
     IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
   }
 }
 
 void FutureBase::OnStatus(std::function<void(const absl::Status&)> callback) const {
+  task_->MarkAsHeard();
+  task_->OnEnd(std::move(callback));
+}
+
+void FutureBase::internal_mark_as_heard() const { task_->MarkAsHeard(); }
+
+void FutureBase::internal_watch(std::function<void(const absl::Status&)> callback) const {
   task_->OnEnd(std::move(callback));
 }
 

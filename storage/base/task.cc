@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
+#include <map>
 #include <utility>
 
 #include "ixform/storage/base/thread_pool.h"
+#include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -24,7 +26,22 @@ void CallBack(const Task::Callback& callback, const absl::Status& status) {
   NoThrow(call).IgnoreError();
 }
 
-thread_local bool runs_a_task = false;
+// A cancelled read that is stuck in a store must not keep the process alive.
+constexpr std::chrono::seconds kLongestWaitForReads(5);
+
+// The one whose work or callbacks this thread runs.
+thread_local const Task* running_task = nullptr;
+
+std::atomic<bool> has_exit_handler = false;
+
+// One that is added while the program exits still runs.
+void EnsureExitHandler() {
+  if (has_exit_handler.exchange(true)) return;
+  std::atexit([] {
+    Task::FinishAll().IgnoreError();
+    has_exit_handler = false;
+  });
+}
 
 }  // namespace
 
@@ -33,8 +50,9 @@ class Task::Queue {
   void Add(std::shared_ptr<Task> task) {
     Lock lock(mutex_);
     // Exit does not wait for ever on another thread that goes on starting tasks.
-    task->delays_exit_ = !is_exiting_ || runs_a_task;
-    if (task->delays_exit_) ++unfinished_;
+    task->epoch_ = running_task != nullptr ? running_task->epoch_ : epoch_;
+    ++unfinished_[{task->at_exit_, task->epoch_}];
+    if (task->is_nested_) return Launch(std::move(task), lock);
     waiting_.push_back(std::move(task));
     StartNext(lock);
   }
@@ -47,41 +65,97 @@ class Task::Queue {
     std::shared_ptr<Task> withdrawn = std::move(*found);
     waiting_.erase(found);
     lock.unlock();
-    Finish(std::move(withdrawn), Cancelled());
+    Finish(std::move(withdrawn), Cancelled(), running_task);
   }
 
-  void FinishAll() {
+  void AddFlush(std::weak_ptr<const std::function<void()>> flush) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(flushes_, [](const auto& each) { return each.expired(); });
+    flushes_.push_back(std::move(flush));
+  }
+
+  absl::Status FinishWrites() {
     Lock lock(mutex_);
-    if (std::exchange(is_exiting_, true)) return;
-    const auto stop = [](const std::shared_ptr<Task>& task) {
-      if (task->at_exit_ == AtExit::kCancel) task->job_.Stop();
-    };
-    // Callbacks may start more. One of them may also be what is exiting.
-    do {
-      std::ranges::for_each(waiting_, stop);
-      std::ranges::for_each(running_, stop);
-    } while (!finished_.wait_for(lock, kPollInterval,
-                                 [&] { return unfinished_ <= (runs_a_task ? 1 : 0); }));
+    const auto flushes = flushes_;
+    lock.unlock();
+    for (const auto& each : flushes) {
+      if (const auto flush = each.lock()) (*flush)();
+    }
+    lock.lock();
+    const Index epoch = epoch_++;
+    while (!finished_.wait_for(lock, kPollInterval,
+                               [&] { return HaveEnded(AtExit::kFinish, epoch); })) {
+      lock.unlock();
+      absl::Status status = InterruptScope::Check();
+      lock.lock();
+      if (status.ok()) continue;
+      StopAll([](const Task& task) { return task.at_exit_ == AtExit::kFinish; });
+      finished_.wait_for(lock, kLongestWaitForReads,
+                         [&] { return HaveEnded(AtExit::kFinish, epoch); });
+      return status;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status FinishAll() {
+    Lock lock(mutex_);
+    // Writes may be queued behind these, and may need the nested ones.
+    StopAll([](const Task& task) { return task.at_exit_ == AtExit::kCancel && !task.is_nested_; });
+    const Index epoch = epoch_;
+    lock.unlock();
+    const absl::Status status = FinishWrites();
+    lock.lock();
+    const auto deadline = std::chrono::steady_clock::now() + kLongestWaitForReads;
+    // Their callbacks may start more, of either kind.
+    while (!HaveEnded(AtExit::kCancel, epoch) && std::chrono::steady_clock::now() < deadline) {
+      StopAll([](const Task& task) { return task.at_exit_ == AtExit::kCancel; });
+      finished_.wait_for(lock, kPollInterval);
+    }
+    const bool has_writes = status.ok() && !HaveEnded(AtExit::kFinish, epoch);
+    lock.unlock();
+    return has_writes ? FinishWrites() : status;
   }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
+  using Group = std::pair<AtExit, Index>;  // With an epoch.
 
-  // Releases the lock.
+  // A callback may be what is exiting, and then does not wait for itself.
+  bool HaveEnded(AtExit kind, Index last_epoch) const {
+    return std::ranges::none_of(unfinished_, [&](const auto& entry) {
+      const auto& [group, count] = entry;
+      const bool has_caller =
+          running_task != nullptr && group == Group(running_task->at_exit_, running_task->epoch_);
+      return group.first == kind && group.second <= last_epoch && count > (has_caller ? 1 : 0);
+    });
+  }
+
+  void StopAll(bool (*should_stop)(const Task&)) {
+    const auto stop = [&](const std::shared_ptr<Task>& task) {
+      if (should_stop(*task)) task->job_.Stop();
+    };
+    std::ranges::for_each(waiting_, stop);
+    std::ranges::for_each(running_, stop);
+  }
+
+  // These two release the lock.
   void StartNext(Lock& lock) {
     if (waiting_.empty() || running_.size() >= kMostRunning) {
       lock.unlock();
       return;
     }
-    running_.push_back(std::move(waiting_.front()));
+    std::shared_ptr<Task> next = std::move(waiting_.front());
     waiting_.pop_front();
-    Task* const task = running_.back().get();
+    Launch(std::move(next), lock);
+  }
+  void Launch(std::shared_ptr<Task> owned, Lock& lock) {
+    Task* const task = running_.emplace_back(std::move(owned)).get();
     lock.unlock();
     if (!RunOnPool([this, task] { Serve(task); })) Serve(task);
   }
 
   void Serve(Task* task) {
-    const bool ran_a_task = std::exchange(runs_a_task, true);
+    const Task* const outer = std::exchange(running_task, task);
     const absl::Status status = task->Run();
     Lock lock(mutex_);
     const auto place = std::ranges::find(running_, task, &std::shared_ptr<Task>::get);
@@ -89,17 +163,16 @@ class Task::Queue {
     running_.erase(place);
     // Before the callbacks, which may wait for later tasks.
     StartNext(lock);
-    Finish(std::move(owned), status);
-    runs_a_task = ran_a_task;
+    Finish(std::move(owned), status, outer);
   }
 
-  void Finish(std::shared_ptr<Task> task, const absl::Status& status) {
+  void Finish(std::shared_ptr<Task> task, const absl::Status& status, const Task* outer) {
     task->End(status);
-    const bool delays_exit = task->delays_exit_;
+    running_task = outer;
+    const Group group(task->at_exit_, task->epoch_);
     task.reset();
-    if (!delays_exit) return;
     const std::scoped_lock lock(mutex_);
-    --unfinished_;
+    if (--unfinished_[group] == 0) unfinished_.erase(group);
     finished_.notify_all();
   }
 
@@ -107,26 +180,36 @@ class Task::Queue {
   std::condition_variable finished_;
   std::deque<std::shared_ptr<Task>> waiting_;
   std::vector<std::shared_ptr<Task>> running_;
-  Index unfinished_ = 0;  // Those, and the tasks that are calling back.
-  bool is_exiting_ = false;
+  std::map<Group, Index> unfinished_;  // Those, and the tasks that are calling back.
+  std::vector<std::weak_ptr<const std::function<void()>>> flushes_;
+  Index epoch_ = 0;
 };
 
 Task::Task(std::function<absl::Status()> work, AtExit at_exit)
-    : work_(std::move(work)), at_exit_(at_exit), counters_(ThisThread().inherited.counters) {}
+    : work_(std::move(work)),
+      at_exit_(at_exit),
+      inherited_{.counters = ThisThread().inherited.counters,
+                 .leased = ThisThread().inherited.leased},
+      is_nested_(ThisThread().job != nullptr) {}
 
 std::shared_ptr<Task> Task::Start(std::function<absl::Status()> work, AtExit at_exit) {
-  [[maybe_unused]] static const int registered = std::atexit(FinishAll);
+  EnsureExitHandler();
   auto task = std::make_shared<Task>(std::move(work), at_exit);
   ProcessWide<Queue>().Add(task);
   return task;
 }
 
-void Task::FinishAll() { ProcessWide<Queue>().FinishAll(); }
+absl::Status Task::FinishWrites() { return ProcessWide<Queue>().FinishWrites(); }
+absl::Status Task::FinishAll() { return ProcessWide<Queue>().FinishAll(); }
+
+void Task::FlushAtExit(std::weak_ptr<const std::function<void()>> flush) {
+  EnsureExitHandler();
+  ProcessWide<Queue>().AddFlush(std::move(flush));
+}
 
 absl::Status Task::Run() {
   if (job_.ShouldStop()) return Cancelled();
-  ThreadState own =
-      std::exchange(ThisThread(), {.job = &job_, .inherited = {.counters = counters_}});
+  ThreadState own = std::exchange(ThisThread(), {.job = &job_, .inherited = inherited_});
   absl::Status status = NoThrow(work_);
   ThisThread() = std::move(own);
   return status;
@@ -134,6 +217,7 @@ absl::Status Task::Run() {
 
 void Task::End(const absl::Status& status) {
   work_ = nullptr;
+  if (at_exit_ == AtExit::kFinish) failure_.Set(status);
   Sync& sync = sync_.Get();
   std::unique_lock lock(sync.mutex);
   status_ = status;
@@ -168,6 +252,7 @@ void Task::OnEnd(Callback callback) {
 }
 
 void Task::Cancel() {
+  if (!has_ended_) MarkAsHeard();
   job_.Stop();
   if (!has_ended_) ProcessWide<Queue>().Withdraw(this);
 }

@@ -18,11 +18,13 @@
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/job.h"
+#include "ixform/storage/base/lost_writes.h"
 #include "ixform/storage/future.h"
 
 namespace ixform::internal {
 
-// What becomes of a task when the program exits. A write must finish.
+// What becomes of a task when the program exits. A write must finish, and somebody must hear if it
+// fails.
 enum class AtExit : std::uint8_t { kFinish, kCancel };
 
 class Task {
@@ -33,9 +35,15 @@ class Task {
   // destroyed before the task counts as ended.
   static std::shared_ptr<Task> Start(std::function<absl::Status()> work, AtExit at_exit);
 
-  // Cancels what may be cancelled, and waits for all tasks and their callbacks. It runs at exit,
-  // unless it was called before.
-  static void FinishAll();
+  // Has the writers store what they hold, and waits for the writes that were started before this
+  // call, and for their callbacks. An InterruptScope ends the wait, and cancels them.
+  static absl::Status FinishWrites();
+
+  // The same, and it cancels the reads. It runs at exit.
+  static absl::Status FinishAll();
+
+  // FinishWrites calls `flush` for as long as that lives.
+  static void FlushAtExit(std::weak_ptr<const std::function<void()>> flush);
 
   Task(std::function<absl::Status()> work, AtExit at_exit);
 
@@ -43,6 +51,9 @@ class Task {
   std::optional<absl::Status> WaitFor(std::chrono::nanoseconds timeout);
   void OnEnd(Callback callback);
   void Cancel();
+
+  // Says that somebody has its status, or does not want it.
+  void MarkAsHeard() { failure_.MarkAsHeard(); }
 
  private:
   class Queue;
@@ -52,10 +63,12 @@ class Task {
 
   std::function<absl::Status()> work_;
   const AtExit at_exit_;
-  const std::shared_ptr<Counters> counters_;
+  const Inherited inherited_;
+  const bool is_nested_;  // In other work, which may wait for it while holding its budgets.
   const int generation_ = ForkGeneration();
   Job job_{nullptr};
-  bool delays_exit_ = true;
+  Index epoch_ = 0;  // How many waits for all tasks had begun before it, or before what started it.
+  UnheardFailure failure_;
 
   // A forked child must not touch the inherited lock, but may read a status that was complete.
   struct Sync {

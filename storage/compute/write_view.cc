@@ -72,7 +72,8 @@ bool HasAllLabels(const View& view) {
                               [](const Dimension& dimension) { return dimension.label.empty(); });
 }
 
-// Starts at 0. Its dimensions are then those of the target by NumPy's rule, from the last backwards.
+// Starts at 0. Its dimensions are then those of the target by NumPy's rule, from the last
+// backwards.
 absl::StatusOr<View> MatchByLabels(const View& values, const View& target) {
   IXFORM_ASSIGN_OR_RETURN(const View view, values.Select(Ellipsis()));
   const IndexDomain& ours = view.domain();
@@ -167,9 +168,8 @@ absl::Status WriteInBlocks(const View& stored, const View& target, bool may_lose
   IXFORM_ASSIGN_OR_RETURN(const IndexDomain ours, IndexDomain::FromShape(stored.shape()));
   IXFORM_ASSIGN_OR_RETURN(const IndexTransform broadcast, Align(ours, target.domain()));
   IXFORM_ASSIGN_OR_RETURN(const View all, stored.Apply(broadcast));
-  IXFORM_ASSIGN_OR_RETURN(
-      Blocks blocks,
-      Blocks::Create(target, {.memory = kMostWrittenAtOnce, .unit = SplitUnit::kShards}));
+  IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(target, {.memory = kMostWrittenAtOnce,
+                                                                 .unit = SplitUnit::kShards}));
   while (const std::optional<Block> block = blocks.Next()) {
     IXFORM_ASSIGN_OR_RETURN(const View from, all.Select(block->selection()));
     IXFORM_ASSIGN_OR_RETURN(const View to, target.Select(block->selection()));
@@ -186,7 +186,8 @@ absl::Status WriteView(const View& values, const View& target) {
   IXFORM_ASSIGN_OR_RETURN(const Recoder recoder, RecoderFor(matched, target));
   IXFORM_RETURN_IF_ERROR(AwaitEarlierWrites(matched));
   const View stored = recoder.is_identity() ? matched : Recoded(matched, target, recoder);
-  if (SaturatingProduct(stored.shape(), stored.dtype().item_size()) > kMostWrittenAtOnce && MayWriteInBlocks(values, target))
+  if (SaturatingProduct(stored.shape(), stored.dtype().item_size()) > kMostWrittenAtOnce &&
+      MayWriteInBlocks(values, target))
     return WriteInBlocks(stored, target, /*may_lose=*/!recoder.is_identity());
   IXFORM_ASSIGN_OR_RETURN(const Array all, stored.Read());
   return target.Write(ConstArrayRef(all.ref()));

@@ -87,8 +87,8 @@ Index ConvertNumbers(const DataType& from, const std::byte* in, const DataType& 
     return count;
   for (Index i = 0; i < count; ++i, in += from.item_size(), out += to.item_size()) {
     if (!Cast(from, in, to, out, 1).ok()) return i;
-    const bool is_kept = IsTime(from) ? HaveSurelySurvived(from, in, to, out, 1)
-                                      : HasSurvived(from, in, to, out);
+    const bool is_kept =
+        IsTime(from) ? HaveSurelySurvived(from, in, to, out, 1) : HasSurvived(from, in, to, out);
     if (!is_kept) return i;
   }
   return count;

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,19 +12,24 @@
 namespace ixform::internal {
 
 // It keeps each write's values apart, so its memory follows what was written, and not the object.
+// Writes of a few elements share one list of points.
 class GatheredObject {
  public:
   GatheredObject(const Source& source, IndexSpan object);
 
-  // About the memory that Add would take for a transfer, counted from the object's first index.
+  // About the memory that Add would take for a transfer, counted from the object's first index,
+  // and that storing it would.
   static Index CostOf(const Transfer& local, const DataType& dtype);
 
   // Copies the values.
   absl::Status Add(const Transfer& local, bool covers);
 
   bool is_complete() const { return is_complete_; }
-  Index bytes() const { return bytes_; }
+  Index bytes() const { return bytes_ + std::ssize(is_written_); }
   const Source& source() const { return *source_; }
+
+  // Whether it may hold an element of this box of the source's indices.
+  bool Meets(const IndexDomain& box) const;
 
   // Adds the transfers that store it, which point into this object. A complete one needs just one,
   // so that the source sees that it need not read.
@@ -38,7 +45,10 @@ class GatheredObject {
   };
 
   static Transfer ToTransfer(const Part& part);
-  absl::Status CheckCompleteness();
+  void AddPoints(const IndexTransform& where, const Array& values);
+  absl::Status EndPoints();
+  absl::Status Mark(const IndexTransform& where);
+  absl::Status CheckCompleteness(const IndexTransform& latest);
   absl::Status Join();
 
   const Source* source_;
@@ -49,9 +59,13 @@ class GatheredObject {
   Index written_ = 0;  // Elements, counting each as often as it was written.
   bool is_complete_ = false;
 
+  // The points that came after the last part: their indices along each dimension, and their values.
+  std::vector<std::vector<Index>> point_indices_;
+  std::vector<std::byte> point_values_;
+  std::unique_ptr<StringPool> point_texts_;
+
   // A byte for each element, made only once enough were written.
   std::string is_written_;
-  size_t marked_parts_ = 0;
   size_t first_gap_ = 0;
 };
 

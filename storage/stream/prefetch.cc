@@ -7,6 +7,7 @@
 
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/stream/prefetch_window.h"
+#include "ixform/storage/view/footprint.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -24,14 +25,16 @@ constexpr Index kLeastChunkMemory = Index{16} << 20;
 // Far more than any memory, and small enough to add up.
 constexpr Index kHugeBytes = Index{1} << 50;
 
-// An item's arrays, and its listed indices with their sorted copies.
-Index BytesOf(const std::vector<View>& item) {
-  Index bytes = 0;
+// An item's arrays, and its listed indices with their sorted copies. Until the length of text is
+// known, an item that has some fills any memory.
+Index BytesOf(const std::vector<View>& item, Index other_bytes, std::optional<Index> text_length) {
+  Index bytes = std::clamp<Index>(other_bytes, 0, kHugeBytes);
   const auto add = [&](IndexSpan shape, Index each) {
     bytes += std::min(internal::SaturatingProduct(shape, each), kHugeBytes - bytes);
   };
   for (const View& view : item) {
     add(view.shape(), view.dtype().item_size());
+    if (view.dtype().is_variable_length()) add(view.shape(), text_length.value_or(kHugeBytes));
     for (const OutputMap& map : view.transform().maps()) {
       if (map.is_array() && !map.array().is_run_encoded())
         add(map.array().shape(), 2 * sizeof(Index));
@@ -58,8 +61,8 @@ class Prefetcher::Queue {
                        started_.size() + waiting_.size() < kMostItems);
   }
 
-  void Add(std::vector<View> views) {
-    const Index bytes = BytesOf(views);
+  void Add(std::vector<View> views, Index other_bytes) {
+    const Index bytes = std::min(BytesOf(views, other_bytes, text_length_), memory_ + 1);
     waiting_.push_back({std::move(views), bytes, nullptr, 0});
     waiting_bytes_ += bytes;
   }
@@ -73,6 +76,7 @@ class Prefetcher::Queue {
     // Read alone, it shows whether the batch's error was its own.
     absl::StatusOr<std::vector<Array>> result = arrays ? *std::move(arrays) : ReadBatch(item.views);
     if (!result.ok()) IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
+    if (result.ok()) LearnTextLength(*result);
     started_bytes_ -= item.bytes;
     started_.pop_front();
     // Items of more than half the memory would otherwise never be read during the caller's work.
@@ -87,6 +91,17 @@ class Prefetcher::Queue {
     std::shared_ptr<PrefetchWindow> window;
     size_t position;  // In the window.
   };
+
+  // Longer text counts at once, and shorter text little by little.
+  void LearnTextLength(const std::vector<Array>& arrays) {
+    Index bytes = 0;
+    Index count = 0;
+    for (const Array& array : arrays) {
+      bytes += internal::TextBytesOf(array);
+      if (array.dtype().is_variable_length()) count += array.num_elements();
+    }
+    if (count > 0) text_length_ = std::max(bytes / count, text_length_.value_or(0) * 15 / 16);
+  }
 
   bool IsHalfFree() const {
     return started_bytes_ <= memory_ / 2 && started_.size() <= kMostItems / 2;
@@ -119,6 +134,7 @@ class Prefetcher::Queue {
   std::deque<Item> waiting_;
   Index started_bytes_ = 0;
   Index waiting_bytes_ = 0;
+  std::optional<Index> text_length_;
 };
 
 Prefetcher::Prefetcher(Index memory) : queue_(std::make_unique<Queue>(memory)) {}
@@ -127,7 +143,9 @@ Prefetcher& Prefetcher::operator=(Prefetcher&&) noexcept = default;
 Prefetcher::~Prefetcher() = default;
 
 bool Prefetcher::wants_more() const { return queue_->wants_more(); }
-void Prefetcher::Add(std::vector<View> item) { queue_->Add(std::move(item)); }
+void Prefetcher::Add(std::vector<View> item, Index other_bytes) {
+  queue_->Add(std::move(item), other_bytes);
+}
 bool Prefetcher::empty() const { return queue_->empty(); }
 
 absl::StatusOr<std::vector<Array>> Prefetcher::Next() {

@@ -13,49 +13,83 @@ namespace {
 // So many at once keep every core and connection busy.
 constexpr size_t kMostBatches = 64;
 
-// The objects of one source are neighbours.
 absl::Status StoreObjects(auto& objects) {
-  for (auto at = objects.begin(); at != objects.end(); at = objects.erase(objects.begin(), at)) {
-    const Source& source = at->second.source();
+  Leaves leaves(Leaves::Purpose::kWrite);
+  for (auto& [key, object] : objects) {
     std::vector<Transfer> transfers;
-    for (; at != objects.end() && &at->second.source() == &source; ++at)
-      IXFORM_RETURN_IF_ERROR(at->second.Describe(transfers));
-    IXFORM_RETURN_IF_ERROR(source.Write(transfers));
+    IXFORM_RETURN_IF_ERROR(object.Describe(transfers));
+    for (Transfer& transfer : transfers)
+      IXFORM_RETURN_IF_ERROR(leaves.Add(object.source(), std::move(transfer)));
   }
-  return absl::OkStatus();
+  return WriteLeaves(leaves);
 }
 
 }  // namespace
 
-absl::Status WriteBuffer::CheckProcess() const {
-  if (generation_ == ForkGeneration()) return absl::OkStatus();
-  return absl::FailedPreconditionError("a writer belongs to the process that made it");
+std::shared_ptr<WriteBuffer> WriteBuffer::Make(std::shared_ptr<const Source> source, Index memory) {
+  auto buffer = std::make_shared<WriteBuffer>(std::move(source), memory);
+  buffer->flush_at_exit_ = [self = buffer.get()] { self->StoreAllUnasked(); };
+  Task::FlushAtExit(std::shared_ptr<const std::function<void()>>(buffer, &buffer->flush_at_exit_));
+  return buffer;
+}
+
+absl::Status WriteBuffer::Locked(absl::FunctionRef<absl::Status()> work) {
+  if (generation_ != ForkGeneration())
+    return absl::FailedPreconditionError("a writer belongs to the process that made it");
+  if (mutex_holder_ == std::this_thread::get_id())
+    return absl::FailedPreconditionError("a writer cannot be used from within its own write");
+  const std::scoped_lock lock(mutex_);
+  mutex_holder_ = std::this_thread::get_id();
+  absl::Status status = NoThrow(work);
+  mutex_holder_ = std::thread::id();
+  return status;
+}
+
+absl::Status WriteBuffer::Told(absl::Status status) {
+  if (!status.ok() && status == failure_) unheard_.MarkAsHeard();
+  return status;
 }
 
 absl::Status WriteBuffer::Add(absl::Span<const Transfer> transfers) {
-  IXFORM_RETURN_IF_ERROR(CheckProcess());
-  const std::scoped_lock lock(mutex_);
+  return Locked([&] { return Told(AddLocked(transfers)); });
+}
+
+absl::Status WriteBuffer::AddLocked(absl::Span<const Transfer> transfers) {
   if (is_closed_) return absl::FailedPreconditionError("the writer is closed");
   while (!batches_.empty() && batches_.front().stored.ready())
     IXFORM_RETURN_IF_ERROR(FinishOldestBatch());
   IXFORM_RETURN_IF_ERROR(failure_);
-  Leaves leaves(Leaves::Purpose::kWrite);
-  for (const Transfer& transfer : transfers)
-    IXFORM_RETURN_IF_ERROR(leaves.Add(*source_, Transfer(transfer)));
-  for (const Leaves::Leaf& leaf : leaves.all()) {
-    // This gives the reason, and changes nothing.
-    if (!leaf.source->info().writable) return leaves.Write();
-  }
-  for (const Leaves::Leaf& leaf : leaves.all()) {
-    if (!leaf.source->info().layout) {
-      IXFORM_RETURN_IF_ERROR(leaf.source->Write(leaf.transfers));
+  IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, router_.Route(*source_, transfers));
+  for (const auto& [source, parts] : leaves.all()) {
+    if (!source->info().layout) {
+      // Its members may be arrays of which parts are held.
+      if (!source->members().empty()) IXFORM_RETURN_IF_ERROR(StoreAll());
+      IXFORM_RETURN_IF_ERROR(source->Write(parts));
       continue;
     }
-    for (const Transfer& transfer : leaf.transfers)
-      IXFORM_RETURN_IF_ERROR(Gather(*leaf.source, transfer));
+    if (!places_.contains(source)) places_.emplace(source, PlaceOf(*source));
+    for (const Transfer& part : parts) IXFORM_RETURN_IF_ERROR(Gather(*source, part));
   }
   StartBatch();
   return absl::OkStatus();
+}
+
+absl::Status WriteBuffer::Release(const Source& source, const Reach& reach) {
+  if (&source == front_ || generation_ != ForkGeneration() ||
+      mutex_holder_ == std::this_thread::get_id())
+    return absl::OkStatus();
+  return Locked([&] {
+    const auto is_there = [&](const auto& entry) { return entry.second == reach.place; };
+    if (std::ranges::none_of(places_, is_there)) return absl::OkStatus();
+    for (auto at = gathering_.begin(); at != gathering_.end();) {
+      const auto object = at++;
+      if (places_[object->first.first] == reach.place && object->second.Meets(reach.box))
+        MarkAsReady(object);
+    }
+    // A failure to store is the writer's to tell, and no reason to stop another write.
+    absl::Status status = FinishAllBatches();
+    return batches_.empty() ? absl::OkStatus() : status;
+  });
 }
 
 absl::Status WriteBuffer::Gather(const Source& leaf, const Transfer& transfer) {
@@ -147,6 +181,7 @@ absl::Status WriteBuffer::FinishOldestBatch() {
   absl::Status waited = oldest.stored.Wait();
   if (!oldest.stored.ready()) return waited;
   failure_.Update(oldest.stored.Wait());
+  unheard_.Set(failure_);
   held_bytes_ -= oldest.bytes;
   batches_.pop_front();
   return failure_;
@@ -163,23 +198,44 @@ absl::Status WriteBuffer::FinishAllBatches() {
 }
 
 // Even after a failure the rest is stored, so that as little as possible is lost.
-absl::Status WriteBuffer::Close() {
-  IXFORM_RETURN_IF_ERROR(CheckProcess());
-  const std::scoped_lock lock(mutex_);
-  is_closed_ = true;
+absl::Status WriteBuffer::StoreAll() {
   while (!gathering_.empty()) MarkAsReady(gathering_.begin());
   return FinishAllBatches();
 }
 
+// If the wait is interrupted, the batches go on, and report their own failures.
+void WriteBuffer::StoreAllUnasked() {
+  Locked([&] { return StoreAll(); }).IgnoreError();
+}
+
+absl::Status WriteBuffer::Flush() {
+  return Locked([&] { return Told(StoreAll()); });
+}
+
+absl::Status WriteBuffer::Close() {
+  return Locked([&] {
+    is_closed_ = true;
+    return Told(StoreAll());
+  });
+}
+
+void WriteBuffer::CloseUnasked() {
+  Locked([&] {
+    is_closed_ = true;
+    return StoreAll();
+  }).IgnoreError();
+}
+
 void WriteBuffer::Abandon() {
-  if (!CheckProcess().ok()) return;
-  const std::scoped_lock lock(mutex_);
-  is_closed_ = true;
-  if (!gathering_.empty() || !ready_.empty())
-    failure_.Update(absl::CancelledError("the writer was abandoned before all was stored"));
-  gathering_.clear();
-  ready_.clear();
-  FinishAllBatches().IgnoreError();
+  Locked([&] {
+    is_closed_ = true;
+    unheard_.MarkAsHeard();
+    if (!gathering_.empty() || !ready_.empty())
+      failure_.Update(absl::CancelledError("the writer was abandoned before all was stored"));
+    gathering_.clear();
+    ready_.clear();
+    return FinishAllBatches();
+  }).IgnoreError();
 }
 
 }  // namespace ixform::internal

@@ -9,21 +9,26 @@ namespace {
 
 class BufferedSource final : public Source {
  public:
-  BufferedSource(const SourceInfo& info, std::shared_ptr<internal::WriteBuffer> buffer)
-      : info_(info), buffer_(std::move(buffer)) {}
+  BufferedSource(const Source& target, std::shared_ptr<internal::WriteBuffer> buffer)
+      : target_(target), buffer_(std::move(buffer)) {
+    buffer_->set_front(this);
+  }
+  ~BufferedSource() override { buffer_->set_front(nullptr); }
 
-  const SourceInfo& info() const override { return info_; }
+  const SourceInfo& info() const override { return target_.info(); }
+  std::string identity() const override { return target_.identity(); }
 
   absl::Status Read(absl::Span<const Transfer> /*transfers*/) const override {
     return absl::FailedPreconditionError("a writer cannot be read; close it, and read its target");
   }
   absl::Status Write(absl::Span<const Transfer> transfers) const override {
+    internal::AddWriteHolder(buffer_);
     return buffer_->Add(transfers);
   }
   Recipe Describe(absl::Span<const size_t> /*needed*/) const override { return {}; }
 
  private:
-  const SourceInfo& info_;  // The buffer keeps its source alive.
+  const Source& target_;  // The buffer keeps it alive.
   const std::shared_ptr<internal::WriteBuffer> buffer_;
 };
 
@@ -31,8 +36,8 @@ class BufferedSource final : public Source {
 
 absl::StatusOr<Writer> Writer::Create(const View& target, Index memory) {
   if (memory < 1) return internal::InvalidArgument("the memory is ", memory, " bytes");
-  auto buffer = std::make_shared<internal::WriteBuffer>(target.source(), memory);
-  const View whole(std::make_shared<BufferedSource>(target.info(), buffer));
+  auto buffer = internal::WriteBuffer::Make(target.source(), memory);
+  const View whole(std::make_shared<BufferedSource>(*target.source(), buffer));
   IXFORM_ASSIGN_OR_RETURN(View view, whole.Apply(target.transform()));
   return Writer(std::move(buffer), std::move(view));
 }
@@ -41,18 +46,11 @@ Writer::Writer(std::shared_ptr<internal::WriteBuffer> buffer, View view)
     : buffer_(std::move(buffer)), view_(std::move(view)) {}
 
 Writer::~Writer() {
-  if (buffer_) buffer_->Abandon();
+  if (buffer_) buffer_->CloseUnasked();
 }
 
-absl::Status Writer::Write(const Selection& selection, const ConstArrayRef& values) const {
-  IXFORM_ASSIGN_OR_RETURN(const View part, view_.Select(selection));
-  return part.Write(values);
-}
-
-absl::Status Writer::Close() {
-  return internal::NoThrow([&] { return buffer_->Close(); });
-}
-
+absl::Status Writer::Flush() { return buffer_->Flush(); }
+absl::Status Writer::Close() { return buffer_->Close(); }
 void Writer::Abandon() { buffer_->Abandon(); }
 
 }  // namespace ixform

@@ -4,28 +4,18 @@
 
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/view/cuts.h"
-#include "ixform/transform/internal/arithmetic.h"
+#include "ixform/storage/view/footprint.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
 namespace {
 
 using internal::Cuts;
+using internal::GrowToFit;
 using internal::InvalidArgument;
-using internal::SaturatingProduct;
+using internal::RoomAlong;
+using internal::ShrinkToFit;
 using Shape = RankVector<Index>;
-
-// How long dimension d can be, beside the others, in a block of `most` elements.
-Index RoomAlong(Shape sizes, size_t d, Index most) {
-  sizes[d] = 1;
-  return most / SaturatingProduct(sizes);
-}
-
-// Shrinks the first dimensions first, but none below `least`.
-void Shrink(Shape& sizes, IndexSpan least, Index most) {
-  for (size_t d = 0; d < sizes.size(); ++d)
-    sizes[d] = std::min(sizes[d], std::max(least[d], RoomAlong(sizes, d, most)));
-}
 
 // The smallest shape that cuts no chunk, if that fits, and then grown from the last dimension on.
 Shape SizesByChunks(const Cuts& cuts, IndexSpan shape, IndexSpan chunk, Index most) {
@@ -36,13 +26,7 @@ Shape SizesByChunks(const Cuts& cuts, IndexSpan shape, IndexSpan chunk, Index mo
     const Index second = first < shape[d] ? cuts.Next(d, first + 1) : first;
     sizes.push_back(std::max({first, second - first, chunk[d]}));
   }
-  Shrink(sizes, chunk, most);
-  Shrink(sizes, Shape(shape.size(), 1), most);
-  for (size_t d = shape.size(); d-- > 0;) {
-    const Index room = RoomAlong(sizes, d, most);
-    sizes[d] = room >= shape[d] ? shape[d] : room / sizes[d] * sizes[d];
-  }
-  return sizes;
+  return GrowToFit(ShrinkToFit(ShrinkToFit(sizes, most, chunk), most), shape, most);
 }
 
 Index LargestCell(const GridAxis& axis) {
@@ -137,8 +121,11 @@ absl::StatusOr<Blocks> Blocks::Create(const View& view, const BlockOptions& opti
     const Shape shape = view.shape();
     auto state = std::make_unique<State>(view.source(), Cuts(), options.grid, shape, shape,
                                          Shape(shape.size(), 0), count == 0);
-    const Index most =
-        std::max<Index>(options.memory / std::max<Index>(view.dtype().item_size(), 1), 1);
+    Index each = view.dtype().item_size();
+    if (count > 1 && options.memory > each) {
+      IXFORM_ASSIGN_OR_RETURN(each, internal::MemoryPerElement(view));
+    }
+    const Index most = std::max<Index>(options.memory / std::max<Index>(each, 1), 1);
     if (count <= most) return Blocks(std::move(state));
     IXFORM_ASSIGN_OR_RETURN(const Shape chunk, internal::TypicalChunkShape(view, options.unit));
     if (options.grid) {
@@ -147,7 +134,7 @@ absl::StatusOr<Blocks> Blocks::Create(const View& view, const BlockOptions& opti
     }
     IXFORM_ASSIGN_OR_RETURN(state->cuts, Cuts::Of(view, options.unit));
     if (options.c_order) {
-      Shrink(state->sizes, Shape(shape.size(), 1), most);
+      state->sizes = ShrinkToFit(shape, most);
     } else {
       state->sizes = SizesByChunks(state->cuts, shape, chunk, most);
     }

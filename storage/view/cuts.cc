@@ -228,4 +228,24 @@ absl::StatusOr<RankVector<Index>> TypicalChunkShape(const View& view, SplitUnit 
   return typical;
 }
 
+Index RoomAlong(RankVector<Index> sizes, size_t d, Index most) {
+  sizes[d] = 1;
+  return most / std::max<Index>(SaturatingProduct(sizes), 1);
+}
+
+RankVector<Index> ShrinkToFit(RankVector<Index> sizes, Index most, IndexSpan least) {
+  for (size_t d = 0; d < sizes.size(); ++d)
+    sizes[d] =
+        std::min(sizes[d], std::max(least.empty() ? 1 : least[d], RoomAlong(sizes, d, most)));
+  return sizes;
+}
+
+RankVector<Index> GrowToFit(RankVector<Index> sizes, IndexSpan shape, Index most) {
+  for (size_t d = sizes.size(); d-- > 0;) {
+    const Index room = std::max(RoomAlong(sizes, d, most), sizes[d]);
+    sizes[d] = room >= shape[d] ? shape[d] : room / sizes[d] * sizes[d];
+  }
+  return sizes;
+}
+
 }  // namespace ixform::internal

@@ -1,4 +1,4 @@
-// Where a view can be cut so that no chunk lies on both sides.
+// Where a view can be cut so that no chunk lies on both sides, and into what shapes.
 
 #pragma once
 
@@ -47,5 +47,15 @@ class Cuts {
 // How many positions along each dimension one chunk or shard holds, near the middle of the view.
 // That is 1 where there are no chunks. It is quick at any size.
 absl::StatusOr<RankVector<Index>> TypicalChunkShape(const View& view, SplitUnit unit);
+
+// How long dimension d can be, beside the others, in a box of `most` elements.
+Index RoomAlong(RankVector<Index> sizes, size_t d, Index most);
+
+// Shrinks the first dimensions first, so that the box is a slab in C order of at most `most`
+// elements. None goes below `least`, if that is given, or below 1.
+RankVector<Index> ShrinkToFit(RankVector<Index> sizes, Index most, IndexSpan least = {});
+
+// Grows the last dimensions first, by whole multiples or to all of `shape`, within `most` elements.
+RankVector<Index> GrowToFit(RankVector<Index> sizes, IndexSpan shape, Index most);
 
 }  // namespace ixform::internal

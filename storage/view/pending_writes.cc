@@ -54,7 +54,8 @@ absl::StatusOr<std::vector<Reach>> ReleaseReaches(const View& view) {
     for (const Transfer& transfer : transfers) {
       if (source->info().memory) break;
       IXFORM_ASSIGN_OR_RETURN(const IndexDomain box, transfer.source.OutputBox());
-      IXFORM_ASSIGN_OR_RETURN(reach.box, Hull(&transfer == transfers.data() ? box : reach.box, box));
+      IXFORM_ASSIGN_OR_RETURN(reach.box,
+                              Hull(&transfer == transfers.data() ? box : reach.box, box));
     }
     for (const std::weak_ptr<WriteHolder>& each : holders) {
       if (const std::shared_ptr<WriteHolder> holder = each.lock())
@@ -89,7 +90,9 @@ bool Reach::Meets(const Reach& other) const {
 
 void AddWriteHolder(const std::shared_ptr<WriteHolder>& holder) {
   std::vector<std::weak_ptr<WriteHolder>>& holders = OwnLine()->holders;
-  const auto is_this = [&](const std::weak_ptr<WriteHolder>& each) { return each.lock() == holder; };
+  const auto is_this = [&](const std::weak_ptr<WriteHolder>& each) {
+    return each.lock() == holder;
+  };
   if (std::ranges::none_of(holders, is_this)) holders.push_back(holder);
 }
 
@@ -123,8 +126,9 @@ WriteTurn::~WriteTurn() {
 
 absl::Status WriteTurn::Await() const {
   const auto is_due = [&] {
-    return std::none_of(std::make_reverse_iterator(place_), line_->turns.rend(),
-                        [&](const std::vector<Reach>& earlier) { return AnyMeet(*place_, earlier); });
+    return std::none_of(
+        std::make_reverse_iterator(place_), line_->turns.rend(),
+        [&](const std::vector<Reach>& earlier) { return AnyMeet(*place_, earlier); });
   };
   if (const std::scoped_lock lock(line_->mutex); is_due()) return absl::OkStatus();
   const IoWait wait;

@@ -1,0 +1,141 @@
+"""Hands the values of a write to the core as they are, so that its one rule converts them."""
+
+from __future__ import annotations
+
+import datetime
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._elements import encode_strings, to_elements, to_type_name
+
+# A view, an array of the core, or a NumPy array. The last comes with the name of its type, unless
+# that is the target's.
+Values = tuple[Any, str]
+
+_LARGEST_EXACT = 2**53
+
+
+def to_values(values: Any, target: _core.View, dtype: np.dtype[Any]) -> Values:
+    """`dtype` is that of the target."""
+    if type(values) is np.ndarray and values.dtype == dtype and not dtype.hasobject:
+        return values, ""
+    if isinstance(view := getattr(values, "_core", None), _core.View):
+        return view, ""
+    if (masked := _as_masked(values)) is None:
+        return _to_core(values, dtype)
+    mask = np.ma.getmaskarray(masked)
+    if mask.dtype.names:
+        if np.ma.flatten_mask(mask).any():
+            raise ValueError("some values are masked, but records have no missing value")
+    elif mask.any():
+        # What lies under the mask may be of no type at all.
+        present = np.zeros((), dtype) if masked is np.ma.masked else masked.data
+        return _core.fill_masked(target, *_to_core(present, dtype), mask), ""
+    return _to_core(masked.data, dtype)
+
+
+def _as_masked(values: Any) -> Any:
+    """None unless it is a masked array, or a list that has one."""
+    if "numpy.ma" not in sys.modules:
+        return None
+    if isinstance(values, np.ma.MaskedArray):
+        return values
+    if not isinstance(values, list | tuple):
+        return None
+    if not any(issubclass(kind, np.ma.MaskedArray | list) for kind in set(map(type, values))):
+        return None
+    parts = [_as_masked(part) for part in values]
+    if all(part is None for part in parts):
+        return None
+    return np.ma.stack([v if part is None else part for v, part in zip(values, parts, strict=True)])
+
+
+def _to_core(values: Any, dtype: np.dtype[Any]) -> Values:
+    array = _to_records(values, dtype) if dtype.type is np.void else _to_array(values, dtype)
+    if array.dtype.kind == "T":
+        return _core.load_strings(np.asarray(array, order="C")), ""
+    if array.dtype.hasobject:
+        return _core.load_bytes(array.shape, encode_strings(array, "bytes")), ""
+    if not array.dtype.isnative and not array.dtype.names:
+        array = array.astype(array.dtype.newbyteorder("="))
+    return array, "" if array.dtype == dtype else to_type_name(array.dtype)
+
+
+def _to_array(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An array of a type that holds the values exactly."""
+    is_typed = hasattr(values, "dtype")
+    # NumPy would give a list of text the length of its longest.
+    array = np.asarray(values, object if dtype.hasobject and not is_typed else None)
+    if not array.size:
+        return np.empty(array.shape, dtype)
+    # NumPy makes floats of a list that mixes large integers with other numbers.
+    may_be_rounded = array.dtype.kind == "f" and dtype.kind in "iu" and not is_typed
+    if may_be_rounded and (abs(array) >= _LARGEST_EXACT).any():
+        array = np.asarray(values, object)
+    if array.dtype.kind == "O":
+        array = _from_objects(array, dtype)
+    if array.dtype.kind in "UT" and dtype.kind in "mM":
+        array = np.asarray(array.tolist(), f"{dtype.kind}8")
+    if array.dtype.char in "gG" and dtype.kind in "fc":
+        return array.astype(complex if array.dtype.kind == "c" else float)
+    return _in_fixed_unit(array, dtype) if array.dtype.kind in "mM" else array
+
+
+def _from_objects(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    items = array.ravel().tolist()
+    if dtype.kind == "O" or all(isinstance(item, bytes) for item in items):
+        return array
+    if dtype.kind in "TUS":
+        return array.astype(np.dtypes.StringDType(coerce=False))
+    if dtype.kind in "mM" or isinstance(items[0], datetime.date):
+        # Those of pandas have nanoseconds, which NumPy would drop.
+        times = [item.to_numpy() if hasattr(item, "to_numpy") else item for item in items]
+        return np.array(times, "m8" if dtype.kind == "m" else "M8").reshape(array.shape)
+    if dtype.kind not in "biu":
+        return array.astype(complex if dtype.kind == "c" else float)
+    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for item in items:
+        if not least <= item <= most or item != int(item):
+            raise ValueError(f"{item} is not a value of {dtype}")
+    return np.array([int(item) for item in items], dtype).reshape(array.shape)
+
+
+def _in_fixed_unit(times: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The core converts only between units that have a length, which months and years have not."""
+    kind = times.dtype.kind
+    wanted = dtype if dtype.kind == kind else np.dtype(f"{kind}8[D]")
+    if not {np.datetime_data(each)[0] for each in (times.dtype, wanted)} & {"Y", "M", "generic"}:
+        return times
+    converted = times.astype(wanted)
+    if not np.array_equal(converted, times, equal_nan=True):
+        raise ValueError(f"some of the {times.dtype} are not values of {wanted}")
+    return converted
+
+
+def _to_records(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    given = getattr(values, "dtype", None)
+    if isinstance(given, np.dtype) and given.type is np.void:
+        if not (given.names and dtype.names):
+            return to_elements(values, dtype) if given.names or dtype.names else np.asarray(values)
+        if len(given.names) != len(dtype.names):
+            raise TypeError(f"records of {given} cannot be written to {dtype}")
+        return np.asarray(values)
+    if type(values) is int and values == 0:
+        return np.zeros((), dtype)
+    if not dtype.names or isinstance(values, bytes):
+        if np.asarray(values, "S").itemsize > dtype.itemsize:
+            raise ValueError(f"the values are longer than records of {dtype.itemsize} bytes")
+        return to_elements(values, dtype)
+    loose = np.array(values, [(name, object, dtype[name].shape) for name in dtype.names])
+    records = np.zeros(loose.shape, dtype)
+    for name in dtype.names if records.size else ():
+        base = dtype[name].base
+        column = np.zeros(records[name].shape, base if base.names else base.newbyteorder("="))
+        target = _core.from_array(column, to_type_name(column.dtype), True)
+        target.write(*to_values(loose[name].tolist(), target, column.dtype))
+        records[name] = column
+    return records
