@@ -35,10 +35,28 @@ struct Encoding {
   // Removes those, and the attributes that hold only for the values as they were, such as units.
   static void EraseMeaningFrom(Attributes& attributes);
 
+  // Removes the ranges of the values, and unless it `keeps_units`, their units and calendar.
+  static void EraseRangesFrom(Attributes& attributes, bool keeps_units);
+
+  // Makes the missing values those of the elements after an exact conversion.
+  static void Retype(Attributes& attributes, const DataType& from, const DataType& to);
+
+  // Keeps the attributes that two arrays share. Where they are encoded alike or count from one
+  // epoch, however that is spelt, the attributes that say so stay too.
+  static void KeepShared(Attributes& attributes, const Attributes& other, const DataType& dtype);
+
+  // Whether equal numbers are equal dates.
+  bool HasEpochOf(const Encoding& other) const;
+
+  // Whether the units have the form "<unit> since <date>".
+  bool has_epoch() const;
+
+  // Whether it has a missing value other than NaN that somebody asked for.
+  bool has_missing_number() const;
+
   bool is_packed() const { return scale || offset || is_unsigned; }
 
-  // Whether it is packed, or has a missing value other than NaN that somebody asked for.
-  bool is_encoded() const;
+  bool is_encoded() const { return is_packed() || has_missing_number(); }
 
   // The stored value with which a missing element is written, or null.
   const nlohmann::json& missing() const {

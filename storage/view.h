@@ -23,6 +23,7 @@
 #include "ixform/resolve/split.h"
 #include "ixform/storage/array.h"
 #include "ixform/storage/computed.h"
+#include "ixform/storage/context.h"
 #include "ixform/storage/source.h"
 #include "ixform/storage/typed_array.h"
 #include "ixform/transform/dims.h"
@@ -71,7 +72,8 @@ class View {
   }
   absl::StatusOr<View> Select(const Selection& selection) const;
 
-  // A chain as typed in Python, such as "[2:8, ::4].T" or ".decode_cf().roll(90, 'lon')[0]".
+  // A chain as typed in Python, such as "[2:8, ::4].T" or ".decode_cf().mean('time') - 273.15", or
+  // an expression in which this view is v, such as "hypot(v[0], v[1])".
   absl::StatusOr<View> Select(std::string_view text) const;
   absl::StatusOr<View> Select(std::string_view text, const Selection::ArrayLoader& load) const;
 
@@ -141,33 +143,33 @@ class View {
   // `target` has the view's type and shape. After an error its contents are unspecified.
   absl::Status ReadInto(const ArrayRef& target) const;
 
-  // `values` has the view's type, and broadcasts to its shape. Of several values for one element,
-  // the last in C order wins. Each chunk or shard is replaced atomically; the whole write is not.
+  // `values` broadcasts to the view's shape. Numbers may round to a floating-point type. Any other
+  // loss is an error, and nothing is written. Of several values for one element, the last in C
+  // order wins. Each chunk or shard is replaced atomically; the whole write is not.
   absl::Status Write(const ConstArrayRef& values) const;
+  absl::Status Write(const Array& values) const { return Write(ConstArrayRef(values.ref())); }
 
   // Writes another view's values, matched by labels and converted to this view's type and encoding.
   absl::Status Write(const View& values) const;
 
   // Reads numbers as T. A stored value that T cannot hold exactly is an error.
   template <typename T>
-  absl::StatusOr<TypedArray<T>> Read() const {
+  ReadResult<T> Read() const {
     absl::StatusOr<Array> array = Array::Allocate(DataType::Of<T>(), shape());
     absl::Status status = array.ok() ? ReadExactly(array->ref()) : array.status();
     if (!status.ok()) return status;
     return TypedArray<T>(internal::Unchecked(), *std::move(array));
   }
 
-  // The same, into a span that has as many elements as the view. They come in C order.
-  template <typename T>
-  absl::Status ReadInto(absl::Span<T> target) const {
-    if (absl::Status status = CheckCount(target.size()); !status.ok()) return status;
-    return ReadExactly(MakeArrayRef(target.data(), shape()));
+  // The same, into a span or vector that has as many elements as the view. They come in C order.
+  template <internal::Numbers Range>
+  absl::Status ReadInto(Range&& target) const {  // NOLINT(*-missing-std-forward)
+    if (absl::Status status = CheckCount(std::ranges::size(target)); !status.ok()) return status;
+    return ReadExactly(MakeArrayRef(std::ranges::data(target), shape()));
   }
 
   // Writes a span or vector of all the view's elements in C order, or one number to each element.
-  // Numbers may round to a floating-point type. Any other loss is an error, and nothing is written.
-  template <std::ranges::contiguous_range Range>
-    requires internal::Number<std::ranges::range_value_t<Range>>
+  template <internal::Numbers Range>
   absl::Status Write(const Range& values) const {
     if (absl::Status status = CheckCount(std::ranges::size(values)); !status.ok()) return status;
     return WriteConverted(MakeArrayRef(std::ranges::data(values), shape()));
@@ -189,9 +191,22 @@ class View {
   // view of the result.
   absl::StatusOr<View> Append(const ConstArrayRef& values, const DimensionId& axis = 0) const;
   absl::StatusOr<View> Append(const View& values, const DimensionId& axis = 0) const;
+  absl::StatusOr<View> Append(const Array& values, const DimensionId& axis = 0) const {
+    return Append(ConstArrayRef(values.ref()), axis);
+  }
+  template <typename T>
+  absl::StatusOr<View> Append(const TypedArray<T>& values, const DimensionId& axis = 0) const {
+    return Append(values.array(), axis);
+  }
+
+  // The same, from whole slices along `axis` in C order.
+  template <internal::Numbers Range>
+  absl::StatusOr<View> Append(const Range& values, const DimensionId& axis = 0) const {
+    return AppendFlat(MakeArrayRef(std::ranges::data(values), {std::ranges::ssize(values)}), axis);
+  }
 
   // Stores how to make this view, and none of its stored values, as JSON that Open reads.
-  absl::Status Save(std::string_view location) const;
+  absl::Status Save(std::string_view location, const Context& context = Context()) const;
 
   // Sets the stored attributes that `changes` names, and returns this selection with them.
   absl::StatusOr<View> UpdateAttributes(const nlohmann::json& changes) const;
@@ -206,6 +221,7 @@ class View {
   absl::Status CheckCount(size_t count) const;
   absl::Status ReadExactly(const ArrayRef& target) const;
   absl::Status WriteConverted(const ConstArrayRef& values) const;
+  absl::StatusOr<View> AppendFlat(const ConstArrayRef& values, const DimensionId& axis) const;
 
   absl::StatusOr<View> With(absl::StatusOr<IndexTransform>&& transform) const;
 

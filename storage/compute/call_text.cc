@@ -170,25 +170,6 @@ absl::StatusOr<Json> TextStep::Bind(absl::Span<const std::string_view> names) co
   return InvalidArgument("its arguments are (", absl::StrJoin(names, ", "), "), each once");
 }
 
-absl::StatusOr<Json> ConsumeArguments(std::string_view& text,
-                                      absl::Span<const std::string_view> names) {
-  if (!TakeToken(text, "(")) return Expected("'('", text);
-  Json arguments = Json::object();
-  const auto read_argument = [&]() -> absl::Status {
-    std::string_view after = text;
-    std::string_view name = TakeWord(after);
-    if (TakeToken(after, "=")) {
-      text = after;
-    } else {
-      name = arguments.size() < names.size() ? names[arguments.size()] : "";
-    }
-    if (std::ranges::count(names, name) == 0 || arguments.contains(name))
-      return InvalidArgument("its arguments are (", absl::StrJoin(names, ", "), "), each once");
-    IXFORM_ASSIGN_OR_RETURN(arguments[name], Value(text, 0));
-    return absl::OkStatus();
-  };
-  IXFORM_RETURN_IF_ERROR(Items(text, ")", read_argument).status());
-  return arguments;
-}
+absl::StatusOr<Json> ConsumeValue(std::string_view& text) { return Value(text, 0); }
 
 }  // namespace ixform::internal

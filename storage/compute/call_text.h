@@ -1,4 +1,4 @@
-// The arguments of a call as typed in Python.
+// Steps and their arguments, as typed in Python.
 
 #pragma once
 
@@ -35,9 +35,7 @@ struct TextStep {
 // Takes a step, and the spaces around it, off the front of `text`.
 absl::StatusOr<TextStep> ConsumeStep(std::string_view& text);
 
-// Takes "(2, axis='x')" off the front of `text`, and returns an object with the arguments that are
-// given, by their `names`. Tuples become lists, and a bare word such as np.float32 its last part.
-absl::StatusOr<Json> ConsumeArguments(std::string_view& text,
-                                      absl::Span<const std::string_view> names);
+// The same for a value.
+absl::StatusOr<Json> ConsumeValue(std::string_view& text);
 
 }  // namespace ixform::internal

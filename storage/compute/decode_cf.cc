@@ -2,7 +2,9 @@
 
 #include <cmath>
 
-#include "ixform/storage/compute/converted.h"
+#include "ixform/storage/compute/expression.h"
+#include "ixform/storage/compute/steps.h"
+#include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
@@ -52,23 +54,27 @@ std::vector<double> FindFills(const Encoding& encoding, const DataType& stored,
   return fills;
 }
 
-absl::Status ApplyInPlace(Conversion& conversion, Operation operation, const Coefficient& number) {
-  const DataType dtype = conversion.info().dtype;
-  if (number.is_typed) IXFORM_RETURN_IF_ERROR(conversion.CastTo(ResultType(dtype, number.dtype)));
-  IXFORM_RETURN_IF_ERROR(IsInteger(conversion.info().dtype) && std::abs(number.value) < 0x1p63
-                             ? conversion.Apply(operation, static_cast<int64_t>(number.value))
-                             : conversion.Apply(operation, number.value));
-  return conversion.CastTo(dtype);
+using Unpacked = absl::StatusOr<Expression::Value>;
+
+// As NumPy's *= and +=, which keep the type.
+Unpacked ApplyInPlace(Expression& expression, Ufunc function, const Expression::Value& before,
+                      const Coefficient& coefficient) {
+  const DataType dtype =
+      coefficient.is_typed ? ResultType(before.dtype, coefficient.dtype) : before.dtype;
+  const bool is_whole = IsInteger(dtype) && std::abs(coefficient.value) < 0x1p63;
+  IXFORM_ASSIGN_OR_RETURN(
+      const Expression::Value number,
+      expression.Constant(is_whole ? Operand(static_cast<int64_t>(coefficient.value))
+                                   : Operand(coefficient.value)));
+  IXFORM_ASSIGN_OR_RETURN(Expression::Value value, expression.Cast(before, dtype));
+  IXFORM_ASSIGN_OR_RETURN(value, expression.Call(function, {value, number}));
+  return expression.Cast(value, before.dtype);
 }
 
 absl::StatusOr<View> Decode(const View& view) {
   const SourceInfo& info = view.info();
-  if (info.mixed_packing) {
-    return InvalidArgument(
-        "the joined arrays are packed differently: apply decode_cf to each before joining them");
-  }
   IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, info.encoding());
-  if (encoding.FindDifference({}).empty()) return view.Select(Ellipsis());
+  if (encoding.FindDifference({}).empty()) return view;
   DataType packed = info.dtype;
   if (encoding.is_unsigned)
     packed = {{}, *encoding.is_unsigned ? Kind::kUint : Kind::kInt, packed.item_size()};
@@ -77,16 +83,26 @@ absl::StatusOr<View> Decode(const View& view) {
   const std::vector<double> fills = FindFills(encoding, info.dtype, packed);
   const bool fills_with_nan = IsReal(packed) && fills.empty() && !encoding.missing().is_null();
 
-  IXFORM_ASSIGN_OR_RETURN(Conversion conversion, Conversion::From(view, "decode_cf"));
-  IXFORM_RETURN_IF_ERROR(conversion.CastTo(packed));
-  if (!fills_with_nan)
-    IXFORM_RETURN_IF_ERROR(conversion.CastTo(UnpackedType(packed, scale, offset, !fills.empty())));
-  for (const double fill : fills) IXFORM_RETURN_IF_ERROR(conversion.Apply(Operation::kMask, fill));
-  if (scale) IXFORM_RETURN_IF_ERROR(ApplyInPlace(conversion, Operation::kMultiply, *scale));
-  if (offset) IXFORM_RETURN_IF_ERROR(ApplyInPlace(conversion, Operation::kAdd, *offset));
-  Encoding::EraseFrom(conversion.info().attributes);
-  if (IsReal(conversion.info().dtype)) conversion.info().fill_value = "NaN";
-  return std::move(conversion).Finish();
+  Expression expression;
+  IXFORM_ASSIGN_OR_RETURN(Expression::Value value, expression.Input(view));
+  IXFORM_ASSIGN_OR_RETURN(value, expression.Cast(value, packed));
+  IXFORM_ASSIGN_OR_RETURN(
+      value,
+      expression.Cast(
+          value, fills_with_nan ? packed : UnpackedType(packed, scale, offset, !fills.empty())));
+  for (const double fill : fills) {
+    IXFORM_ASSIGN_OR_RETURN(const Expression::Value number, expression.Constant(fill));
+    IXFORM_ASSIGN_OR_RETURN(value, expression.Mask(value, number));
+  }
+  if (scale) {
+    IXFORM_ASSIGN_OR_RETURN(value, ApplyInPlace(expression, Ufunc::kMultiply, value, *scale));
+  }
+  if (offset) {
+    IXFORM_ASSIGN_OR_RETURN(value, ApplyInPlace(expression, Ufunc::kAdd, value, *offset));
+  }
+  SourceInfo decoded = DescribeComputed(view, "decode_cf");
+  if (IsReal(value.dtype)) decoded.fill_value = "NaN";
+  return std::move(expression).Finish(value, std::move(decoded), {"decode_cf", nullptr, {view}});
 }
 
 }  // namespace
@@ -96,13 +112,16 @@ absl::StatusOr<View> View::Raw() const {
   IXFORM_ASSIGN_OR_RETURN(const View view, Select(Ellipsis()));
   SourceInfo raw = internal::DeriveInfo(view, "raw");
   Encoding::EraseFrom(raw.attributes);
-  raw.mixed_packing = false;
-  return internal::Relabel(view, std::move(raw));
+  raw.writable = info().writable;
+  raw.read_only_reason = info().read_only_reason;
+  raw.is_raw = true;
+  return internal::Relabel(view, std::move(raw), {"raw", nullptr, {view}});
 }
 
 absl::StatusOr<View> View::DecodeCf() const {
+  IXFORM_ASSIGN_OR_RETURN(const View view, Select(Ellipsis()));
   return internal::NoThrow([&] {
-    absl::StatusOr<View> decoded = internal::Decode(*this);
+    absl::StatusOr<View> decoded = internal::Decode(view);
     return info().location.empty() ? decoded : internal::At(std::move(decoded), info().location);
   });
 }

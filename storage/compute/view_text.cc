@@ -1,14 +1,15 @@
-// Chains in text, whose steps are selections and computed views.
+#include "ixform/storage/compute/view_text.h"
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "ixform/storage/arithmetic.h"
 #include "ixform/storage/compute/call_text.h"
-#include "ixform/storage/view.h"
+#include "ixform/storage/compute/steps.h"
 #include "ixform/storage/view/names.h"
 #include "ixform/transform/internal/status.h"
 
-namespace ixform {
-namespace internal {
+namespace ixform::internal {
 namespace {
 
 constexpr int kMaxSteps = 1000;
@@ -33,28 +34,10 @@ absl::StatusOr<DataType> ToType(const Json& value) {
   return DataType::Parse(ToText(value));
 }
 
-// A number, or nested lists of numbers.
-absl::StatusOr<Operand> ToOperand(const Json& value, std::string_view name) {
-  if (value.is_boolean()) return Operand(value.get<bool>());
-  if (value.is_number_integer()) return Operand(value.get<int64_t>());
-  if (value.is_number()) return Operand(value.get<double>());
-  RankVector<Index> shape;
-  Json level = Json::array({value});
-  while (!level.empty() && level[0].is_array()) {
-    shape.push_back(static_cast<Index>(level[0].size()));
-    Json next = Json::array();
-    for (const Json& list : level) {
-      if (!list.is_array() || list.size() != level[0].size())
-        return InvalidArgument("the lists in the ", name, " differ in length");
-      next.insert(next.end(), list.begin(), list.end());
-    }
-    level = std::move(next);
-  }
-  if (!std::ranges::all_of(level, &Json::is_number))
-    return InvalidArgument("the ", name, " is ", Brief(value), ", not a number or a list of them");
-  if (std::ranges::all_of(level, &Json::is_number_integer))
-    return Operand(MakeArrayRef(level.get<std::vector<int64_t>>().data(), shape));
-  return Operand(MakeArrayRef(level.get<std::vector<double>>().data(), shape));
+absl::StatusOr<std::optional<Operand>> OptionalOperand(const Json& given, std::string_view name) {
+  if (Member(given, name).is_null()) return std::nullopt;
+  IXFORM_ASSIGN_OR_RETURN(const Operand operand, ToOperand(Member(given, name), name));
+  return std::optional(operand);
 }
 
 // One entry for each dimension, from a list of them or from an object with some by label.
@@ -85,10 +68,6 @@ absl::StatusOr<View> RescaleStep(const View& view, const Json& given) {
   return view.Rescale(scale, offset, dtype);
 }
 
-absl::StatusOr<View> DecodeCfStep(const View& view, const Json& /*given*/) {
-  return view.DecodeCf();
-}
-
 absl::StatusOr<View> PadStep(const View& view, const Json& given) {
   Json width = Member(given, "width");
   // As in NumPy, two numbers are the two ends of every dimension.
@@ -106,8 +85,8 @@ absl::StatusOr<View> PadStep(const View& view, const Json& given) {
   }
   IXFORM_ASSIGN_OR_RETURN(const PadMode mode,
                           ParsePadMode(ToText(given.value("mode", Json("constant")))));
-  IXFORM_ASSIGN_OR_RETURN(const Operand constants,
-                          ToOperand(given.value("constant_values", Json(0)), "constant_values"));
+  IXFORM_ASSIGN_OR_RETURN(const std::optional<Operand> constants,
+                          OptionalOperand(given, "constant_values"));
   return view.Pad(widths, mode, constants);
 }
 
@@ -134,66 +113,125 @@ absl::StatusOr<View> DownsampleStep(const View& view, const Json& given) {
   return view.Downsample(factors, method);
 }
 
+absl::StatusOr<View> ClipStep(const View& view, const Json& given) {
+  IXFORM_ASSIGN_OR_RETURN(const std::optional<Operand> low, OptionalOperand(given, "low"));
+  IXFORM_ASSIGN_OR_RETURN(const std::optional<Operand> high, OptionalOperand(given, "high"));
+  return Clip(view, low, high);
+}
+
+absl::StatusOr<ReduceOptions> ToReduceOptions(const Json& given) {
+  const Json skipna = given.value("skipna", Json(false));
+  const Json keepdims = given.value("keepdims", Json(false));
+  const Json ddof = given.value("ddof", Json(0));
+  if (!skipna.is_boolean() || !keepdims.is_boolean())
+    return InvalidArgument("skipna and keepdims are True or False");
+  if (!ddof.is_number()) return InvalidArgument("ddof is ", Brief(ddof), ", not a number");
+  return ReduceOptions{skipna.get<bool>(), keepdims.get<bool>(), ddof.get<double>()};
+}
+
+// Only a variance and a deviation have the last, ddof.
+absl::StatusOr<Json> BindReduction(const TextStep& step, Statistic statistic,
+                                   absl::Span<const std::string_view> names) {
+  if (statistic != Statistic::kVar && statistic != Statistic::kStd) names.remove_suffix(1);
+  return step.Bind(names);
+}
+
+absl::StatusOr<View> ReduceStep(const View& view, const TextStep& step, Statistic statistic) {
+  IXFORM_ASSIGN_OR_RETURN(const Json given,
+                          BindReduction(step, statistic, {"axis", "skipna", "keepdims", "ddof"}));
+  IXFORM_ASSIGN_OR_RETURN(const ReduceOptions options, ToReduceOptions(given));
+  const Json& axis = Member(given, "axis");
+  if (axis.is_null()) return view.Reduce(statistic, {}, options);
+  std::vector<DimensionId> axes;
+  for (const Json& entry : axis) {
+    IXFORM_ASSIGN_OR_RETURN(DimensionId id, ToAxis(entry));
+    axes.push_back(std::move(id));
+  }
+  return view.Reduce(statistic, axes, options);
+}
+
+// Takes the reduction that follows off `rest`.
+absl::StatusOr<View> GroupByStep(const View& view, const TextStep& step, std::string_view& rest) {
+  IXFORM_ASSIGN_OR_RETURN(const Json given, step.Bind({"keys", "axis"}));
+  IXFORM_ASSIGN_OR_RETURN(const Operand keys, ToOperand(Member(given, "keys"), "keys"));
+  IXFORM_ASSIGN_OR_RETURN(const DimensionId axis, ToAxis(given.value("axis", Json(0))));
+  IXFORM_ASSIGN_OR_RETURN(const GroupedView grouped, view.GroupBy(keys, axis));
+  if (!rest.starts_with('.')) return InvalidArgument("a reduction must follow, such as .mean()");
+  IXFORM_ASSIGN_OR_RETURN(const TextStep reduction, ConsumeStep(rest));
+  IXFORM_ASSIGN_OR_RETURN(const Statistic statistic, ParseStatistic(reduction.name));
+  IXFORM_ASSIGN_OR_RETURN(const Json chosen,
+                          BindReduction(reduction, statistic, {"skipna", "ddof"}));
+  IXFORM_ASSIGN_OR_RETURN(const ReduceOptions options, ToReduceOptions(chosen));
+  return grouped.Reduce(statistic, options);
+}
+
 struct ComputedStep {
   std::string_view name;
   std::vector<std::string_view> arguments;
   absl::StatusOr<View> (*apply)(const View&, const Json&);
 };
 
-const ComputedStep* FindStep(std::string_view text) {
-  static const auto* const steps =
-      new std::vector<ComputedStep>{{".astype", {"dtype"}, AsTypeStep},
-                                    {".rescale", {"scale", "offset", "dtype"}, RescaleStep},
-                                    {".decode_cf", {}, DecodeCfStep},
-                                    {".pad", {"width", "mode", "constant_values"}, PadStep},
-                                    {".roll", {"shift", "axis"}, RollStep},
-                                    {".windows", {"size", "axis"}, WindowsStep},
-                                    {".downsample", {"factors", "method"}, DownsampleStep}};
-  for (const ComputedStep& step : *steps) {
-    if (text.starts_with(step.name)) return &step;
-  }
-  return nullptr;
+const ComputedStep* FindStep(std::string_view name) {
+  static const auto* const steps = new std::vector<ComputedStep>{
+      {"astype", {"dtype"}, AsTypeStep},
+      {"rescale", {"scale", "offset", "dtype"}, RescaleStep},
+      {"decode_cf", {}, [](const View& view, const Json& /*given*/) { return view.DecodeCf(); }},
+      {"raw", {}, [](const View& view, const Json& /*given*/) { return view.Raw(); }},
+      {"clip", {"low", "high"}, ClipStep},
+      {"pad", {"width", "mode", "constant_values"}, PadStep},
+      {"roll", {"shift", "axis"}, RollStep},
+      {"windows", {"size", "axis"}, WindowsStep},
+      {"downsample", {"factors", "method"}, DownsampleStep}};
+  const auto found = std::ranges::find(*steps, name, &ComputedStep::name);
+  return found != steps->end() ? &*found : nullptr;
 }
 
-// Where the next computed step begins. Names of files and labels may look like one.
-size_t FindComputed(std::string_view text, size_t position) {
-  for (int brackets = 0; position < text.size(); ++position) {
-    const char next = text[position];
-    if (next == '[') ++brackets;
-    if (next == ']') --brackets;
-    if (brackets != 0) continue;
-    if (next == '.' && FindStep(text.substr(position)) != nullptr) return position;
-    if (next == '\'' || next == '"')
-      position = std::min(text.find(next, position + 1), text.size() - 1);
-  }
-  return text.size();
+bool StartsWithComputedStep(std::string_view text) {
+  if (!text.starts_with('.')) return false;
+  text = absl::StripLeadingAsciiWhitespace(text.substr(1));
+  const std::string_view name =
+      text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_"));
+  return FindStep(name) != nullptr || name == "groupby" || ParseStatistic(name).ok();
 }
 
-absl::StatusOr<View> ApplyChain(View view, std::string_view text,
-                                const Selection::ArrayLoader& load) {
-  for (size_t position = 0, steps = 0; steps <= kMaxSteps; ++steps) {
-    const size_t end = FindComputed(text, position);
-    // The spaces make a message count its characters from the start of the whole text.
-    const std::string spaced =
-        absl::StrCat(std::string(position, ' '), text.substr(position, end - position));
-    IXFORM_ASSIGN_OR_RETURN(const Selection selection, Selection::Parse(spaced, load));
-    IXFORM_ASSIGN_OR_RETURN(view, view.Select(selection));
-    if (end == text.size()) return view;
-    const ComputedStep& step = *FindStep(text.substr(end));
-    std::string_view rest = text.substr(end + step.name.size());
-    const std::string_view name = step.name.substr(1);
-    IXFORM_ASSIGN_OR_RETURN(const Json given, At(ConsumeArguments(rest, step.arguments), name));
-    IXFORM_ASSIGN_OR_RETURN(view, At(step.apply(view, given), name));
-    position = text.size() - rest.size();
+absl::StatusOr<View> ApplyComputed(const View& view, const TextStep& step, std::string_view& rest) {
+  if (!step.text.ends_with(')')) return InvalidArgument("expected '(' after its name");
+  if (step.name == "groupby") return GroupByStep(view, step, rest);
+  if (const ComputedStep* known = FindStep(step.name)) {
+    IXFORM_ASSIGN_OR_RETURN(const Json given, step.Bind(known->arguments));
+    return known->apply(view, given);
   }
-  return InvalidArgument("the selection is past the limit of ", kMaxSteps, " computed steps");
+  IXFORM_ASSIGN_OR_RETURN(const Statistic statistic, ParseStatistic(step.name));
+  return ReduceStep(view, step, statistic);
 }
 
 }  // namespace
-}  // namespace internal
 
-absl::StatusOr<View> View::Select(std::string_view text, const Selection::ArrayLoader& load) const {
-  return internal::NoThrow([&] { return internal::ApplyChain(*this, text, load); });
+absl::Status TextCursor::CountStep() {
+  if (++steps <= kMaxSteps) return absl::OkStatus();
+  return InvalidArgument("the selection is past the limit of ", kMaxSteps, " computed steps");
 }
 
-}  // namespace ixform
+absl::StatusOr<Selection> TextCursor::ParseSelection(std::string_view part) const {
+  return Selection::Parse(absl::StrCat(std::string(part.data() - whole.data(), ' '), part), load);
+}
+
+absl::StatusOr<View> ApplySteps(View view, TextCursor& text) {
+  std::string_view& rest = text.rest;
+  while (true) {
+    const std::string_view start = rest = absl::StripLeadingAsciiWhitespace(rest);
+    while ((rest.starts_with('[') || rest.starts_with('.')) && !StartsWithComputedStep(rest)) {
+      // The parser of selections says best what is wrong with one.
+      if (!ConsumeStep(rest).ok()) rest = start.substr(start.size());
+    }
+    IXFORM_ASSIGN_OR_RETURN(const Selection selection,
+                            text.ParseSelection(start.substr(0, start.size() - rest.size())));
+    IXFORM_ASSIGN_OR_RETURN(view, view.Select(selection));
+    if (!StartsWithComputedStep(rest)) return view;
+    IXFORM_RETURN_IF_ERROR(text.CountStep());
+    IXFORM_ASSIGN_OR_RETURN(const TextStep step, ConsumeStep(rest));
+    IXFORM_ASSIGN_OR_RETURN(view, At(ApplyComputed(view, step, rest), step.name));
+  }
+}
+
+}  // namespace ixform::internal

@@ -105,40 +105,6 @@ Index CastAll(const std::byte* in, std::byte* out, Index count) {
   return count;
 }
 
-template <Operation kOperation, typename T>
-T CombineTwo(T a, T b) {
-  if constexpr (kOperation == Operation::kMask) {
-    return a == b ? T(std::numeric_limits<float>::quiet_NaN()) : a;
-  } else if constexpr (std::integral<T>) {
-    // Unsigned, so that it wraps.
-    using Unsigned = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
-    const auto x = Narrow<Unsigned>(a);
-    const auto y = Narrow<Unsigned>(b);
-    return static_cast<T>(kOperation == Operation::kAdd ? x + y : x * y);
-  } else if constexpr (kOperation == Operation::kAdd) {
-    return a + b;
-  } else if constexpr (kIsComplex<T>) {
-    return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
-  } else {
-    return a * b;
-  }
-}
-
-template <Operation kOperation, typename T>
-void CombineAll(const std::byte* in, const std::byte* operands, bool one_for_all, std::byte* out,
-                Index count) {
-  const auto combine = [in, out](Index i, T operand) {
-    const T value = Load<T>(in + i * sizeof(T));
-    Store(Narrow<T>(CombineTwo<kOperation>(Widen(value), Widen(operand))), out + i * sizeof(T));
-  };
-  if (one_for_all) {
-    const T operand = Load<T>(operands);
-    for (Index i = 0; i < count; ++i) combine(i, operand);
-    return;
-  }
-  for (Index i = 0; i < count; ++i) combine(i, Load<T>(operands + i * sizeof(T)));
-}
-
 // The length of a unit such as "10s", in attoseconds. Months and years have none.
 std::optional<Wide> LengthOf(const DataType& time) {
   constexpr std::pair<std::string_view, int> kUnits[] = {
@@ -230,19 +196,6 @@ absl::Status Cast(const DataType& from, const std::byte* in, const DataType& to,
   const DataType real = from.kind() == Kind::kComplex ? PartOf(from) : from;
   return InvalidArgument("the ", from.name(), " ", LoadReal(real, in + done * from.item_size()),
                          " is not a value of ", to.name());
-}
-
-void Combine(Operation operation, const DataType& type, const std::byte* in,
-             const std::byte* operands, bool one_for_all, std::byte* out, Index count) {
-  WithType(type, [&]<typename T>(T value) {
-    if (operation == Operation::kMultiply) {
-      CombineAll<Operation::kMultiply, T>(in, operands, one_for_all, out, count);
-    } else if (operation == Operation::kAdd) {
-      CombineAll<Operation::kAdd, T>(in, operands, one_for_all, out, count);
-    } else if constexpr (!std::integral<decltype(Widen(value))>) {
-      CombineAll<Operation::kMask, T>(in, operands, one_for_all, out, count);
-    }
-  });
 }
 
 }  // namespace ixform::internal

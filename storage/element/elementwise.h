@@ -1,9 +1,8 @@
-// NumPy's casts and arithmetic on stretches of elements, which need not be aligned.
+// NumPy's casts of stretches of elements, which need not be aligned.
 
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
 #include "absl/status/status.h"
 #include "ixform/storage/data_type.h"
@@ -22,12 +21,5 @@ absl::Status CheckCast(const DataType& from, const DataType& to);
 // NumPy's astype, except that a float which no integer of the type can hold is an error.
 absl::Status Cast(const DataType& from, const std::byte* in, const DataType& to, std::byte* out,
                   Index count);
-
-// kMask gives NaN where a value equals the operand.
-enum class Operation : std::uint8_t { kMultiply, kAdd, kMask };
-
-// All are of one numeric type. There is one operand for each value, or else one for all.
-void Combine(Operation operation, const DataType& type, const std::byte* in,
-             const std::byte* operands, bool one_for_all, std::byte* out, Index count);
 
 }  // namespace ixform::internal

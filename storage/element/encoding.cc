@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/element/cf_time.h"
 #include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/transform/internal/status.h"
@@ -23,6 +24,8 @@ absl::StatusOr<std::vector<Json>> NumbersIn(const Attributes& attributes, std::s
   // A value that is no list iterates as a list of one, and null as an empty one.
   for (const Json& entry : attributes[name]) {
     const std::optional<double> real = ToReal(entry);
+    // As in xarray, a word such as "none" marks nothing as missing.
+    if (!real && name == kMissingName && entry.is_string()) continue;
     if (!real) {
       return InvalidArgument("the attribute ", name, " is ", Brief(attributes[name]),
                              ", which is not a number");
@@ -84,12 +87,63 @@ void Encoding::EraseFrom(Attributes& attributes) {
 
 void Encoding::EraseMeaningFrom(Attributes& attributes) {
   EraseFrom(attributes);
-  for (const char* name : {"units", "valid_min", "valid_max", "valid_range", "actual_range"})
-    attributes.Erase(name);
+  EraseRangesFrom(attributes, /*keeps_units=*/false);
 }
 
-bool Encoding::is_encoded() const {
-  if (is_packed() || !std::ranges::all_of(also_missing, internal::IsNanValue)) return true;
+void Encoding::EraseRangesFrom(Attributes& attributes, bool keeps_units) {
+  for (const char* name : {"valid_min", "valid_max", "valid_range", "actual_range"})
+    attributes.Erase(name);
+  if (keeps_units) return;
+  attributes.Erase("units");
+  attributes.Erase("calendar");
+}
+
+void Encoding::Retype(Attributes& attributes, const DataType& from, const DataType& to) {
+  for (const std::string_view name : {kFillName, internal::kMissingName}) {
+    const Attribute* old = attributes.Find(name);
+    if (old == nullptr) continue;
+    Attribute changed{old->name, old->value};
+    if (old->dtype)
+      changed.dtype = to.kind() == internal::Kind::kComplex ? internal::PartOf(to) : to;
+    if (old->stored && old->stored->is_null() && old->value == 0) changed.stored = old->stored;
+    // The float32 nearest to 0.1 is not the float64 nearest to it.
+    for (internal::Json& entry : changed.value) {
+      const std::optional<double> real = internal::ToReal(entry);
+      std::byte element[sizeof(double)];
+      if (real && internal::IsReal(from) && internal::StoreReal(from, *real, element))
+        entry = internal::LoadReal(from, element);
+    }
+    attributes.Set(std::move(changed));
+  }
+}
+
+void Encoding::KeepShared(Attributes& attributes, const Attributes& other, const DataType& dtype) {
+  const Encoding ours = Of(attributes, dtype).value_or(Encoding());
+  const Encoding theirs = Of(other, dtype).value_or(Encoding());
+  Attributes respelt = other;
+  const auto respell = [&](std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) {
+      if (const Attribute* attribute = attributes.Find(name)) respelt.Set(*attribute);
+    }
+  };
+  if (ours.has_epoch() && ours.HasEpochOf(theirs)) respell({"units", "calendar"});
+  if (ours.is_encoded() && ours.FindDifference(theirs).empty())
+    respell({internal::kScaleName, internal::kOffsetName, internal::kUnsignedName, kFillName,
+             internal::kMissingName});
+  attributes.KeepShared(respelt);
+}
+
+bool Encoding::HasEpochOf(const Encoding& other) const {
+  if (units == other.units && calendar == other.calendar) return true;
+  const auto ours = internal::TimeUnits::Parse(units, calendar);
+  const auto theirs = internal::TimeUnits::Parse(other.units, other.calendar);
+  return ours.ok() && theirs.ok() && *ours == *theirs;
+}
+
+bool Encoding::has_epoch() const { return internal::TimeUnits::AreIn(units); }
+
+bool Encoding::has_missing_number() const {
+  if (!std::ranges::all_of(also_missing, internal::IsNanValue)) return true;
   return !fill.is_null() && !fill_is_unasked && !internal::IsNanValue(fill);
 }
 

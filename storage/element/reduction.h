@@ -1,35 +1,58 @@
-// The kernels that reduce blocks of elements to one each, with TensorStore's values.
+// How many elements become one: the types, the totals and the last step.
 
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <cstdint>
+#include <string_view>
 
+#include "absl/status/statusor.h"
 #include "ixform/storage/data_type.h"
+#include "ixform/storage/element/accumulators.h"
+#include "ixform/storage/element/block_choice.h"
 
 namespace ixform::internal {
 
-// Either the first three functions are set, or `choose` is.
+// kRoundedMean keeps the type of integers, and rounds ties to even.
+enum class Method : std::uint8_t {
+  kSum,
+  kMean,
+  kVar,
+  kStd,
+  kMin,
+  kMax,
+  kRoundedMean,
+  kMedian,
+  kMode
+};
+
+// By the values of Method. Recipes store them.
+inline constexpr std::string_view kMethodNames[] = {"sum", "mean",         "var",    "std", "min",
+                                                    "max", "rounded_mean", "median", "mode"};
+
 struct Reduction {
-  void (*start)(std::byte* totals, Index count) = nullptr;
+  struct Options {
+    Method method = Method::kSum;
+    bool skipna = false;
+    double ddof = 0;
+  };
 
-  // Takes a row in order: value i goes into the total (phase + i) / factor.
-  void (*add)(const std::byte* values, Index count, Index phase, Index factor,
-              std::byte* totals) = nullptr;
+  // No result is of more than `most` elements. It is Unimplemented for a type that has none.
+  static absl::StatusOr<Reduction> Create(const Options& options, const DataType& dtype,
+                                          Index most);
 
-  void (*finish)(const std::byte* totals, Index count, Index block_size, std::byte* out) = nullptr;
-  Index total_size = 0;
+  // Makes the results, and spoils the totals. `counts` has the number of elements in each.
+  absl::Status Finish(Totals totals, const double* counts, std::byte* out) const;
 
-  // Takes a whole block, which it reorders.
-  void (*choose)(std::byte* values, Index count, std::byte* out) = nullptr;
+  Options options;
+  DataType input;  // To which elements are converted before they are added.
+  DataType result;
 
-  // These are empty for a type that has no such reduction. Bool counts as uint8, and 16-bit reals
-  // have none. A `wide` mean keeps its sums in more bits than TensorStore does.
-  static std::optional<Reduction> Mean(const DataType& type, bool wide);
-  static std::optional<Reduction> Min(const DataType& type);
-  static std::optional<Reduction> Max(const DataType& type);
-  static std::optional<Reduction> Median(const DataType& type);
-  static std::optional<Reduction> Mode(const DataType& type);
+  // Either the first two are set, or `choose` is. `finish` gives values of the type `finished`.
+  Accumulator accumulator;
+  void (*finish)(const Options&, Totals, const double* counts, std::byte* out) = nullptr;
+  DataType finished;
+  BlockChoice choose = nullptr;
 };
 
 }  // namespace ixform::internal

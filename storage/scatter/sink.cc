@@ -16,13 +16,6 @@ void Sink::Take(const Transfer& part, const std::byte* stored, IndexSpan strides
   if (!status.ok() && !failed_.exchange(true)) error_ = std::move(status);
 }
 
-absl::Status Sink::Finish() {
-  absl::Status status = std::exchange(error_, absl::OkStatus());
-  failed_ = false;
-  status.Update(Reset());
-  return status;
-}
-
 Placement DensePlacement(const IndexDomain& domain, std::byte* data, Index item_size) {
   return {data, ContiguousStrides(domain.shape(), item_size), FromOrigin(domain)};
 }

@@ -1,4 +1,4 @@
-// Converts or consumes elements on their way from a decoded chunk into a read's result.
+// Converts elements on their way from a decoded chunk into a read's result.
 
 #pragma once
 
@@ -19,15 +19,15 @@ class Sink {
   virtual ~Sink() = default;
 
   // Takes the elements that `part.source` picks from a stored array, from any thread. With no
-  // `strides`, all are at offset 0. An error is kept for Finish, and later parts are dropped.
+  // `strides`, all are at offset 0. An error is kept, and later parts are dropped.
   void Take(const Transfer& part, const std::byte* stored, IndexSpan strides);
 
-  // Ends an attempt at the read, and makes ready for another. Aborted asks for one.
-  absl::Status Finish();
+  // The first error, once the read has ended.
+  const absl::Status& status() const { return error_; }
 
   const Placement& target() const { return target_; }
 
-  // Empty if each input makes one result.
+  // Empty if each input makes one result, as it does in every read. Only plans see others.
   IndexSpan factors() const { return factors_; }
 
   // How many sinks an element passes through from here, this one included.
@@ -38,7 +38,6 @@ class Sink {
 
   virtual absl::Status Consume(const Transfer& part, const std::byte* stored,
                                IndexSpan strides) = 0;
-  virtual absl::Status Reset() { return absl::OkStatus(); }
 
  private:
   const Placement target_;

@@ -2,11 +2,19 @@
 
 #include <algorithm>
 
+#include "ixform/storage/interrupt.h"
 #include "ixform/storage/scatter/pattern.h"
 #include "ixform/storage/scatter/sink.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
+namespace {
+
+bool IsAligned(const std::byte* data, Index item_size) {
+  return reinterpret_cast<uintptr_t>(data) % std::min<Index>(item_size, alignof(double)) == 0;
+}
+
+}  // namespace
 
 absl::Status ForEachSlab(const Transfer& transfer,
                          absl::FunctionRef<absl::Status(const Transfer&)> visit) {
@@ -29,6 +37,7 @@ absl::Status ForEachSlab(const Transfer& transfer,
           {}, first, std::min(first + sizes[d], domain[d].interval.exclusive_max())};
     }
     IXFORM_ASSIGN_OR_RETURN(const Transfer part, Crop(transfer, box));
+    IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
     IXFORM_RETURN_IF_ERROR(visit(part));
   } while (Advance(absl::MakeSpan(slab), counts));
   return absl::OkStatus();
@@ -38,12 +47,12 @@ const std::byte* Gather(const IndexTransform& selection, const std::byte* stored
                         Index item_size, std::byte* scratch) {
   const Pattern pattern({selection, DensePlacement(selection.domain(), scratch, item_size)},
                         strides, item_size);
-  if (pattern.CountRows() > 1) {
-    pattern.CopyToMemory(stored);
-    return scratch;
-  }
-  pattern.ForEachRow([&](Index offset, MutableBytes /*row*/) { stored += offset; });
-  return stored;
+  const std::byte* dense = nullptr;
+  if (pattern.CountRows() == 1)
+    pattern.ForEachRow([&](Index offset, MutableBytes /*row*/) { dense = stored + offset; });
+  if (dense != nullptr && IsAligned(dense, item_size)) return dense;
+  pattern.CopyToMemory(stored);
+  return scratch;
 }
 
 std::byte* FindDense(const Placement& placement, Index item_size) {
@@ -54,7 +63,7 @@ std::byte* FindDense(const Placement& placement, Index item_size) {
   std::byte* dense = nullptr;
   if (pattern.CountRows() == 1)
     pattern.ForEachRow([&](Index /*offset*/, MutableBytes row) { dense = row.data(); });
-  return dense;
+  return IsAligned(dense, item_size) ? dense : nullptr;
 }
 
 }  // namespace ixform::internal

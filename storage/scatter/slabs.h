@@ -14,11 +14,11 @@ absl::Status ForEachSlab(const Transfer& transfer,
                          absl::FunctionRef<absl::Status(const Transfer&)> visit);
 
 // The elements that `selection` picks from a stored array, in C order. They are copied to
-// `scratch` unless they already lie so.
+// `scratch` unless they already lie so, and are aligned.
 const std::byte* Gather(const IndexTransform& selection, const std::byte* stored, IndexSpan strides,
                         Index item_size, std::byte* scratch);
 
-// Where the elements go, if they lie in memory in C order with no gaps. Otherwise null.
+// Where the elements go, if they lie in memory in C order with no gaps, aligned. Otherwise null.
 std::byte* FindDense(const Placement& placement, Index item_size);
 
 }  // namespace ixform::internal

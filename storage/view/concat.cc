@@ -1,9 +1,10 @@
-#include "ixform/storage/view/concat.h"
+// Views over several arrays.
 
 #include <algorithm>
 
+#include "ixform/storage/view.h"
+#include "ixform/storage/view/deferred.h"
 #include "ixform/storage/view/derived.h"
-#include "ixform/storage/view/info_json.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -11,16 +12,12 @@ namespace ixform {
 namespace internal {
 namespace {
 
-// A rectilinear grid whose cells are views. Those that a pickle left out are gaps.
+// A rectilinear grid whose cells are views.
 class ConcatSource final : public DerivedSource {
  public:
   // The members' domains start at 0, and none is empty along the axis.
-  ConcatSource(SourceInfo info, std::vector<View> members, std::vector<Index> starts, int axis,
-               ChunkGrid grid)
-      : DerivedSource(std::move(info), std::move(members)),
-        starts_(std::move(starts)),
-        axis_(axis),
-        grid_(std::move(grid)) {}
+  ConcatSource(SourceInfo info, std::vector<View> members, int axis, ChunkGrid grid)
+      : DerivedSource(std::move(info), std::move(members)), axis_(axis), grid_(std::move(grid)) {}
 
   Forwarding forwarding() const override { return Forwarding::kReadsAndWrites; }
 
@@ -28,55 +25,55 @@ class ConcatSource final : public DerivedSource {
     IXFORM_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(transfer.source, grid_));
     std::vector<MemberTransfer> routed;
     for (const Piece& piece : plan) {
-      const Index start = grid_[axis_].Bounds(piece.chunk()[axis_]).inclusive_min();
-      const auto found = std::ranges::lower_bound(starts_, start);
-      if (found == starts_.end() || *found != start) {
-        return OutOfRange("index ", start, " of ", NameDimension(info().domain, axis_),
-                          " is in a member that was left out when the selection was pickled");
-      }
-      routed.push_back({static_cast<size_t>(found - starts_.begin()), transfer});
+      routed.push_back({static_cast<size_t>(piece.chunk()[axis_]), transfer});
       RestrictInPlace(routed.back().transfer, piece);
     }
     return routed;
   }
 
   Recipe Describe(absl::Span<const size_t> needed) const override {
-    Recipe recipe{"concat",
-                  {{"info", InfoToJson(info())}, {"axis", axis_}, {"starts", Json::array()}}};
+    Recipe recipe{"concat", {{"axis", axis_}}};
+    Index done = 0;
+    const auto leave_out_until = [&](Index end) {
+      SourceInfo gap = info();
+      gap.domain.internal_dimensions()[axis_].interval = {{}, 0, end - done};
+      recipe.members.push_back(LeftOut(std::move(gap)));
+    };
     for (const size_t i : needed) {
-      recipe.arguments["starts"].push_back(starts_[i]);
+      const IndexInterval bounds = grid_[axis_].Bounds(static_cast<Index>(i));
+      if (done < bounds.inclusive_min()) leave_out_until(bounds.inclusive_min());
       recipe.members.push_back(members()[i]);
+      done = bounds.exclusive_max();
     }
+    const Index length = info().domain[axis_].interval.size();
+    if (done < length || needed.empty()) leave_out_until(length);
     return recipe;
   }
 
  private:
-  const std::vector<Index> starts_;
   const int axis_;
   const ChunkGrid grid_;
 };
 
-absl::StatusOr<View> MakeConcat(SourceInfo info, std::vector<View> members,
-                                std::vector<Index> starts, int axis) {
-  const RankVector<Index> shape = info.domain.shape();
+absl::StatusOr<View> MakeConcat(SourceInfo info, std::vector<View> members, int axis) {
   std::vector<GridAxis::Run> sizes;
-  Index end = 0;
-  for (size_t i = 0; i < members.size(); ++i) {
-    if (starts[i] < end) return InvalidArgument("the members of the join overlap");
-    if (starts[i] > end) sizes.push_back({starts[i] - end});
-    sizes.push_back({members[i].domain()[axis].interval.size()});
-    end = starts[i] + sizes.back().size;
-  }
-  if (end < shape[axis]) sizes.push_back({shape[axis] - end});
+  sizes.reserve(members.size());
+  for (const View& member : members) sizes.push_back({member.domain()[axis].interval.size()});
   RankVector<GridAxis> axes;
-  for (int d = 0; d < std::ssize(shape); ++d) {
-    IXFORM_ASSIGN_OR_RETURN(GridAxis cells, d == axis
-                                                ? GridAxis::Rectilinear(sizes)
-                                                : GridAxis::Regular(std::max<Index>(shape[d], 1)));
+  for (int d = 0; d < info.domain.rank(); ++d) {
+    const Index length = std::max<Index>(info.domain[d].interval.size(), 1);
+    IXFORM_ASSIGN_OR_RETURN(GridAxis cells,
+                            d == axis ? GridAxis::Rectilinear(sizes) : GridAxis::Regular(length));
     axes.push_back(std::move(cells));
   }
-  return View(std::make_shared<ConcatSource>(std::move(info), std::move(members), std::move(starts),
-                                             axis, ChunkGrid(std::move(axes))));
+  return View(std::make_shared<ConcatSource>(std::move(info), std::move(members), axis,
+                                             ChunkGrid(std::move(axes))));
+}
+
+// Whether the axis is one that Stack or a selection added.
+bool IsNewAxis(const View& view, int axis) {
+  return std::ranges::none_of(view.transform().maps(),
+                              [axis](const OutputMap& map) { return map.DependsOn(axis); });
 }
 
 absl::Status CheckMatch(const View& first, const View& view, int axis) {
@@ -107,55 +104,52 @@ void KeepShared(SourceInfo& joined, const View& first, const View& member) {
   }
   if (member.source() == first.source()) return;
   const SourceInfo& info = member.info();
-  joined.mixed_packing |= info.mixed_packing || !FindPackingDifference(first.info(), info).empty();
+  joined.is_raw &= info.is_raw;
+  if (joined.codecs.empty()) joined.codecs = info.codecs;
   if (!SameJson(joined.fill_value, info.fill_value)) joined.fill_value = nullptr;
-  joined.attributes.KeepShared(info.attributes);
+  Encoding::KeepShared(joined.attributes, info.attributes, info.dtype);
 }
 
-}  // namespace
-
-absl::StatusOr<View> Join(std::vector<View> views, const DimensionId& axis_id, const View* like) {
+absl::StatusOr<View> JoinViews(const std::vector<View>& views, const DimensionId& axis_id) {
   if (views.empty()) return InvalidArgument("there are no views to join");
   IXFORM_ASSIGN_OR_RETURN(const int axis, views[0].domain().Find(axis_id));
-  IXFORM_ASSIGN_OR_RETURN(const View first,
-                          At((like != nullptr ? *like : views[0]).Select(Ellipsis()), "view 0"));
+  IXFORM_ASSIGN_OR_RETURN(const View first, At(views[0].Select(Ellipsis()), "view 0"));
   SourceInfo info = DeriveInfo(first, "concat");
+  info.layout.reset();
   info.writable = true;
   std::vector<View> members;
-  std::vector<Index> starts;
   Index length = 0;
+  // A view without units may stand between two whose units differ.
+  const View* with_units = views.data();
   for (size_t i = 0; i < views.size(); ++i) {
     IXFORM_RETURN_IF_ERROR(At(CheckMatch(first, views[i], axis), "view ", i));
+    if (views[i].source() != with_units->source()) {
+      const bool are_variables = IsNewAxis(*with_units, axis) || IsNewAxis(views[i], axis);
+      IXFORM_RETURN_IF_ERROR(
+          At(CheckJoinable(with_units->info(), views[i].info(), are_variables), "view ", i));
+      if (with_units->info().encoding().value_or(Encoding()).units.empty()) with_units = &views[i];
+    }
     IXFORM_ASSIGN_OR_RETURN(View member, At(views[i].Select(Ellipsis()), "view ", i));
-    if (like == nullptr) KeepShared(info, first, member);
+    KeepShared(info, first, member);
     info.writable &= member.info().writable;
     const Index size = member.domain()[axis].interval.size();
     if (size > kMaxFiniteIndex - length) {
       return InvalidArgument(NameDimension(first.domain(), axis), " would be past the limit of ",
                              kMaxFiniteIndex, " elements");
     }
-    if (size == 0) continue;
-    members.push_back(std::move(member));
-    starts.push_back(std::exchange(length, length + size));
+    if (size > 0) members.push_back(std::move(member));
+    length += size;
   }
   info.domain.internal_dimensions()[axis].interval = {{}, 0, length};
-  return MakeConcat(std::move(info), std::move(members), std::move(starts), axis);
+  return MakeConcat(std::move(info), std::move(members), axis);
 }
 
-absl::StatusOr<View> RemakeConcat(const Recipe& recipe) {
-  IXFORM_ASSIGN_OR_RETURN(SourceInfo info, InfoFromJson(recipe.arguments.at("info")));
-  IXFORM_ASSIGN_OR_RETURN(const int axis, info.domain.Find(recipe.arguments.at("axis").get<int>()));
-  auto starts = recipe.arguments.at("starts").get<std::vector<Index>>();
-  const auto fits = [&](const View& member) { return member.rank() == info.domain.rank(); };
-  if (starts.size() != recipe.members.size() || !std::ranges::all_of(recipe.members, fits))
-    return InvalidArgument("the members do not fit the join");
-  return MakeConcat(std::move(info), recipe.members, std::move(starts), axis);
-}
-
+}  // namespace
 }  // namespace internal
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): callers may move their views in.
 absl::StatusOr<View> Concat(std::vector<View> views, const DimensionId& axis) {
-  return internal::NoThrow([&] { return internal::Join(std::move(views), axis, nullptr); });
+  return internal::NoThrow([&] { return internal::JoinViews(views, axis); });
 }
 
 absl::StatusOr<View> Stack(std::vector<View> views, int axis) {

@@ -4,8 +4,7 @@
 #include <iterator>
 #include <optional>
 
-#include "ixform/storage/element/elementwise.h"
-#include "ixform/storage/element/numbers.h"
+#include "ixform/storage/view/leaves.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -26,14 +25,25 @@ DerivedSource::~DerivedSource() {
   thread_local std::vector<View>* waiting = nullptr;
   if (waiting != nullptr) {
     std::ranges::move(members_, std::back_inserter(*waiting));
+    std::ranges::move(recipe_.members, std::back_inserter(*waiting));
     return;
   }
   waiting = &members_;
+  recipe_.members.clear();
   while (!members_.empty()) {
     const View last = std::move(members_.back());
     members_.pop_back();
   }
   waiting = nullptr;
+}
+
+absl::Status DerivedSource::Read(absl::Span<const Transfer> transfers) const {
+  return NoThrow([&]() -> absl::Status {
+    Leaves leaves;
+    for (const Transfer& transfer : transfers)
+      IXFORM_RETURN_IF_ERROR(leaves.Add(*this, Transfer(transfer)));
+    return leaves.Read();
+  });
 }
 
 SourceInfo DeriveInfo(const View& view, std::string format) {
@@ -42,8 +52,11 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
                   .dtype = from.dtype,
                   .format = std::move(format),
                   .fill_value = from.fill_value,
+                  .codecs = from.codecs,
                   .attributes = from.attributes,
-                  .mixed_packing = from.mixed_packing};
+                  .is_raw = from.is_raw};
+  if (from.layout && view.transform() == IndexTransform::Identity(from.domain))
+    info.layout = from.layout;
   const std::vector<std::string> names = view.dimension_names();
   const bool keeps_dimensions = KeepsDimensions(view.transform());
   for (size_t d = 0; d < names.size() && !from.dimensions.empty(); ++d)
@@ -53,6 +66,29 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
     if (attribute.is_bookkeeping) info.attributes.Erase(attribute.name);
   }
   return info;
+}
+
+absl::Status CheckJoinable(const SourceInfo& first, const SourceInfo& other, bool are_variables) {
+  const Encoding a = first.encoding().value_or(Encoding());
+  const Encoding b = other.encoding().value_or(Encoding());
+  const auto differs = [&](std::string_view name, std::string_view way_out) {
+    return InvalidArgument("its ", name, " is ", Brief(other.attributes[name]),
+                           ", but that of the first is ", Brief(first.attributes[name]), "; ",
+                           way_out);
+  };
+  if (const std::string_view name = a.FindDifference(b);
+      !name.empty() && (a.is_encoded() || b.is_encoded()))
+    return differs(
+        name,
+        "apply decode_cf() to each to join their values, or raw() to join the stored numbers");
+  if (a.units.empty() || b.units.empty()) return absl::OkStatus();
+  if (a.has_epoch() && b.has_epoch()) {
+    if (a.HasEpochOf(b)) return absl::OkStatus();
+    return differs(a.units != b.units ? "units" : "calendar",
+                   "open_dataset converts the times of several files");
+  }
+  if (a.units == b.units || are_variables) return absl::OkStatus();
+  return differs("units", "convert one with rescale(), which drops its units");
 }
 
 std::string_view FindPackingDifference(const SourceInfo& a, const SourceInfo& b) {

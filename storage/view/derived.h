@@ -14,29 +14,35 @@ namespace ixform::internal {
 
 class DerivedSource : public Source {
  public:
-  DerivedSource(SourceInfo info, std::vector<View> members)
-      : info_(std::move(info)), members_(std::move(members)) {}
+  DerivedSource(SourceInfo info, std::vector<View> members, Recipe recipe = {})
+      : info_(std::move(info)), members_(std::move(members)), recipe_(std::move(recipe)) {}
   ~DerivedSource() override;
 
   const SourceInfo& info() const final { return info_; }
   absl::Span<const View> members() const final { return members_; }
   Forwarding forwarding() const override { return Forwarding::kReads; }
 
-  absl::Status Read(absl::Span<const Transfer> transfers) const final {
-    return ReadMembers(transfers);
-  }
+  absl::Status Read(absl::Span<const Transfer> transfers) const override;
   absl::Status Write(absl::Span<const Transfer> transfers) const final {
     return WriteMembers(transfers);
   }
 
+  Recipe Describe(absl::Span<const size_t> /*needed*/) const override { return recipe_; }
+
  private:
   SourceInfo info_;
   std::vector<View> members_;
+  Recipe recipe_;
 };
 
 // The info of a read-only source that has the shape, labels, type and attributes of `view`, which
-// starts at 0.
+// starts at 0. It has the codecs too, and the layout if the view is all of its source.
 SourceInfo DeriveInfo(const View& view, std::string format);
+
+// Refuses arrays whose numbers do not mean the same. Units other than those of times may differ
+// if the arrays `are_variables`, each in a place of its own.
+absl::Status CheckJoinable(const SourceInfo& first, const SourceInfo& other,
+                           bool are_variables = false);
 
 // The first attribute of the encoding on which the two differ, or an empty name.
 std::string_view FindPackingDifference(const SourceInfo& a, const SourceInfo& b);

@@ -4,7 +4,6 @@
 #include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view/derived.h"
-#include "ixform/storage/view/info_json.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -15,8 +14,14 @@ class RelabelledSource final : public DerivedSource {
  public:
   using DerivedSource::DerivedSource;
 
-  Recipe Describe(absl::Span<const size_t> /*needed*/) const override {
-    return {"relabelled", {{"info", InfoToJson(info())}}, {members()[0]}};
+  Forwarding forwarding() const override {
+    return info().writable || info().is_raw ? Forwarding::kReadsAndWrites : Forwarding::kReads;
+  }
+
+  Recipe Describe(absl::Span<const size_t> needed) const override {
+    Recipe recipe = DerivedSource::Describe(needed);
+    if (!recipe.kind.empty()) return recipe;
+    return {.kind = "described", .members = {members()[0]}, .description = info()};
   }
 };
 
@@ -24,6 +29,26 @@ absl::StatusOr<View> ViewOfCopy(const ConstArrayRef& values) {
   IXFORM_ASSIGN_OR_RETURN(const View view, FromArray(values));
   IXFORM_ASSIGN_OR_RETURN(const Array copy, view.Read());
   return ConstantView(copy);
+}
+
+absl::StatusOr<View> BroadcastArray(const Array& values, const IndexDomain& domain) {
+  const int skipped = domain.rank() - static_cast<int>(values.shape().size());
+  if (skipped < 0) {
+    return InvalidArgument("the shape ", Tuple(values.shape()), " does not broadcast to ",
+                           Tuple(domain.shape()));
+  }
+  RankVector<OutputMap> maps;
+  for (int d = skipped; d < domain.rank(); ++d) {
+    const Index size = values.shape()[d - skipped];
+    if (size != 1 && size != domain[d].interval.size()) {
+      return InvalidArgument(size, " values do not broadcast to ", NameDimension(domain, d),
+                             ", which has size ", domain[d].interval.size());
+    }
+    maps.push_back(size == 1 ? OutputMap::Constant(0) : OutputMap::Strided(d));
+  }
+  IXFORM_ASSIGN_OR_RETURN(const IndexTransform transform, IndexTransform::Create(domain, maps));
+  IXFORM_ASSIGN_OR_RETURN(const View view, ConstantView(values));
+  return view.Apply(transform);
 }
 
 }  // namespace
@@ -51,33 +76,18 @@ absl::StatusOr<Array> OperandAs(const Operand& operand, const DataType& dtype) {
   return converted;
 }
 
-absl::StatusOr<View> BroadcastArray(const Array& values, const IndexDomain& domain) {
-  const int skipped = domain.rank() - static_cast<int>(values.shape().size());
-  if (skipped < 0) {
-    return InvalidArgument("the shape ", Tuple(values.shape()), " does not broadcast to ",
-                           Tuple(domain.shape()));
-  }
-  RankVector<OutputMap> maps;
-  for (int d = skipped; d < domain.rank(); ++d) {
-    const Index size = values.shape()[d - skipped];
-    if (size != 1 && size != domain[d].interval.size()) {
-      return InvalidArgument(size, " values do not broadcast to ", NameDimension(domain, d),
-                             ", which has size ", domain[d].interval.size());
-    }
-    maps.push_back(size == 1 ? OutputMap::Constant(0) : OutputMap::Strided(d));
-  }
-  IXFORM_ASSIGN_OR_RETURN(const IndexTransform transform, IndexTransform::Create(domain, maps));
-  IXFORM_ASSIGN_OR_RETURN(const View view, ConstantView(values));
-  return view.Apply(transform);
+absl::StatusOr<View> Constant(SourceInfo info, const Operand& values) {
+  IXFORM_ASSIGN_OR_RETURN(const Array converted, OperandAs(values, info.dtype));
+  IXFORM_ASSIGN_OR_RETURN(const View view, BroadcastArray(converted, info.domain));
+  info.layout.reset();
+  info.is_raw = false;
+  if (info.read_only_reason.empty()) info.read_only_reason = "it is a constant, from full or pad";
+  return Relabel(view, std::move(info));
 }
 
-View Relabel(const View& view, SourceInfo info) {
-  return View(std::make_shared<RelabelledSource>(std::move(info), std::vector{view}));
-}
-
-absl::StatusOr<View> RemakeRelabelled(const Recipe& recipe) {
-  IXFORM_ASSIGN_OR_RETURN(SourceInfo info, InfoFromJson(recipe.arguments.at("info")));
-  return Relabel(recipe.members.at(0), std::move(info));
+View Relabel(const View& view, SourceInfo info, Recipe recipe) {
+  return View(
+      std::make_shared<RelabelledSource>(std::move(info), std::vector{view}, std::move(recipe)));
 }
 
 }  // namespace internal
@@ -103,12 +113,7 @@ absl::StatusOr<View> Operand::internal_view() const {
 absl::StatusOr<View> Full(IndexSpan shape, const Operand& value, const DataType& dtype) {
   return internal::NoThrow([&]() -> absl::StatusOr<View> {
     IXFORM_ASSIGN_OR_RETURN(const IndexDomain domain, IndexDomain::FromShape(shape));
-    IXFORM_ASSIGN_OR_RETURN(const Array values, internal::OperandAs(value, dtype));
-    IXFORM_ASSIGN_OR_RETURN(const View view, internal::BroadcastArray(values, domain));
-    return internal::Relabel(view, {.domain = domain,
-                                    .dtype = dtype,
-                                    .format = "full",
-                                    .read_only_reason = "it is a constant, from full or pad"});
+    return internal::Constant({.domain = domain, .dtype = dtype, .format = "full"}, value);
   });
 }
 

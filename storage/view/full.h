@@ -13,12 +13,11 @@ absl::StatusOr<View> ConstantView(const Array& values);
 // Converts as NumPy's assignment does. The number 0 is the zero of any type.
 absl::StatusOr<Array> OperandAs(const Operand& operand, const DataType& dtype);
 
-// A read-only view with this domain, which starts at 0. The array broadcasts by position.
-absl::StatusOr<View> BroadcastArray(const Array& values, const IndexDomain& domain);
+// A read-only view that `info` describes, to whose domain `values` broadcast by position.
+absl::StatusOr<View> Constant(SourceInfo info, const Operand& values);
 
-// A read-only view of the elements of `view`, which has the shape and type in `info`.
-View Relabel(const View& view, SourceInfo info);
-
-absl::StatusOr<View> RemakeRelabelled(const Recipe& recipe);
+// A view of the elements of `view`, which has the shape and type in `info`. Writes reach them if
+// `info` says so. By default the recipe holds the description.
+View Relabel(const View& view, SourceInfo info, Recipe recipe = {});
 
 }  // namespace ixform::internal

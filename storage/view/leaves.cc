@@ -4,6 +4,8 @@
 #include <optional>
 #include <set>
 
+#include "ixform/storage/base/memory_limit.h"
+#include "ixform/storage/base/observer.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/scatter/sink.h"
 #include "ixform/storage/view/staging.h"
@@ -14,8 +16,9 @@
 namespace ixform::internal {
 namespace {
 
-// A read whose sinks were disturbed by a changing object is made this many times at most.
-constexpr int kAttempts = 5;
+// A larger transfer is worth cutting into blocks for several threads.
+constexpr Index kMostStagedBytesOfTransfer = Index{4} << 20;
+constexpr Index kMostStagedBytes = Index{32} << 20;
 
 // Each sink calls the next, on a stack of bounded size.
 constexpr int kMaxSinkDepth = 256;
@@ -88,13 +91,36 @@ absl::Status Leaves::Add(const Source& source, Transfer&& transfer) {
   IXFORM_ASSIGN_OR_RETURN(const Index count, transfer.source.domain().CountElements());
   if (count == 0) return absl::OkStatus();
   IXFORM_RETURN_IF_ERROR(CheckInside(transfer.source, source.info().domain));
-  if (!LooksThrough(source) && !MayStraighten(transfer.source)) {
+  if (purpose_ != Purpose::kStage && !LooksThrough(source) && !MayStraighten(transfer.source)) {
     AddLeaf(source, std::move(transfer));
     return absl::OkStatus();
   }
-  // A stack, not recursion, since views may be nested to any depth.
-  std::vector<std::pair<const Source*, Transfer>> pending;
+  Pending pending;
   pending.emplace_back(&source, std::move(transfer));
+  return Follow(std::move(pending));
+}
+
+absl::Status Leaves::AddBlock(const Source& source, Transfer&& transfer) {
+  const ComputedSource* computed = source.internal_computed();
+  if (computed == nullptr || LooksThrough(source)) return Add(source, std::move(transfer));
+  Pending pending;
+  IXFORM_RETURN_IF_ERROR(Stage(*computed, transfer, pending));
+  return Follow(std::move(pending));
+}
+
+absl::Status Leaves::Stage(const ComputedSource& source, const Transfer& transfer,
+                           Pending& pending) {
+  IXFORM_ASSIGN_OR_RETURN(ComputedSource::Staged staged, source.Stage(transfer));
+  staged_steps_.push_back(std::move(staged.finish));
+  for (MemberTransfer& read : staged.reads) {
+    IXFORM_ASSIGN_OR_RETURN(const Source* member, EnterMember(source, read));
+    pending.emplace_back(member, std::move(read.transfer));
+  }
+  return absl::OkStatus();
+}
+
+// A stack, not recursion, since views may be nested to any depth.
+absl::Status Leaves::Follow(Pending pending) {
   while (!pending.empty()) {
     auto [next, part] = std::move(pending.back());
     pending.pop_back();
@@ -105,7 +131,17 @@ absl::Status Leaves::Add(const Source& source, Transfer&& transfer) {
       if (!straight.empty()) continue;
     }
     if (!LooksThrough(*next)) {
-      AddLeaf(*next, std::move(part));
+      const ComputedSource* computed = next->internal_computed();
+      if (purpose_ != Purpose::kStage || computed == nullptr) {
+        AddLeaf(*next, std::move(part));
+      } else if (const Index bytes = computed->StagedBytes(part);
+                 bytes <= kMostStagedBytesOfTransfer &&
+                 staged_bytes_ + bytes <= MemoryLimit::Apply(kMostStagedBytes)) {
+        staged_bytes_ += bytes;
+        IXFORM_RETURN_IF_ERROR(Stage(*computed, part, pending));
+      } else {
+        large_.push_back({computed, std::move(part)});
+      }
       continue;
     }
     IXFORM_ASSIGN_OR_RETURN(std::vector<MemberTransfer> routed, next->Route(part));
@@ -158,21 +194,60 @@ bool Leaves::Overlap(const ConstArrayRef& array) const {
 }
 
 absl::Status Leaves::Read() const {
+  const auto is_computed = [](const Leaf& leaf) {
+    return leaf.source->internal_computed() != nullptr;
+  };
+  if (std::ranges::none_of(leaves_, is_computed)) {
+    IXFORM_RETURN_IF_ERROR(ReadSources());
+    IXFORM_RETURN_IF_ERROR(ReadComputed());
+    return CheckSinks();
+  }
+  Leaves staged(Purpose::kStage);
+  for (const auto& [source, transfers] : leaves_) {
+    for (const Transfer& transfer : transfers)
+      IXFORM_RETURN_IF_ERROR(staged.Add(*source, Transfer(transfer)));
+  }
+  IXFORM_RETURN_IF_ERROR(staged.Read());
+  IXFORM_RETURN_IF_ERROR(CheckSinks());
+  for (const auto& [source, transfers] : leaves_)
+    Observer::ReportFinished(*source, transfers.data());
+  return absl::OkStatus();
+}
+
+absl::Status Leaves::ReadSources() const {
+  const auto has_sink = [](const Transfer& transfer) {
+    return transfer.memory.internal_sink != nullptr;
+  };
   int width = 1;
   for (const Leaf& leaf : leaves_) width = std::max(width, leaf.source->concurrency());
-  absl::Status status;
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    IXFORM_RETURN_IF_ERROR(ParallelFor(std::ssize(leaves_), width, [&](Index i) {
-      const auto& [source, transfers] = leaves_[i];
-      return sinks_.empty() || source->internal_feeds_sinks() ? source->Read(transfers)
-                                                              : ReadStaged(*source, transfers);
-    }));
-    // A sink that failed starves those that it feeds, so the innermost error is the cause.
-    status = absl::OkStatus();
-    for (size_t i = sinks_.size(); i-- > 0;) status.Update(sinks_[i]->Finish());
-    if (!absl::IsAborted(status)) break;
+  return ParallelFor(std::ssize(leaves_), width, [&](Index i) -> absl::Status {
+    const auto& [source, transfers] = leaves_[i];
+    const bool is_direct =
+        source->internal_feeds_sinks() || std::ranges::none_of(transfers, has_sink);
+    IXFORM_RETURN_IF_ERROR(is_direct ? source->Read(transfers) : ReadStaged(*source, transfers));
+    Observer::ReportFinished(*source, transfers.data());
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Leaves::ReadComputed() const {
+  std::vector<ComputedSource::Request> by_kind[2];
+  for (const ComputedSource::Request& request : large_)
+    by_kind[request.source->program() != nullptr ? 0 : 1].push_back(request);
+  for (const std::vector<ComputedSource::Request>& requests : by_kind) {
+    if (!requests.empty()) IXFORM_RETURN_IF_ERROR(requests[0].source->ReadInBlocks(requests));
   }
-  return status;
+  for (size_t i = staged_steps_.size(); i-- > 0;) {
+    IXFORM_RETURN_IF_ERROR(CheckSinks());
+    IXFORM_RETURN_IF_ERROR(staged_steps_[i]());
+  }
+  return absl::OkStatus();
+}
+
+// A sink that failed starves those that it feeds, so the innermost error is the cause.
+absl::Status Leaves::CheckSinks() const {
+  for (size_t i = sinks_.size(); i-- > 0;) IXFORM_RETURN_IF_ERROR(sinks_[i]->status());
+  return absl::OkStatus();
 }
 
 // One source after another, since two of them may be the same stored array.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view.h"
-#include "ixform/storage/view/concat.h"
+#include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -50,7 +52,7 @@ absl::StatusOr<View> TakeStretches(const View& view, int d, const std::vector<St
       IXFORM_ASSIGN_OR_RETURN(View slice, Take(view, d, count, OutputMap::Strided(d, first, step)));
       slices.push_back(std::move(slice));
     }
-    return Join(std::move(slices), d, &view);
+    return Concat(std::move(slices), d);
   }
   if (runs > kMostRuns) {
     return InvalidArgument("the padding of ", NameDimension(view.domain(), d),
@@ -109,24 +111,41 @@ absl::StatusOr<View> PadWithConstants(const View& view, int d, PadWidth width,
                                       const View& constants) {
   std::vector<View> parts = {view};
   for (const int side : {0, 1}) {
-    RankVector<Index> shape = view.shape();
-    shape[d] = side == 0 ? width.before : width.after;
-    IXFORM_ASSIGN_OR_RETURN(const View constant, constants.Select(d, side));
-    IXFORM_ASSIGN_OR_RETURN(const Array value, constant.Read());
-    IXFORM_ASSIGN_OR_RETURN(View border, Full(shape, value, view.dtype()));
-    if (shape[d] > 0) parts.insert(side == 0 ? parts.begin() : parts.end(), std::move(border));
+    const Index size = side == 0 ? width.before : width.after;
+    if (size == 0) continue;
+    SourceInfo info = DeriveInfo(view, "full");
+    info.domain.internal_dimensions()[d].interval = {{}, 0, size};
+    IXFORM_ASSIGN_OR_RETURN(View border, Constant(std::move(info), constants.Select(d, side)));
+    parts.insert(side == 0 ? parts.begin() : parts.end(), std::move(border));
   }
-  return Join(std::move(parts), d, &view);
+  return Concat(std::move(parts), d);
+}
+
+// The padding of an encoded array is missing, unless it is given.
+absl::StatusOr<Operand> ChoosePadding(const View& view, const std::optional<Operand>& given) {
+  const Encoding encoding = view.info().encoding().value_or(Encoding());
+  if (!encoding.is_encoded()) return given.value_or(0);
+  if (given && !encoding.is_packed()) return *given;
+  const Json& missing = encoding.missing();
+  if (!given && missing.is_number_unsigned()) return Operand(missing.get<uint64_t>());
+  if (!given && missing.is_number_integer()) return Operand(missing.get<int64_t>());
+  if (!given && missing.is_number()) return Operand(missing.get<double>());
+  if (!given && IsReal(view.dtype())) return Operand(std::numeric_limits<double>::quiet_NaN());
+  return InvalidArgument("pad: the array is packed by its ", encoding.FindDifference({}),
+                         given ? ", so a constant would stand for another value"
+                               : ", and has no missing value to pad with",
+                         "; use decode_cf() for the values, or raw() for the stored numbers");
 }
 
 absl::StatusOr<View> PadAll(View view, const std::vector<PadWidth>& widths, PadMode mode,
-                            const Operand& constant_values) {
+                            const std::optional<Operand>& constant_values) {
   if (widths.size() != 1 && std::ssize(widths) != view.rank())
     return InvalidArgument("there are ", widths.size(), " widths for ", view.rank(), " dimensions");
   std::optional<View> constants;
   if (mode == PadMode::kConstant) {
-    IXFORM_ASSIGN_OR_RETURN(
-        constants, At(Full({view.rank(), 2}, constant_values, view.dtype()), "constant_values"));
+    IXFORM_ASSIGN_OR_RETURN(const Operand padding, ChoosePadding(view, constant_values));
+    IXFORM_ASSIGN_OR_RETURN(constants,
+                            At(Full({view.rank(), 2}, padding, view.dtype()), "constant_values"));
   }
   for (int d = 0; d < view.rank(); ++d) {
     const PadWidth width = widths[widths.size() == 1 ? 0 : d];
@@ -169,8 +188,7 @@ OutputMap SlideMap(const OutputMap& map, const IndexDomain& windows, int d, Inde
 absl::StatusOr<View> View::Pad(const std::vector<PadWidth>& widths, PadMode mode,
                                const std::optional<Operand>& constant_values) const {
   IXFORM_ASSIGN_OR_RETURN(const View view, Select(Ellipsis()));
-  return internal::NoThrow(
-      [&] { return internal::PadAll(view, widths, mode, constant_values.value_or(0)); });
+  return internal::NoThrow([&] { return internal::PadAll(view, widths, mode, constant_values); });
 }
 
 absl::StatusOr<View> View::Roll(Index shift, const DimensionId& axis) const {

@@ -1,0 +1,232 @@
+#include "ixform/storage/compute/reduced_source.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "ixform/storage/compute/reduce_tiles.h"
+#include "ixform/storage/scatter/sink.h"
+#include "ixform/storage/view/computed_source.h"
+#include "ixform/storage/view/distinct.h"
+#include "ixform/storage/view/leaves.h"
+#include "ixform/storage/view/repeats.h"
+#include "ixform/transform/internal/maps.h"
+#include "ixform/transform/internal/status.h"
+
+namespace ixform::internal {
+namespace {
+
+// Tells a plan which results depend on an element. No read passes through it.
+class PlannedReduction final : public Sink {
+ public:
+  PlannedReduction(Placement target, RankVector<Index> factors)
+      : Sink(std::move(target), std::move(factors)) {}
+
+ private:
+  absl::Status Consume(const Transfer& /*part*/, const std::byte* /*stored*/,
+                       IndexSpan /*strides*/) override {
+    return absl::InternalError("the route of a reduction is only for planning");
+  }
+};
+
+// A transfer as jobs. Where it repeats or reorders results they go to `distinct` first.
+struct LoweredTransfer {
+  absl::Status DeliverRepeats() const {
+    return distinct ? from_distinct.CopyFrom(distinct->ref()) : absl::OkStatus();
+  }
+
+  std::vector<ReductionJob> jobs;
+  std::optional<Array> distinct;
+  Transfer from_distinct;
+};
+
+absl::Status SortKeptDimensions(const View& input, Spread& spread) {
+  if (std::ranges::none_of(input.transform().maps(), &OutputMap::is_array)) return absl::OkStatus();
+  uint32_t kept = 0;
+  for (size_t d = 0; d < spread.grain.axes.size(); ++d)
+    kept |= uint32_t{spread.grain.axes[d].factor == 1} << d;
+  IXFORM_ASSIGN_OR_RETURN(const View selected, input.Apply(spread.elements));
+  IXFORM_ASSIGN_OR_RETURN(const IndexTransform order, SortingOrder(selected.transform(), kept));
+  IXFORM_ASSIGN_OR_RETURN(spread.elements,
+                          Substitute(spread.elements.domain(), order.maps(), spread.elements));
+  IndexTransform& target = spread.target.transform;
+  IXFORM_ASSIGN_OR_RETURN(target, Substitute(target.domain(), order.maps(), target));
+  return absl::OkStatus();
+}
+
+// `values`, if given, holds the job's input.
+absl::Status AddToRuns(const ReductionJob& job, const View* values,
+                       std::vector<ReductionRun>& runs) {
+  IXFORM_ASSIGN_OR_RETURN(const View kept, KeepingRepeats(job.input));
+  IXFORM_ASSIGN_OR_RETURN(const Tiling tiling,
+                          Tiling::Create(kept, job.spread.grain, values != nullptr));
+  for (ReductionRun& run : runs) {
+    if (run.TryAdd(job, tiling, kept)) return absl::OkStatus();
+  }
+  runs.push_back({job.spread, tiling});
+  runs.back().TryAdd(job, tiling, values != nullptr ? *values : kept);
+  return absl::OkStatus();
+}
+
+class ReducedSource final : public ComputedSource {
+ public:
+  ReducedSource(SourceInfo info, const View& input, Recipe recipe, Reduction reduction,
+                Gathering gathering)
+      : ComputedSource(std::move(info), {input}, std::move(recipe), /*is_reduction=*/true),
+        reduction_(std::move(reduction)),
+        gathering_(std::move(gathering)) {}
+
+  View WithMembers(std::vector<View> members) const override {
+    return View(
+        std::make_shared<ReducedSource>(info(), members[0], Recipe(), reduction_, gathering_));
+  }
+
+  absl::StatusOr<std::vector<MemberTransfer>> Route(const Transfer& transfer) const override {
+    if (gathering_.groups) return RouteGroups(transfer);
+    IXFORM_ASSIGN_OR_RETURN(std::vector<Spread> spreads, SpreadOut(gathering_, transfer));
+    std::vector<MemberTransfer> routed;
+    for (Spread& spread : spreads) {
+      RankVector<Index> factors;
+      for (const Grain::Axis& axis : spread.grain.axes) factors.push_back(axis.factor);
+      Placement planned{
+          .transform = IndexTransform::Identity(spread.elements.domain()),
+          .internal_sink = std::make_shared<PlannedReduction>(spread.target, factors)};
+      routed.push_back({0, {std::move(spread.elements), std::move(planned)}});
+    }
+    return routed;
+  }
+
+  Index StagedBytes(const Transfer& transfer) const override {
+    RankVector<Index> sizes = {std::min(SaturatingProduct(transfer.source.domain().shape()),
+                                        Distinct::CountAtMost(transfer.source, info().domain))};
+    if (gathering_.groups) sizes[0] = Distinct::CountAtMost(transfer.source, info().domain);
+    for (const Grain::Axis& axis : gathering_.grain.axes) sizes.push_back(axis.factor);
+    const Index whole = SaturatingProduct(gathering_.shape);
+    return SaturatingProduct(
+        {std::min(SaturatingProduct(sizes), whole), members()[0].dtype().item_size()});
+  }
+
+  absl::StatusOr<Staged> Stage(const Transfer& transfer) const override {
+    IXFORM_ASSIGN_OR_RETURN(LoweredTransfer lowered, Lower(transfer));
+    Staged staged;
+    std::vector<View> values;
+    for (const ReductionJob& job : lowered.jobs) {
+      IXFORM_ASSIGN_OR_RETURN(const Array array, AllocateResult(job.input));
+      IXFORM_ASSIGN_OR_RETURN(View view, FromArray(array));
+      values.push_back(std::move(view));
+      staged.reads.push_back(
+          {0,
+           {job.spread.elements, DensePlacement(job.spread.elements.domain(), array.data(),
+                                                array.dtype().item_size())}});
+    }
+    staged.finish = [lowered = std::move(lowered), values = std::move(values)]() -> absl::Status {
+      for (size_t i = 0; i < values.size(); ++i) {
+        std::vector<ReductionRun> alone;
+        IXFORM_RETURN_IF_ERROR(AddToRuns(lowered.jobs[i], &values[i], alone));
+        IXFORM_RETURN_IF_ERROR(alone[0].Run());
+      }
+      return lowered.DeliverRepeats();
+    };
+    return staged;
+  }
+
+  absl::Status ReadInBlocks(absl::Span<const Request> requests) const override {
+    std::vector<LoweredTransfer> all;
+    std::vector<ReductionRun> runs;
+    int width = 1;
+    for (const auto& [source, transfer] : requests) {
+      // NOLINTNEXTLINE(*-static-cast-downcast): the requests are all for reductions.
+      IXFORM_ASSIGN_OR_RETURN(all.emplace_back(),
+                              static_cast<const ReducedSource*>(source)->Lower(transfer));
+      for (const ReductionJob& job : all.back().jobs)
+        IXFORM_RETURN_IF_ERROR(AddToRuns(job, nullptr, runs));
+      width = std::max(width, source->concurrency());
+    }
+    IXFORM_RETURN_IF_ERROR(
+        ParallelFor(std::ssize(runs), width, [&](Index i) { return runs[i].Run(); }));
+    for (const LoweredTransfer& lowered : all) IXFORM_RETURN_IF_ERROR(lowered.DeliverRepeats());
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<std::vector<Spread>> SpreadOnce(const Transfer& transfer,
+                                                 LoweredTransfer& lowered) const {
+    if (!gathering_.groups && IsPlainBox(transfer.source)) return SpreadOut(gathering_, transfer);
+    IXFORM_ASSIGN_OR_RETURN(Distinct distinct, Distinct::Of(transfer.source));
+    const IndexDomain& box = distinct.picks.domain();
+    // Scattered points are far fewer than the product of their coordinates.
+    if (!gathering_.groups &&
+        SaturatingProduct(box.shape()) > SaturatingProduct(transfer.source.domain().shape()))
+      return SpreadOut(gathering_, transfer);
+    IXFORM_ASSIGN_OR_RETURN(const Array results, Array::Allocate(info().dtype, box.shape()));
+    lowered.distinct = results;
+    lowered.from_distinct = {std::move(distinct.places), transfer.memory};
+    IXFORM_ASSIGN_OR_RETURN(
+        Spread spread,
+        SpreadRising(gathering_, {distinct.picks,
+                                  DensePlacement(box, results.data(), info().dtype.item_size())}));
+    return std::vector{std::move(spread)};
+  }
+
+  absl::StatusOr<LoweredTransfer> Lower(const Transfer& transfer) const {
+    LoweredTransfer lowered;
+    IXFORM_ASSIGN_OR_RETURN(std::vector<Spread> spreads, SpreadOnce(transfer, lowered));
+    for (Spread& spread : spreads) {
+      IXFORM_RETURN_IF_ERROR(SortKeptDimensions(members()[0], spread));
+      IXFORM_ASSIGN_OR_RETURN(View input, members()[0].Apply(spread.elements));
+      lowered.jobs.push_back({&reduction_, std::move(spread), std::move(input)});
+    }
+    return lowered;
+  }
+
+  // The positions of the selected groups are a last dimension. Of a group that is selected several
+  // times, only one result is planned.
+  absl::StatusOr<std::vector<MemberTransfer>> RouteGroups(const Transfer& transfer) const {
+    const RankVector<Grain::Axis>& axes = gathering_.grain.axes;
+    const auto grouped = std::ranges::find_if(axes, &Grain::Axis::is_grouped) - axes.begin();
+    IXFORM_ASSIGN_OR_RETURN(const Transfer lined_up, LineUp(transfer));
+    const IndexDomain& results = lined_up.source.domain();
+    const OutputMap& picked = lined_up.source.maps()[grouped];
+    std::vector<Index> positions = FindGrouped(*gathering_.groups, picked, results);
+    IXFORM_ASSIGN_OR_RETURN(const IndexArray listed, IndexArray::From(positions));
+    IndexTransform others = lined_up.source;
+    others.internal_maps()[grouped] = OutputMap::Constant(0);
+    // One position stands for all those along which only the group varies.
+    uint32_t followed = 0;
+    for (const OutputMap& map : others.maps()) followed |= InputMask(map);
+    RankVector<Dimension> dimensions;
+    for (const Index size : MaskedShape(results, followed))
+      dimensions.push_back({IndexInterval({}, 0, size)});
+    dimensions.push_back({IndexInterval({}, 0, listed.num_elements())});
+    IndexTransform places = IndexTransform::Identity(results);
+    IXFORM_ASSIGN_OR_RETURN(IndexTransform elements, Reindex(dimensions, places.maps(), others));
+    elements.internal_maps()[grouped] =
+        OutputMap::Array(PlaceAxes(listed, results.rank(), results.rank() + 1));
+    IXFORM_ASSIGN_OR_RETURN(elements, IndexTransform::Create(elements.domain(), elements.maps()));
+    if (const uint32_t own = InputMask(picked); std::has_single_bit(own) && (own & followed) == 0) {
+      std::vector<Index> result_of(gathering_.groups->size());
+      ForEachOutput(picked, results, MaskedShape(results, own),
+                    [&](Index i, Index group) { result_of[group] = i; });
+      for (Index& position : positions) position = result_of[(*gathering_.groups)[position]];
+      IXFORM_ASSIGN_OR_RETURN(const IndexArray placed, IndexArray::From(positions));
+      places.internal_maps()[std::countr_zero(own)] =
+          OutputMap::Array(PlaceAxes(placed, results.rank(), results.rank() + 1));
+    }
+    Placement planned = lined_up.memory;
+    IXFORM_ASSIGN_OR_RETURN(planned.transform,
+                            Reindex(dimensions, places.maps(), planned.transform));
+    return std::vector<MemberTransfer>{{0, {std::move(elements), std::move(planned)}}};
+  }
+
+  const Reduction reduction_;
+  const Gathering gathering_;
+};
+
+}  // namespace
+
+absl::StatusOr<View> MakeReducedSource(const View& input, SourceInfo info, Recipe recipe,
+                                       Reduction reduction, Gathering gathering) {
+  return ComputedSource::Checked(std::make_shared<ReducedSource>(
+      std::move(info), input, std::move(recipe), std::move(reduction), std::move(gathering)));
+}
+
+}  // namespace ixform::internal

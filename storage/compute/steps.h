@@ -1,0 +1,30 @@
+// What the steps that compute have in common.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ixform/storage/base/json_text.h"
+#include "ixform/storage/recipe.h"
+#include "ixform/storage/view.h"
+
+namespace ixform::internal {
+
+// Refuses a view whose numbers stand for others.
+absl::Status CheckNotEncoded(const View& view, std::string_view step);
+
+// The info of a read-only source with the domain and attributes of `view`, which starts at 0. It
+// has no encoding and no fill value.
+SourceInfo DescribeComputed(const View& view, std::string_view step);
+
+// A bool, an integer or a real number, of rank 0.
+Json NumberToJson(const ConstArrayRef& number);
+
+// The number, as a recipe holds it. Any other operand becomes a member, and gives null.
+Json RecordOperand(const Operand& operand, Recipe& recipe);
+
+// From a number, or from nested lists of numbers.
+absl::StatusOr<Operand> ToOperand(const Json& value, std::string_view name);
+
+}  // namespace ixform::internal

@@ -1,0 +1,128 @@
+#include "ixform/storage/element/block_choice.h"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <concepts>
+#include <vector>
+
+#include "ixform/storage/element/numbers.h"
+
+namespace ixform::internal {
+namespace {
+
+// NaN comes last, since sorting needs a true order.
+struct Before {
+  template <typename T>
+  bool operator()(T a, T b) const {
+    if constexpr (std::integral<T>) {
+      return a < b;
+    } else if constexpr (std::floating_point<T>) {
+      return a < b || (std::isnan(b) && !std::isnan(a));
+    } else {
+      return (*this)(a.real(), b.real()) ||
+             (!(*this)(b.real(), a.real()) && (*this)(a.imag(), b.imag()));
+    }
+  }
+};
+
+template <typename T>
+T MedianOf(std::vector<T>& block) {
+  const auto middle = block.begin() + (block.size() - 1) / 2;
+  std::nth_element(block.begin(), middle, block.end(), Before());
+  return *middle;
+}
+
+template <typename T>
+T ModeOf(std::vector<T>& block) {
+  std::sort(block.begin(), block.end(), Before());
+  T mode = block[0];
+  size_t most = 0;
+  for (size_t first = 0, end = 1; first < block.size(); first = end++) {
+    while (end < block.size() && block[end] == block[first]) ++end;
+    if (end - first <= most) continue;
+    most = end - first;
+    mode = block[first];
+  }
+  return mode;
+}
+
+template <typename T, T (*kChoose)(std::vector<T>&)>
+void ChooseEach(const std::byte* values, IndexSpan offsets, Index step, Index count,
+                std::byte* out) {
+  std::vector<T> block(offsets.size());
+  for (Index i = 0; i < count; ++i) {
+    const T* start = reinterpret_cast<const T*>(values) + i * step;
+    for (size_t k = 0; k < offsets.size(); ++k) block[k] = start[offsets[k]];
+    reinterpret_cast<T*>(out)[i] = kChoose(block);
+  }
+}
+
+// Compares all pairs within each of many small blocks at once, in vectors and with no branch.
+template <std::integral T>
+void ChooseModes(const std::byte* values, IndexSpan offsets, Index step, Index count,
+                 std::byte* out) {
+  constexpr size_t kSmallBlock = 16;
+  constexpr Index kAtOnce = 32;
+  if (offsets.size() > kSmallBlock)
+    return ChooseEach<T, ModeOf<T>>(values, offsets, step, count, out);
+  T elements[kSmallBlock][kAtOnce] = {};
+  for (Index first = 0; first < count; first += kAtOnce) {
+    const Index blocks = std::min(kAtOnce, count - first);
+    for (size_t k = 0; k < offsets.size(); ++k) {
+      const T* from = reinterpret_cast<const T*>(values) + first * step + offsets[k];
+      for (Index i = 0; i < blocks; ++i) elements[k][i] = from[i * step];
+    }
+    T modes[kAtOnce] = {};
+    T most[kAtOnce] = {};
+    for (size_t k = 0; k < offsets.size(); ++k) {
+      // The first of equal elements meets all the others.
+      T equals[kAtOnce] = {};
+      for (size_t other = k; other < offsets.size(); ++other) {
+        for (Index i = 0; i < kAtOnce; ++i)
+          equals[i] += elements[k][i] == elements[other][i] ? 1 : 0;
+      }
+      for (Index i = 0; i < kAtOnce; ++i) {
+        const bool wins = static_cast<T>(equals[i] + (elements[k][i] < modes[i] ? 1 : 0)) > most[i];
+        modes[i] = wins ? elements[k][i] : modes[i];
+        most[i] = wins ? equals[i] : most[i];
+      }
+    }
+    std::copy_n(modes, blocks, reinterpret_cast<T*>(out) + first);
+  }
+}
+
+// make(T()) for an integer type, float or double. Bool counts as uint8.
+BlockChoice ForOrdered(const DataType& type, auto make) {
+  const Index size = type.item_size();
+  // NOLINTBEGIN(bugprone-branch-clone): it does not see that the types differ.
+  if (type.kind() == Kind::kFloat && size > 2) return size == 4 ? make(float()) : make(double());
+  if (type.kind() == Kind::kInt) {
+    if (size <= 2) return size == 1 ? make(int8_t()) : make(int16_t());
+    return size == 4 ? make(int32_t()) : make(int64_t());
+  }
+  if (type.kind() != Kind::kUint && type.kind() != Kind::kBool) return nullptr;
+  if (size <= 2) return size == 1 ? make(uint8_t()) : make(uint16_t());
+  return size == 4 ? make(uint32_t()) : make(uint64_t());
+  // NOLINTEND(bugprone-branch-clone)
+}
+
+}  // namespace
+
+BlockChoice FindMedian(const DataType& type) {
+  return ForOrdered(type, []<typename T>(T) -> BlockChoice { return ChooseEach<T, MedianOf<T>>; });
+}
+
+BlockChoice FindMode(const DataType& type) {
+  const auto make = []<typename T>(T) -> BlockChoice {
+    if constexpr (std::integral<T>) {
+      return ChooseModes<T>;
+    } else {
+      return ChooseEach<T, ModeOf<T>>;
+    }
+  };
+  if (type.kind() != Kind::kComplex) return ForOrdered(type, make);
+  return type.item_size() == 8 ? make(std::complex<float>()) : make(std::complex<double>());
+}
+
+}  // namespace ixform::internal
