@@ -6,10 +6,12 @@
 
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "ixform/storage/context.h"
 #include "ixform/storage/node.h"
 #include "ixform/storage/open_options.h"
@@ -29,12 +31,19 @@ struct Recipe {
 
   // For a source whose shape, type and attributes do not follow from the rest.
   std::optional<SourceInfo> description;
+
+  absl::Status error;  // Why there is no recipe.
 };
 
 // How something stored was opened, so that a pickle opens it in the same way.
 struct Access {
   Context context;
   OpenOptions options;
+
+  // Of a member of a saved view: that file, and whether the member was saved from a URL with a
+  // query.
+  std::shared_ptr<const File> named_by = nullptr;
+  bool needs_query = false;
 };
 
 }  // namespace ixform

@@ -1,110 +1,48 @@
-// Transforms as plain Python values, with runs left as runs. Stored pickles depend on this form:
+// Views and groups as the text of their recipes, and transforms as plain Python values. Stored
+// pickles depend on the form of a transform:
 //
 //   ([(inclusive_min, exclusive_max, implicit_lower, implicit_upper, label), ...], [map, ...])
 //   map   = (offset,) | (offset, stride, input_dimension) | (offset, stride, array)
 //   array = (shape, None, int64 values) | (shape, step, int64 pairs of first value and count)
 //         | (shape, strides, offset, flat array), where values overlap as those of windows do
-//
-// And the recipes of views' sources, which the package pickles beside their transforms.
 
 #include <nanobind/stl/tuple.h>
 
-#include <algorithm>
 #include <cstring>
-#include <iterator>
 
-#include "ixform/storage/base/json_text.h"
+#include "ixform/storage/open/packed_indices.h"
 #include "ixform/storage/open/recipes.h"
-#include "ixform/transform/internal/sequence.h"
-#include "ixform/transform/internal/status.h"
+#include "ixform/storage/open/saved_text.h"
+#include "ixform/storage/saved.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {
 namespace {
 
 using DimensionState = std::tuple<Index, Index, bool, bool, std::string>;
-
-// The least and the greatest position that a layout reaches in its sequence.
-std::pair<internal::Wide, internal::Wide> ReachOf(const internal::IndexLayout& layout) {
-  internal::Wide low = layout.offset;
-  internal::Wide high = layout.offset;
-  for (size_t d = 0; d < layout.shape.size(); ++d)
-    (layout.strides[d] < 0 ? low : high) +=
-        internal::Wide{layout.strides[d]} * (layout.shape[d] - 1);
-  return {low, high};
-}
-
-// Whether the stretch of its sequence that an array reaches is smaller than its own lines.
-bool IsSmallerFlat(const internal::IndexLayout& layout) {
-  RankVector<Index> varying;
-  std::ranges::copy_if(layout.shape, std::back_inserter(varying), [](Index n) { return n != 1; });
-  if (varying.size() < 2 || internal::Product(varying) == 0) return false;
-  const auto [low, high] = ReachOf(layout);
-  if (layout.sequence->is_dense()) return high - low + 1 < internal::SaturatingProduct(varying);
-  varying.pop_back();
-  return std::ssize(layout.sequence->runs) < internal::SaturatingProduct(varying);
-}
+using ViewOrGroup = std::variant<View, Group>;
 
 nb::tuple SaveArray(const IndexArray& array) {
-  if (const internal::IndexLayout& layout = array.internal_layout(); IsSmallerFlat(layout)) {
-    const auto [low, high] = ReachOf(layout);
-    const auto first = static_cast<Index>(low);
-    const auto size = static_cast<Index>(high - low + 1);
-    return nb::make_tuple(
-        ToTuple(layout.shape), ToTuple(layout.strides), layout.offset - first,
-        SaveArray(IndexArray({layout.sequence, first, {size}, {size > 1 ? 1 : 0}})));
-  }
-  std::vector<Index> numbers;
-  nb::object step = nb::none();
-  if (array.is_run_encoded()) {
-    internal::ForEachLineStart(array.shape(), [&](IndexSpan start, int axis, Index size) {
-      internal::Line line = internal::LineAt(array.internal_layout(), start, axis, size);
-      step = nb::int_(line.step());
-      line.ForEachProgression([&](internal::Progression run) {
-        numbers.insert(numbers.end(), {run.first, run.count});
-      });
-    });
-  } else {
-    numbers = Unwrap(array.ToVector());
-  }
-  return nb::make_tuple(ToTuple(array.shape()), step,
-                        nb::bytes(numbers.data(), numbers.size() * sizeof(Index)));
-}
-
-IndexArray LoadLines(nb::handle state) {
-  const auto [shape, step, bytes] =
-      nb::cast<std::tuple<std::vector<Index>, std::optional<Index>, nb::bytes>>(state);
-  std::vector<Index> numbers(bytes.size() / sizeof(Index));
-  std::memcpy(numbers.data(), bytes.data(), numbers.size() * sizeof(Index));
-  if (!step) return Unwrap(IndexArray::From(numbers, shape));
-  Check(IndexDomain::FromShape(shape).status());
-  internal::RunBuilder runs(*step);
-  for (size_t i = 0; i + 1 < numbers.size(); i += 2) {
-    const Index first = numbers[i];
-    const Index count = numbers[i + 1];
-    if (count < 1 || count > kMaxFiniteIndex - runs.size() || !internal::IsFinite(first) ||
-        !internal::IsFinite(first + internal::Wide{*step} * (count - 1)))
-      break;
-    runs.Append(first, count);
-  }
-  if (internal::Product(shape) != runs.size())
-    throw nb::value_error("the pickled index array is damaged");
-  return std::move(runs).Finish(shape);
+  const auto [shape, step, numbers, overlap] = Unwrap(internal::PackIndices(array));
+  const nb::bytes bytes(numbers.data(), numbers.size() * sizeof(Index));
+  if (!overlap) return nb::make_tuple(ToTuple(shape), step, bytes);
+  return nb::make_tuple(ToTuple(shape), ToTuple(overlap->strides), overlap->start,
+                        nb::make_tuple(ToTuple({overlap->count}), step, bytes));
 }
 
 IndexArray LoadArray(nb::handle state) {
-  if (nb::len(state) == 3) return LoadLines(state);
-  const auto [shape, strides, offset, lines] =
-      nb::cast<std::tuple<std::vector<Index>, std::vector<Index>, Index, nb::object>>(state);
-  Check(IndexDomain::FromShape(shape).status());
-  const internal::IndexLayout layout{LoadLines(lines).internal_layout().sequence,
-                                     offset,
-                                     {shape.begin(), shape.end()},
-                                     {strides.begin(), strides.end()}};
-  if (strides.size() != shape.size() || !layout.sequence || ReachOf(layout).first < 0 ||
-      ReachOf(layout).second >= layout.sequence->size)
-    throw nb::value_error("the pickled index array is damaged");
-  return IndexArray(layout);
+  const bool overlaps = nb::len(state) == 4;
+  const auto [shape, step, bytes] =
+      nb::cast<std::tuple<std::vector<Index>, std::optional<Index>, nb::bytes>>(
+          overlaps ? nb::object(state[3]) : nb::borrow(state));
+  internal::PackedIndices packed{shape, step, std::vector<Index>(bytes.size() / sizeof(Index))};
+  std::memcpy(packed.numbers.data(), bytes.data(), packed.numbers.size() * sizeof(Index));
+  if (overlaps) {
+    packed.shape = nb::cast<std::vector<Index>>(state[0]);
+    packed.overlap = internal::PackedIndices::Overlap{nb::cast<std::vector<Index>>(state[1]),
+                                                      nb::cast<Index>(state[2]), shape.at(0)};
+  }
+  return Unwrap(internal::UnpackIndices(packed));
 }
 
 nb::tuple SaveTransform(const IndexTransform& transform) {
@@ -145,17 +83,36 @@ IndexTransform LoadTransform(const std::vector<DimensionState>& dimension_states
       IndexTransform::Create(Unwrap(IndexDomain::Create(std::move(dimensions))), std::move(maps)));
 }
 
-// (the whole source, kind, arguments, members) for each source that the view touches.
-nb::list DescribeSources(const View& view, nb::handle is_known) {
-  const auto knows = [&](const Source& source) {
-    return nb::cast<bool>(is_known(reinterpret_cast<uintptr_t>(&source)));
+// The core calls it on any thread, and may keep it.
+std::function<std::string(const std::string&)> ToDigest(const nb::callable& digest) {
+  return [shared = ShareWithThreads<nb::callable>(digest)](const std::string& identity) {
+    const AcquireGil gil;
+    return nb::cast<std::string>((*shared)(FromPath(identity)));
   };
-  nb::list described;
-  for (const auto& [source, recipe] : Unwrap(internal::DescribeSources(view, knows))) {
-    described.append(nb::make_tuple(View(source), recipe.kind, internal::DumpJson(recipe.arguments),
-                                    std::vector<View>(recipe.members)));
+}
+
+// The text, and the contexts, the arrays in memory and the transforms that it names by number.
+using Pickled = std::tuple<std::string, nb::list, std::vector<View>, std::vector<IndexTransform>>;
+
+Pickled Pickle(const ViewOrGroup& node, bool is_token, const nb::callable& digest) {
+  internal::Attachments attached{.digest = ToDigest(digest)};
+  const auto write = is_token ? internal::WriteToken : internal::WritePickled;
+  std::string text = Released([&] { return write({node}, attached); });
+  nb::list contexts;
+  for (const Context& context : attached.contexts) {
+    const auto* owner = static_cast<const nb::object*>(context.internal_owner.get());
+    contexts.append(owner != nullptr ? *owner : nb::none());
   }
-  return described;
+  return {std::move(text), contexts, std::move(attached.arrays), std::move(attached.transforms)};
+}
+
+ViewOrGroup Unpickle(const std::string& text, std::vector<Context> contexts,
+                     std::vector<View> arrays, std::vector<IndexTransform> transforms,
+                     const nb::callable& digest) {
+  const internal::Attachments attached{std::move(contexts), std::move(arrays),
+                                       std::move(transforms), ToDigest(digest)};
+  const Context& first = attached.contexts.at(0);
+  return Released([&] { return internal::ReadPickled(text, attached, first); }).value;
 }
 
 }  // namespace
@@ -163,11 +120,16 @@ nb::list DescribeSources(const View& view, nb::handle is_known) {
 void BindPickling(nb::module_& module) {
   module.def("save_transform", SaveTransform);
   module.def("load_transform", LoadTransform);
-  module.def("describe_sources", DescribeSources);
-  module.def("remake",
-             [](const std::string& kind, const std::string& arguments, std::vector<View> members) {
-               return Unwrap(internal::Remake({kind, FromJsonText(arguments), std::move(members)}));
+  module.def("pickle", Pickle);
+  module.def("unpickle", Unpickle);
+  module.def("save",
+             [](const ViewOrGroup& node, const nb::bytes& location, const Context& context) {
+               RunReleased([&, path = ToPath(location)] { return Save({node}, path, context); });
              });
+  module.def("remake", [](const std::string& kind, const std::string& arguments,
+                          std::vector<View> members) {
+    return Unwrap(internal::RemakeView({kind, FromJsonText(arguments), std::move(members)}));
+  });
 }
 
 }  // namespace ixform::python

@@ -24,7 +24,7 @@ def create(
     dtype: DTypeLike,
     chunks: ChunkSizes | None = None,
     shards: ChunkSizes | None = None,
-    fill_value: Any = 0,
+    fill_value: Any = None,
     zarr_format: int = 3,
     *,
     codecs: Codecs | None = None,
@@ -39,7 +39,10 @@ def create(
     dtype: a NumPy type, or `str` or `bytes` for elements of variable length.
     chunks: for each dimension, one size or the size of each chunk in turn. By default, about 1 MiB.
     shards: the same. The chunks must divide them.
-    codecs: such as ["shuffle", {"name": "zstd", "configuration": {"level": 3}}]. By default zstd.
+    fill_value: what unwritten elements read as. By default the attribute _FillValue, or else zero;
+        a v2 array with labels then has none, since xarray would take its zeros as missing.
+    codecs: such as ["shuffle", {"name": "zstd", "configuration": {"level": 3}}]. By default zstd
+        with a checksum.
     labels: Zarr's dimension names.
     overwrite: whether an array that is there may be erased.
     """
@@ -58,7 +61,7 @@ def create(
         sync=sync,
     )
     core = _core.create(location, to_sizes(shape), type_name, options, context._core)
-    return Access(True, bool(sync), context).view(core)
+    return View(core)
 
 
 def create_group(

@@ -1,27 +1,23 @@
-"""Views, and the functions that make them from arrays and from other views."""
+"""Views, and the functions that make them from arrays and constants."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
-from . import _core
+from . import _core, _saved
 from ._computed import axis_errors, to_axis
 from ._context import Context
 from ._dims import Dims
 from ._elements import to_dtype, to_elements, to_type_name
 from ._keys import NUMPY, OUTER, VECTORIZED, Indexer, Sizes, to_sizes, to_terms
-from ._sources import Call, Source, array_source, describe, remake
+from ._memory import to_core_view
 from ._transfers import Transferring
 from ._transform import IndexTransform
-
-if TYPE_CHECKING:
-    from ._open import Group
-
 
 _new_object = object.__new__
 
@@ -34,15 +30,29 @@ class WritableIndexer(Indexer["View"]):
 class View(Transferring):
     """A lazy selection from an array. Only reading and writing do I/O.
 
-    `[]` gives the shape and values that NumPy would, as another view. A view pickles as the sources
-    that it touches, and its transform.
+    `[]` gives the shape and values that NumPy would, as another view. A view pickles as the
+    locations that it touches and the steps that lead from them.
     """
 
-    __slots__ = ()
+    __slots__ = ("_dtype",)
 
-    def __init__(self, source: Source, core: _core.View | None = None) -> None:
-        self._source = source
-        self._core = core or source.core
+    def __init__(self, core: _core.View) -> None:
+        """Stored pickles call this."""
+        self._core = core
+        self._dtype = to_dtype(core.dtype())
+
+    @property
+    def core(self) -> _core.View:
+        return self._core
+
+    @property
+    def _source(self) -> View:
+        return self
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Always in the machine's byte order."""
+        return self._dtype
 
     def __getitem__(self, key: Any) -> View:
         core = self._core.select_basic(key)
@@ -50,7 +60,7 @@ class View(Transferring):
             return self._select(NUMPY, key)
         # In a loop over rows, a call of __init__ would cost as much as the selection.
         view = _new_object(View)
-        view._source = self._source
+        view._dtype = self._dtype
         view._core = core
         return view
 
@@ -75,7 +85,7 @@ class View(Transferring):
         elif len(order) == 1 and isinstance(order[0], Iterable) and not isinstance(order[0], str):
             names = order[0]
         with axis_errors():
-            return View(self._source, self._core.transpose([to_axis(name) for name in names]))
+            return self._with(self._core.transpose([to_axis(name) for name in names]))
 
     @property
     def T(self) -> View:
@@ -84,8 +94,8 @@ class View(Transferring):
     def apply(self, operations: Dims | IndexTransform) -> View:
         """Applies literal operations, or a transform whose outputs are indices of this view."""
         if isinstance(operations, Dims):
-            return View(self._source, self._core.apply(operations._core))
-        return View(self._source, self._core.apply_transform(operations._core))
+            return self._with(self._core.apply(operations._core))
+        return self._with(self._core.apply_transform(operations._core))
 
     def to_dask(self, blocks: int | None = None, *, for_writing: bool = False) -> Any:
         """A Dask array of the blocks that `split` gives.
@@ -115,42 +125,36 @@ class View(Transferring):
     def __iter__(self) -> Iterator[View]:
         return (self[i] for i in range(len(self)))
 
-    def __reduce__(self) -> Call:
-        if self._source.opener is not None or self._source.values is not None:
-            return load_view, (self._source, self.transform)
-        return load_described, (describe(self._core), self.dtype, self.transform)
+    def save(self, path: Any, *, context: Context | None = None) -> None:
+        """Saves the view as JSON, which `ixform.open` opens. It holds locations, not their values.
+
+        The file is replaced atomically. It names what it reads by relative paths where it can.
+        """
+        _saved.save(self._core, path, context)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return View, (self._core,)
+
+    def __dask_tokenize__(self) -> tuple[str, str]:
+        return _saved.token(self._core)
 
     def _select(self, mode: int, key: Any) -> View:
-        return View(self._source, self._core.select(mode, to_terms(key)))
+        return self._with(self._core.select(mode, to_terms(key)))
+
+    def _with(self, core: _core.View) -> View:
+        """Another view of the same type."""
+        view = _new_object(View)
+        view._dtype = self._dtype
+        view._core = core
+        return view
 
     def _derive(self, core: _core.View) -> View:
-        return wrap(core, [self])
+        return View(core)
 
     def _adopt(self, core: _core.View) -> View:
         """Becomes a view of the stored array as it is after a change of its metadata."""
         self._core = core
-        self._source = Source(core, self.dtype, opener=self._source.opener)
         return self
-
-
-def wrap(core: _core.View, parents: Sequence[View] = ()) -> View:
-    """A view that the core has made from `parents`."""
-    for parent in parents:
-        if parent._core.address() == core.address():
-            return View(parent._source, core)
-    keeps_type = bool(parents) and parents[0]._core.dtype() == core.dtype()
-    dtype = parents[0].dtype if keeps_type else to_dtype(core.dtype())
-    return View(Source(core, dtype, tuple(parent._source for parent in parents)))
-
-
-def stored_view(
-    core: _core.View, writable: bool, sync: bool, context: Context, *, reopen: Call | None = None
-) -> View:
-    """reopen: how a pickle opens the array again, where the other arguments do not say it all."""
-    from ._open import load_node
-
-    opener = reopen or (load_node, (core.location(), writable, sync, context))
-    return View(Source(core, to_dtype(core.dtype()), opener=opener))
 
 
 def from_array(array: ArrayLike) -> View:
@@ -158,68 +162,27 @@ def from_array(array: ArrayLike) -> View:
 
     Strings of variable length, and numbers in a foreign byte order, are copied and read-only.
     """
-    return View(array_source(array))
+    values = np.asarray(array)
+    view = View(to_core_view(values))
+    if values.dtype.names:
+        view._dtype = values.dtype
+    return view
 
 
 def full(shape: Sizes, value: ArrayLike, dtype: DTypeLike | None = None) -> View:
     """A read-only view that has one value everywhere, and takes no memory for it."""
     elements = value if dtype is None else to_elements(value, to_dtype(to_type_name(dtype)))
     constant = from_array(elements)
-    return View(Source(_core.full(to_sizes(shape), constant._core), constant.dtype))
+    return constant._with(_core.full(to_sizes(shape), constant._core))
 
 
-def _join(how: str, views: Iterable[Any], axis: int | str) -> View:
-    members = []
-    for i, view in enumerate(views):
-        # NumPy would take a path as an array of one string.
-        is_name = isinstance(view, str | bytes) and not isinstance(view, np.generic)
-        if is_name or view is None or isinstance(view, os.PathLike | Mapping):
-            raise TypeError(f"item {i} is a {type(view).__name__}, not a view or an array")
-        members.append(view if isinstance(view, View) else from_array(view))
-    with axis_errors():
-        core = getattr(_core, how)([member._core for member in members], to_axis(axis))
-    return wrap(core, members)
+def wrap(core: _core.View, parents: Any = ()) -> View:
+    return View(core)
 
 
-@overload
-def concat(views: Iterable[View | NDArray[Any]], axis: int | str = 0) -> View: ...
-@overload
-def concat(views: Iterable[Group], axis: str) -> Group: ...
-def concat(views: Iterable[Any], axis: int | str = 0) -> View | Group:
-    """Joins views of one type along a dimension. A selection reaches only those that it touches.
+def __getattr__(name: str) -> Any:
+    if name not in ("concat", "stack"):
+        raise AttributeError(name)
+    from . import _joins, _old_pickles  # noqa: F401
 
-    Of groups, it joins each array that has the label `axis`, and takes the others from the first.
-    """
-    from ._groups import are_groups, concat_groups
-
-    listed = list(views)
-    return concat_groups(listed, axis) if are_groups(listed) else _join("concat", listed, axis)
-
-
-def stack(views: Iterable[View | NDArray[Any]], axis: int = 0) -> View:
-    """Joins views of one type and shape along a new dimension."""
-    return _join("stack", views, axis)
-
-
-def load_source(kind: str, *arguments: Any) -> Source:
-    """Stored pickles of format 1 name this function."""
-    if kind == "array":
-        return array_source(*arguments)
-    if kind in ("concat", "stack"):
-        return _join(kind, *arguments)._source
-    from ._open import load_node
-
-    opened = load_node(*arguments)
-    if not isinstance(opened, View):
-        raise ValueError(f"{os.fsdecode(arguments[0])} is no longer an array")
-    return opened._source
-
-
-def load_view(source: Source, transform: IndexTransform) -> View:
-    """Stored pickles name this function."""
-    return View(source, source.core.whole()).apply(transform)
-
-
-def load_described(entries: list[Any], dtype: np.dtype[Any], transform: IndexTransform) -> View:
-    """Stored pickles name this function."""
-    return load_view(remake(entries, dtype), transform)
+    return getattr(_joins, name)

@@ -6,7 +6,9 @@
 
 #include "ixform/storage/compute/converted.h"
 #include "ixform/storage/compute/downsample.h"
+#include "ixform/storage/context/context_state.h"
 #include "ixform/storage/view/concat.h"
+#include "ixform/storage/view/deferred.h"
 #include "ixform/storage/view/full.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/straighten.h"
@@ -16,10 +18,10 @@
 namespace ixform::internal {
 namespace {
 
-using Needed = std::map<const Source*, std::set<size_t>>;
-
 // Following a selection may list its points. Past this many, a box around it stands in.
 constexpr Index kMostPoints = Index{1} << 20;
+
+constexpr int kMostVisits = 4096;
 
 bool IsCostly(const IndexTransform& selection, const Source& source) {
   const auto is_long = [](const Dimension& d) { return d.interval.size() > kMostPoints; };
@@ -54,18 +56,24 @@ Transfer Unplaced(const IndexTransform& selection) {
   return {selection, {.transform = IndexTransform({}, selection.domain(), {})}};
 }
 
-absl::StatusOr<Needed> FindNeeded(const View& view) {
-  Needed needed;
+}  // namespace
+
+absl::StatusOr<NeededMembers> FindNeededMembers(const View& view) {
+  NeededMembers needed;
   std::set<const Source*> needed_whole;
+  std::map<const Source*, int> visits;
   std::vector<std::pair<const Source*, IndexTransform>> pending = {
       {view.source().get(), view.transform()}};
   while (!pending.empty()) {
     auto [source, selection] = std::move(pending.back());
     pending.pop_back();
-    if (source->members().empty() || selection.domain().empty() || needed_whole.contains(source))
-      continue;
+    if (source->members().empty() || needed_whole.contains(source)) continue;
+    needed.try_emplace(source);
+    if (selection.domain().empty()) continue;
     const IndexDomain& domain = source->info().domain;
-    if (!selection.domain().CountElements().ok() || selection == IndexTransform::Identity(domain)) {
+    // Shared members may be reached along more paths than could ever be followed.
+    if (++visits[source] > kMostVisits || !selection.domain().CountElements().ok() ||
+        selection == IndexTransform::Identity(domain)) {
       needed_whole.insert(source);
       for (size_t i = 0; const View& member : source->members()) {
         needed[source].insert(i++);
@@ -89,43 +97,24 @@ absl::StatusOr<Needed> FindNeeded(const View& view) {
   return needed;
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<DescribedSource>> DescribeSources(
-    const View& view, absl::FunctionRef<bool(const Source&)> is_known) {
-  return NoThrow([&]() -> absl::StatusOr<std::vector<DescribedSource>> {
-    IXFORM_ASSIGN_OR_RETURN(Needed needed, FindNeeded(view));
-    std::vector<DescribedSource> described;
-    std::set<const Source*> seen;
-    // The path down to the source at hand, with how many members of each are done.
-    std::vector<std::pair<DescribedSource, size_t>> path;
-    const auto enter = [&](const std::shared_ptr<const Source>& source) {
-      if (!seen.insert(source.get()).second) return;
-      const std::vector<size_t> members(needed[source.get()].begin(), needed[source.get()].end());
-      path.push_back({{source, is_known(*source) ? Recipe() : source->Describe(members)}, 0});
-    };
-    enter(view.source());
-    while (!path.empty()) {
-      auto& [last, done] = path.back();
-      if (done < last.recipe.members.size()) {
-        enter(std::shared_ptr(last.recipe.members[done++].source()));
-      } else {
-        described.push_back(std::move(last));
-        path.pop_back();
-      }
-    }
-    return described;
-  });
+absl::StatusOr<Node> Remake(const Recipe& recipe, const Context& context) {
+  const auto& kinds = context.internal_state().kinds;
+  if (const auto found = kinds.find(recipe.kind); found != kinds.end())
+    return found->second(recipe, context);
+  IXFORM_ASSIGN_OR_RETURN(View view, RemakeView(recipe));
+  return Node{std::move(view)};
 }
 
-absl::StatusOr<View> Remake(const Recipe& recipe) {
-  return NoThrow([&]() -> absl::StatusOr<View> {
-    if (recipe.kind == "concat") return RemakeConcat(recipe);
-    if (recipe.kind == "converted") return RemakeConverted(recipe);
-    if (recipe.kind == "downsampled") return RemakeDownsampled(recipe);
-    if (recipe.kind == "relabelled") return RemakeRelabelled(recipe);
-    return InvalidArgument("a source of the kind \"", recipe.kind, "\" cannot be made again");
-  });
+absl::StatusOr<View> RemakeView(const Recipe& recipe) {
+  if (recipe.kind == "left_out") return LeftOut(recipe.description.value());
+  if (recipe.kind == "member") return recipe.members.at(0).Select(Ellipsis());
+  if (recipe.kind == "concat") return RemakeConcat(recipe);
+  if (recipe.kind == "converted") return RemakeConverted(recipe);
+  if (recipe.kind == "downsampled") return RemakeDownsampled(recipe);
+  if (recipe.kind == "relabelled") return RemakeRelabelled(recipe);
+  if (recipe.kind == "expression" || recipe.kind == "reduced") return RemakeConverted(recipe);
+  return InvalidArgument("the context does not know the kind \"", recipe.kind,
+                         "\": use FullContext, or add it with AddKind");
 }
 
 }  // namespace ixform::internal

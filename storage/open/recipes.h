@@ -1,26 +1,21 @@
-// What it takes to make a view again: the sources that it touches, each described by itself.
+// Which members a selection needs, and what makes each kind of recipe again.
 
 #pragma once
 
-#include <memory>
-#include <vector>
+#include <map>
+#include <set>
 
-#include "absl/functional/function_ref.h"
 #include "ixform/storage/recipe.h"
 #include "ixform/storage/view.h"
 
 namespace ixform::internal {
 
-struct DescribedSource {
-  std::shared_ptr<const Source> source;
-  Recipe recipe;  // Empty for a source that the caller knows.
-};
+// For each source with members that a read of the view would pass, the members that it goes on to.
+using NeededMembers = std::map<const Source*, std::set<size_t>>;
+absl::StatusOr<NeededMembers> FindNeededMembers(const View& view);
 
-// Each source comes once, after its recipe's members, and so the view's own is the last.
-absl::StatusOr<std::vector<DescribedSource>> DescribeSources(
-    const View& view, absl::FunctionRef<bool(const Source&)> is_known);
-
-// The whole of one of the library's sources that have members.
-absl::StatusOr<View> Remake(const Recipe& recipe);
+// These may throw, as nlohmann_json does. The second knows only the library's own kinds of views.
+absl::StatusOr<Node> Remake(const Recipe& recipe, const Context& context);
+absl::StatusOr<View> RemakeView(const Recipe& recipe);
 
 }  // namespace ixform::internal

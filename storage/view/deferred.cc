@@ -111,6 +111,11 @@ class DeferredSource final : public Source {
   }
 
   Recipe Describe(absl::Span<const size_t> needed) const override {
+    if (!recipe_ && info_.location.empty()) {
+      const absl::StatusOr<const View*> view = Open();
+      if (!view.ok()) return {.error = view.status()};
+      return {.kind = "member", .members = {**view}};
+    }
     Recipe recipe = recipe_ ? *recipe_ : Source::Describe(needed);
     recipe.description = info_;
     return recipe;

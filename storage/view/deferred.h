@@ -13,7 +13,8 @@ namespace ixform::internal {
 // once, and checks the result against `info`. A failure is not remembered. Errors name
 // `info.location`. The layout in `info` only guides plans, so it need not be the true one.
 //
-// With a recipe of no kind, it is "stored" at that location. `concurrency` is as in Source.
+// With a recipe of no kind, it is "stored" at that location or, with none, is saved as the view
+// that `open` gives. `concurrency` is as in Source.
 View Defer(SourceInfo info, Recipe recipe, std::function<absl::StatusOr<View>()> open,
            int concurrency);
 
