@@ -55,6 +55,9 @@ class StringPool {
   // Returns a copy that lives as long as the pool.
   std::string_view Keep(std::string_view text);
 
+  // Makes each of these point at such a copy.
+  void KeepAll(absl::Span<std::string_view> texts);
+
  private:
   struct State;
   std::unique_ptr<State> state_;

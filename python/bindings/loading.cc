@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "ixform/storage/async.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/blocks.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/prefetch.h"
@@ -52,9 +53,15 @@ void Watch(const Operation& operation, const nb::callable& settle) {
         try {
           (*settle)(absl::IsCancelled(status), exception);
         } catch (nb::python_error& error) {
-          error.discard_as_unraisable("the callback of an ixform future");
+          // On the main thread it may be Ctrl-C, which the call that led here then raises.
+          if (internal::IsMainThread()) {
+            error.restore();
+          } else {
+            error.discard_as_unraisable("the callback of an ixform future");
+          }
         }
       });
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
 }
 
 void BindFutures(nb::module_& module) {
@@ -64,8 +71,10 @@ void BindFutures(nb::module_& module) {
       .def("fetch", [](const Operation& self) { return self.fetch(); })
       .def("cancel",
            [](const Operation& self) {
-             const ReleaseGil released;
-             self.future.Cancel();
+             RunReleased([&] {
+               self.future.Cancel();
+               return absl::OkStatus();
+             });
            })
       .def("wait", [](const Operation& self) {
         RunReleased([&] {

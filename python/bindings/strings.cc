@@ -92,8 +92,9 @@ Array LoadStrings(nb::handle texts) {
   for (size_t i = 0; i < elements.size(); ++i) {
     const std::optional<std::string_view> text = strings.Get(i);
     if (!text) throw nb::value_error("a string is missing, which an array cannot store");
-    elements[i] = array.strings()->Keep(*text);
+    elements[i] = *text;
   }
+  array.strings()->KeepAll(elements);
   return array;
 }
 

@@ -193,6 +193,7 @@ void BindViewClass(nb::module_& module) {
 void BindView(nb::module_& module) {
   nb::class_<Array>(module, "Array")
       .def("address", [](const Array& self) { return reinterpret_cast<uintptr_t>(self.data()); })
+      .def("view", [](const Array& self) { return Unwrap(FromArray(self)); })
       .def("pack_strings", PackStrings)
       .def("list_bytes", [](const Array& self) {
         nb::list texts;

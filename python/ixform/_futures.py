@@ -71,7 +71,7 @@ class _Operation(Future[T]):
             return
         try:
             result = self._finish()
-        except BaseException as error:
+        except Exception as error:
             self.set_exception(error)
         else:
             self.set_result(result)

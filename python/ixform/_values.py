@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import sys
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._dims import Dims
 from ._elements import encode_strings, to_elements, to_type_name
 
 # A view, an array of the core, or a NumPy array. The last comes with the name of its type, unless
@@ -18,13 +20,22 @@ Values = tuple[Any, str]
 
 _LARGEST_EXACT = 2**53
 
+# Working a name out takes longer than a small write does.
+_name_of = functools.lru_cache(to_type_name)
+
 
 def to_values(values: Any, target: _core.View, dtype: np.dtype[Any]) -> Values:
     """`dtype` is that of the target."""
     if type(values) is np.ndarray and values.dtype == dtype and not dtype.hasobject:
         return values, ""
+    if type(values) is int and dtype.kind in "iu":
+        return np.asarray(values, dtype), ""  # NumPy raises OverflowError if it does not fit.
+    if type(values) is float and dtype.kind == "f":
+        return np.asarray(values), "float64"
     if isinstance(view := getattr(values, "_core", None), _core.View):
         return view, ""
+    if hasattr(values, "dims") and (labelled := _as_labelled(values, target, dtype)):
+        return labelled, ""
     if (masked := _as_masked(values)) is None:
         return _to_core(values, dtype)
     mask = np.ma.getmaskarray(masked)
@@ -36,6 +47,19 @@ def to_values(values: Any, target: _core.View, dtype: np.dtype[Any]) -> Values:
         present = np.zeros((), dtype) if masked is np.ma.masked else masked.data
         return _core.fill_masked(target, *_to_core(present, dtype), mask), ""
     return _to_core(masked.data, dtype)
+
+
+def _as_labelled(values: Any, target: _core.View, dtype: np.dtype[Any]) -> _core.View | None:
+    """An array of xarray as a view, if it names any of the target's dimensions."""
+    names = [name if isinstance(name, str) else "" for name in values.dims]
+    if not set(names) & set(target.transform().labels()) - {""}:
+        return None
+    array, type_name = _to_core(np.asarray(values), dtype)
+    if isinstance(array, _core.Array):
+        view = array.view()
+    else:
+        view = _core.from_array(array, type_name or target.dtype(), False)
+    return view.apply(Dims(*range(len(names))).label(*names)._core)
 
 
 def _as_masked(values: Any) -> Any:
@@ -62,7 +86,7 @@ def _to_core(values: Any, dtype: np.dtype[Any]) -> Values:
         return _core.load_bytes(array.shape, encode_strings(array, "bytes")), ""
     if not array.dtype.isnative and not array.dtype.names:
         array = array.astype(array.dtype.newbyteorder("="))
-    return array, "" if array.dtype == dtype else to_type_name(array.dtype)
+    return array, "" if array.dtype == dtype else _name_of(array.dtype)
 
 
 def _to_array(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:

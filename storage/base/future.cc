@@ -1,10 +1,7 @@
 #include "ixform/storage/future.h"
 
-#include <algorithm>
-
-#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/task.h"
-#include "ixform/storage/interrupt.h"
+#include "ixform/storage/base/wait.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -12,24 +9,18 @@ namespace ixform::internal {
 bool FutureBase::ready() const { return task_->WaitFor({}).has_value(); }
 
 bool FutureBase::WaitFor(std::chrono::nanoseconds timeout) const {
-  const IoWait wait;
-  for (; timeout.count() > 0 && InterruptScope::Check().ok(); timeout -= kPollInterval) {
-    if (task_->WaitFor(std::min<std::chrono::nanoseconds>(timeout, kPollInterval))) return true;
-  }
-  return ready();
+  const auto has_ended = [&](auto time) { return task_->WaitFor(time).has_value(); };
+  return Await(has_ended, timeout).value_or(false) || ready();
 }
 
 void FutureBase::Cancel() const { task_->Cancel(); }
 
 absl::Status FutureBase::WaitForStatus() const {
-  const IoWait wait;
-  while (true) {
-    if (const std::optional<absl::Status> status = task_->WaitFor(kPollInterval)) {
-      task_->MarkAsHeard();
-      return *status;
-    }
-    IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
-  }
+  std::optional<absl::Status> status;
+  const auto has_ended = [&](auto time) { return (status = task_->WaitFor(time)).has_value(); };
+  IXFORM_RETURN_IF_ERROR(Await(has_ended).status());
+  task_->MarkAsHeard();
+  return status.value_or(absl::OkStatus());
 }
 
 void FutureBase::OnStatus(std::function<void(const absl::Status&)> callback) const {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ixform/storage/base/thread_pool.h"
+#include "ixform/storage/base/wait.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/status.h"
 
@@ -83,18 +84,18 @@ class Task::Queue {
     }
     lock.lock();
     const Index epoch = epoch_++;
-    while (!finished_.wait_for(lock, kPollInterval,
-                               [&] { return HaveEnded(AtExit::kFinish, epoch); })) {
-      lock.unlock();
-      absl::Status status = InterruptScope::Check();
-      lock.lock();
-      if (status.ok()) continue;
-      StopAll([](const Task& task) { return task.at_exit_ == AtExit::kFinish; });
-      finished_.wait_for(lock, kLongestWaitForReads,
-                         [&] { return HaveEnded(AtExit::kFinish, epoch); });
-      return status;
-    }
-    return absl::OkStatus();
+    lock.unlock();
+    const auto have_ended = [&](std::chrono::nanoseconds time) {
+      Lock again(mutex_);
+      return finished_.wait_for(again, time, [&] { return HaveEnded(AtExit::kFinish, epoch); });
+    };
+    absl::Status status = Await(have_ended).status();
+    if (status.ok()) return status;
+    lock.lock();
+    StopAll([](const Task& task) { return task.at_exit_ == AtExit::kFinish; });
+    lock.unlock();
+    have_ended(kLongestWaitForReads);
+    return status;
   }
 
   absl::Status FinishAll() {

@@ -3,21 +3,33 @@
 #include <algorithm>
 #include <thread>
 
+#include "ixform/storage/base/job.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 
-absl::Status Sleep(Seconds time) {
-  constexpr Seconds kStep = std::chrono::milliseconds(10);
+absl::StatusOr<bool> Await(absl::FunctionRef<bool(std::chrono::nanoseconds)> wait_for,
+                           Seconds limit) {
+  if (wait_for({})) return true;
   const IoWait wait;
-  const auto until = std::chrono::steady_clock::now() + time;
-  for (; time.count() > 0; time = until - std::chrono::steady_clock::now()) {
+  const auto start = std::chrono::steady_clock::now();
+  for (Seconds left = limit; left.count() > 0;
+       left = limit - (std::chrono::steady_clock::now() - start)) {
     IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
-    std::this_thread::sleep_for(std::min(time, kStep));
+    const Seconds step = std::min<Seconds>(left, kPollInterval);
+    if (wait_for(std::chrono::ceil<std::chrono::nanoseconds>(step))) return true;
   }
-  return absl::OkStatus();
+  return false;
+}
+
+absl::Status Sleep(Seconds time) {
+  const auto sleep = [](std::chrono::nanoseconds step) {
+    std::this_thread::sleep_for(step);
+    return false;
+  };
+  return Await(sleep, time).status();
 }
 
 absl::StatusOr<bool> WaitUntil(absl::FunctionRef<absl::StatusOr<bool>()> is_ready,

@@ -1,5 +1,4 @@
-// The one way to wait for what cannot signal, such as another process. The thread lends out its
-// core meanwhile, and an interrupt ends the wait.
+// The ways to wait. The thread lends out its core meanwhile, and an interrupt ends the wait.
 
 #pragma once
 
@@ -12,10 +11,15 @@ namespace ixform::internal {
 
 using Seconds = std::chrono::duration<double>;
 
+// For what can signal. `wait_for` blocks for at most the time that it is given, and says whether
+// the wait is over. Returns false if `limit` passes first.
+absl::StatusOr<bool> Await(absl::FunctionRef<bool(std::chrono::nanoseconds)> wait_for,
+                           Seconds limit = Seconds::max());
+
 absl::Status Sleep(Seconds time);
 
-// Asks `is_ready` at once, and then after pauses that double up to `longest_pause`. Returns false
-// if `limit` passes first.
+// For what cannot, such as another process. It asks `is_ready` at once, and then after pauses that
+// double up to `longest_pause`. Returns false if `limit` passes first.
 absl::StatusOr<bool> WaitUntil(absl::FunctionRef<absl::StatusOr<bool>()> is_ready,
                                Seconds longest_pause, Seconds limit = Seconds::max());
 

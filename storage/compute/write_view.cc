@@ -48,9 +48,6 @@ class RecodedSource final : public Source {
  private:
   absl::Status Deliver(const Transfer& transfer, const Block& block, const Array& values) const {
     IXFORM_ASSIGN_OR_RETURN(const Array stored, recoder_.Apply(values));
-    if (const auto texts = stored.Values<std::string_view>(); texts.ok()) {
-      for (std::string_view& text : *texts) text = transfer.memory.strings->Keep(text);
-    }
     RankVector<Dimension> box;
     for (int d = 0; d < std::ssize(block.shape); ++d) {
       const Index first = transfer.source.domain()[d].interval.inclusive_min() + block.origin[d];

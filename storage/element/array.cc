@@ -26,11 +26,23 @@ StringPool::StringPool() : state_(std::make_unique<State>()) {}
 StringPool::~StringPool() = default;
 
 std::string_view StringPool::Keep(std::string_view text) {
-  if (text.empty()) return {};
-  const std::scoped_lock lock(state_->mutex);
-  auto* copy = static_cast<char*>(state_->memory.allocate(text.size(), 1));
-  std::ranges::copy(text, copy);
-  return {copy, text.size()};
+  KeepAll({&text, 1});
+  return text;
+}
+
+void StringPool::KeepAll(absl::Span<std::string_view> texts) {
+  size_t bytes = 0;
+  for (const std::string_view text : texts) bytes += text.size();
+  char* copy = nullptr;
+  if (bytes > 0) {
+    const std::scoped_lock lock(state_->mutex);
+    copy = static_cast<char*>(state_->memory.allocate(bytes, 1));
+  }
+  for (std::string_view& text : texts) {
+    std::ranges::copy(text, copy);
+    text = {copy, text.size()};
+    copy += text.size();
+  }
 }
 
 absl::StatusOr<Array> Array::Allocate(DataType dtype, IndexSpan shape) {

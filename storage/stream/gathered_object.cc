@@ -22,8 +22,7 @@ Placement InArray(const IndexDomain& domain, const Array& array) {
 }
 
 void KeepTexts(const Array& values, StringPool& pool) {
-  auto* texts = reinterpret_cast<std::string_view*>(values.data());
-  for (Index i = 0, count = values.num_elements(); i < count; ++i) texts[i] = pool.Keep(texts[i]);
+  if (const auto texts = values.Values<std::string_view>(); texts.ok()) pool.KeepAll(*texts);
 }
 
 // A part, and the transfers and plans that are made of it while it is stored.

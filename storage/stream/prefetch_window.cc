@@ -1,12 +1,14 @@
 #include "ixform/storage/stream/prefetch_window.h"
 
 #include <algorithm>
+#include <deque>
+#include <functional>
+#include <map>
 
 #include "ixform/storage/base/memory_limit.h"
-#include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/observer.h"
 #include "ixform/storage/base/task.h"
-#include "ixform/storage/chunked/chunk_io.h"
-#include "ixform/storage/interrupt.h"
+#include "ixform/storage/base/wait.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
@@ -14,9 +16,8 @@
 namespace ixform::internal {
 namespace {
 
-Index SizeOf(const Transfer& transfer) {
-  return SaturatingProduct(transfer.source.domain().shape());
-}
+// For each leaf, the item of each of its transfers.
+using Owners = std::vector<std::vector<size_t>>;
 
 // What passes through a sink is known to be right only when the whole read has ended.
 bool HasSinks(const Leaves& leaves) {
@@ -28,6 +29,61 @@ bool HasSinks(const Leaves& leaves) {
 }
 
 }  // namespace
+
+// Counts the elements of each item down while the leaves are read.
+class PrefetchWindow::Watcher final : public Observer {
+ public:
+  Watcher(PrefetchWindow& window, const Leaves& leaves, const Owners& owners) : window_(window) {
+    for (size_t i = 0; i < owners.size(); ++i) {
+      const auto& [source, transfers] = leaves.all()[i];
+      Watched& watched = watched_[source];
+      watched.transfers = transfers;
+      for (size_t t = 0; t < transfers.size(); ++t) {
+        const Index count = SaturatingProduct(transfers[t].source.domain().shape());
+        watched.parts.emplace_back(owners[i][t], count);
+        window_.missing_[owners[i][t]] += count;
+      }
+    }
+  }
+
+ private:
+  struct Part {
+    Part(size_t item, Index count) : item(item), missing(count) {}
+
+    const size_t item;
+    std::atomic<Index> missing;
+  };
+  struct Watched {
+    absl::Span<const Transfer> transfers;
+    std::deque<Part> parts;  // One for each.
+  };
+
+  // Null for the reads that sources and codecs make on their own account.
+  Watched* Find(const Source& source, const Transfer* transfer) {
+    const auto found = watched_.find(&source);
+    if (found == watched_.end()) return nullptr;
+    const absl::Span<const Transfer> all = found->second.transfers;
+    const bool is_ours = !std::less()(transfer, all.begin()) && std::less()(transfer, all.end());
+    return is_ours ? &found->second : nullptr;
+  }
+
+  void OnRead(const Source& source, const Transfer& transfer, Index elements) override {
+    Watched* const watched = Find(source, &transfer);
+    if (watched == nullptr) return;
+    Part& part = watched->parts[&transfer - watched->transfers.data()];
+    part.missing -= elements;
+    window_.Report(part.item, elements);
+  }
+
+  void OnFinished(const Source& source, const Transfer* transfers) override {
+    Watched* const watched = Find(source, transfers);
+    if (watched == nullptr) return;
+    for (Part& part : watched->parts) window_.Report(part.item, part.missing.exchange(0));
+  }
+
+  PrefetchWindow& window_;
+  std::map<const Source*, Watched> watched_;
+};
 
 PrefetchWindow::PrefetchWindow(std::vector<Item> items)
     : items_(std::move(items)), arrays_(items_.size()), missing_(items_.size()) {
@@ -51,13 +107,13 @@ std::shared_ptr<PrefetchWindow> PrefetchWindow::Start(std::vector<Item> items, I
 
 absl::StatusOr<std::optional<std::vector<Array>>> PrefetchWindow::Take(size_t item) {
   const auto is_settled = [&] { return missing_[item] == 0 || future_->ready(); };
-  // In a forked child it is settled, and the lock may be held for ever.
-  while (!is_settled()) {
-    IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
-    const IoWait wait;
+  const auto wait_for = [&](auto time) {
+    // In a forked child it is settled, and the lock may be held for ever.
+    if (is_settled()) return true;
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kPollInterval, is_settled);
-  }
+    return changed_.wait_for(lock, time, is_settled);
+  };
+  IXFORM_RETURN_IF_ERROR(Await(wait_for).status());
   if (missing_[item] != 0) return std::nullopt;
   return std::move(arrays_[item]);
 }
@@ -75,21 +131,6 @@ absl::Status PrefetchWindow::Allocate() {
 absl::Status PrefetchWindow::Read() {
   Leaves leaves;
   Owners owners;
-  IXFORM_RETURN_IF_ERROR(Plan(leaves, owners));
-  if (HasSinks(leaves)) {
-    IXFORM_RETURN_IF_ERROR(leaves.Read());
-    for (size_t item = 0; item < items_.size(); ++item) Report(item, 1);
-    return absl::OkStatus();
-  }
-  for (size_t leaf = 0; leaf < owners.size(); ++leaf) {
-    for (size_t i = 0; i < owners[leaf].size(); ++i)
-      missing_[owners[leaf][i]] += SizeOf(leaves.all()[leaf].transfers[i]);
-  }
-  for (size_t item = 0; item < items_.size(); ++item) Report(item, 1);
-  return ReadReporting(leaves, owners);
-}
-
-absl::Status PrefetchWindow::Plan(Leaves& leaves, Owners& owners) {
   for (size_t item = 0; item < items_.size(); ++item) {
     for (size_t i = 0; i < items_[item].size(); ++i) {
       const Array& array = arrays_[item][i];
@@ -99,24 +140,18 @@ absl::Status PrefetchWindow::Plan(Leaves& leaves, Owners& owners) {
     for (size_t leaf = 0; leaf < owners.size(); ++leaf)
       owners[leaf].resize(leaves.all()[leaf].transfers.size(), item);
   }
+  std::optional<Watcher> watcher;
+  if (!HasSinks(leaves)) {
+    watcher.emplace(*this, leaves, owners);
+    for (size_t item = 0; item < items_.size(); ++item) Report(item, 1);
+  }
+  IXFORM_RETURN_IF_ERROR(leaves.Read());
+  for (std::atomic<Index>& count : missing_) count = 0;
   return absl::OkStatus();
 }
 
-absl::Status PrefetchWindow::ReadReporting(const Leaves& leaves, const Owners& owners) {
-  int width = 1;
-  for (const Leaves::Leaf& leaf : leaves.all()) width = std::max(width, leaf.source->concurrency());
-  return ParallelFor(std::ssize(owners), width, [&](Index leaf) -> absl::Status {
-    const auto& [source, transfers] = leaves.all()[leaf];
-    const auto progress = [&](size_t i, Index elements) { Report(owners[leaf][i], elements); };
-    if (const auto* chunked = source->internal_chunked()) return chunked->Read(transfers, progress);
-    IXFORM_RETURN_IF_ERROR(source->Read(transfers));
-    for (size_t i = 0; i < transfers.size(); ++i) progress(i, SizeOf(transfers[i]));
-    return absl::OkStatus();
-  });
-}
-
 void PrefetchWindow::Report(size_t item, Index elements) {
-  if (missing_[item].fetch_sub(elements) == elements) Wake();
+  if (elements > 0 && missing_[item].fetch_sub(elements) == elements) Wake();
 }
 
 void PrefetchWindow::Wake() {

@@ -14,8 +14,6 @@
 
 namespace ixform::internal {
 
-class Leaves;
-
 class PrefetchWindow {
  public:
   using Item = std::vector<View>;
@@ -32,13 +30,10 @@ class PrefetchWindow {
   const Future<void>& future() const { return *future_; }
 
  private:
-  // For each leaf, the item of each of its transfers.
-  using Owners = std::vector<std::vector<size_t>>;
+  class Watcher;
 
   absl::Status Allocate();
   absl::Status Read();
-  absl::Status Plan(Leaves& leaves, Owners& owners);
-  absl::Status ReadReporting(const Leaves& leaves, const Owners& owners);
   void Report(size_t item, Index elements);
   void Wake();
 

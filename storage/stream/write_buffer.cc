@@ -102,7 +102,7 @@ absl::Status WriteBuffer::Gather(const Source& leaf, const Transfer& transfer) {
     IXFORM_ASSIGN_OR_RETURN(const Transfer local, transfer.Restrict(piece));
     const Index cost = GatheredObject::CostOf(local, info.dtype);
     if (cost > memory_) {
-      IXFORM_RETURN_IF_ERROR(WriteThrough(key, local));
+      IXFORM_RETURN_IF_ERROR(WriteUncopied(key, local));
       continue;
     }
     IXFORM_RETURN_IF_ERROR(MakeRoom(cost));
@@ -120,7 +120,7 @@ absl::Status WriteBuffer::Gather(const Source& leaf, const Transfer& transfer) {
 }
 
 // For a part that is too large to be copied.
-absl::Status WriteBuffer::WriteThrough(const Key& key, const Transfer& local) {
+absl::Status WriteBuffer::WriteUncopied(const Key& key, const Transfer& local) {
   if (const auto earlier = gathering_.find(key); earlier != gathering_.end()) MarkAsReady(earlier);
   IXFORM_RETURN_IF_ERROR(FinishAllBatches());
   const Transfer placed = GatheredObject(*key.first, key.second).Place(local);

@@ -59,7 +59,7 @@ class WriteBuffer final : public WriteHolder {
   absl::Status StoreAll();
   void StoreAllUnasked();
   absl::Status Gather(const Source& leaf, const Transfer& transfer);
-  absl::Status WriteThrough(const Key& key, const Transfer& local);
+  absl::Status WriteUncopied(const Key& key, const Transfer& local);
   absl::Status MakeRoom(Index bytes);
   void MarkLargestAsReady();
   void MarkAsReady(Objects::iterator object);

@@ -32,8 +32,7 @@ class HaloSource final : public Source {
   absl::Status Write(absl::Span<const Transfer> transfers) const override {
     std::vector<Transfer> ordered;
     for (const Transfer& transfer : transfers) IXFORM_RETURN_IF_ERROR(AddParts(transfer, ordered));
-    IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, WriteRouter().Route(*padded_.source(), ordered));
-    return WriteLeaves(leaves);
+    return WriteThrough(*padded_.source(), ordered);
   }
 
   Recipe Describe(absl::Span<const size_t> /*needed*/) const override {

@@ -6,9 +6,7 @@
 #include <utility>
 
 #include "ixform/storage/base/fork.h"
-#include "ixform/storage/base/job.h"
-#include "ixform/storage/base/parallel.h"
-#include "ixform/storage/interrupt.h"
+#include "ixform/storage/base/wait.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/transform/internal/status.h"
 
@@ -130,13 +128,11 @@ absl::Status WriteTurn::Await() const {
         std::make_reverse_iterator(place_), line_->turns.rend(),
         [&](const std::vector<Reach>& earlier) { return AnyMeet(*place_, earlier); });
   };
-  if (const std::scoped_lock lock(line_->mutex); is_due()) return absl::OkStatus();
-  const IoWait wait;
-  while (true) {
-    IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
+  const auto wait_for = [&](auto time) {
     std::unique_lock lock(line_->mutex);
-    if (line_->shortened.wait_for(lock, kPollInterval, is_due)) return absl::OkStatus();
-  }
+    return line_->shortened.wait_for(lock, time, is_due);
+  };
+  return internal::Await(wait_for).status();
 }
 
 }  // namespace ixform::internal

@@ -216,6 +216,11 @@ absl::Status WriteLeaves(const Leaves& leaves) {
                      [&](Index i) { return all[i].source->Write(all[i].transfers); });
 }
 
+absl::Status WriteThrough(const Source& source, absl::Span<const Transfer> transfers) {
+  IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, WriteRouter().Route(source, transfers));
+  return WriteLeaves(leaves);
+}
+
 absl::StatusOr<Leaves> LeavesForWriting(const Source& source, const Transfer& transfer) {
   return WriteRouter().Route(source, {&transfer, 1});
 }

@@ -26,6 +26,9 @@ class WriteRouter {
 // Writes different stored arrays side by side.
 absl::Status WriteLeaves(const Leaves& leaves);
 
+// Routes the transfers, and writes them.
+absl::Status WriteThrough(const Source& source, absl::Span<const Transfer> transfers);
+
 absl::StatusOr<Leaves> LeavesForWriting(const Source& source, const Transfer& transfer);
 
 }  // namespace ixform::internal
