@@ -30,7 +30,6 @@ namespace ixform {
 struct Recipe;
 
 namespace internal {
-class ChunkCache;
 struct ContextState;
 }  // namespace internal
 
@@ -76,7 +75,6 @@ class Context {
   void set_trusted(std::vector<std::string> places);
 
   const internal::ContextState& internal_state() const { return *state_; }
-  internal::ChunkCache* internal_cache() const;
 
   // What a front end keeps alive for as long as any copy of this context.
   std::shared_ptr<const void> internal_owner;

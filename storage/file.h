@@ -11,6 +11,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -23,6 +24,24 @@ class Context;
 struct Node;
 struct OpenedFile;
 struct OpenOptions;
+
+// A path or URL as an argument: any text, or a std::filesystem::path. A null pointer is empty.
+class Location {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  Location(const char* text) : text_(text == nullptr ? "" : text) {}
+  Location(std::string text) : text_(std::move(text)) {}
+  Location(std::string_view text) : text_(text) {}
+  template <class Path>
+    requires requires(const Path& path) { path.native(); }
+  Location(const Path& path) : text_(path.native()) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
 
 // A key in a store. It holds nothing open, is cheap to copy, and is safe to share between threads.
 class File {
@@ -57,8 +76,8 @@ class File {
   std::string key_;
   std::string location_;
 
-  // Set if the store starts at the file itself, since no key can spell its URL.
-  std::shared_ptr<Store> folder_;
+  // Where no key can spell a URL, the store starts at the file itself. This then has the folder.
+  std::shared_ptr<const File> in_folder_;
 };
 
 // One version of a file. A source keeps only the File, so that it holds no descriptor between

@@ -5,13 +5,8 @@
 
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <string>
 #include <string_view>
-#include <utility>
-#include <variant>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/context.h"
@@ -20,40 +15,51 @@
 
 namespace ixform {
 
-// `location` is a path or a URL. Opening reads metadata, and no chunk.
-absl::StatusOr<View> Open(std::string_view location, const Context& context = Context(),
-                          const OpenOptions& options = {});
-absl::StatusOr<Group> OpenGroup(std::string_view location, const Context& context = Context(),
-                                const OpenOptions& options = {});
-absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context = Context(),
-                              const OpenOptions& options = {});
+// Opening reads metadata, and no chunk.
+absl::StatusOr<Node> OpenNode(const Location& location, const OpenOptions& options,
+                              const Context& context = Context());
+absl::StatusOr<View> Open(const Location& location, const OpenOptions& options,
+                          const Context& context = Context());
+absl::StatusOr<Group> OpenGroup(const Location& location, const OpenOptions& options,
+                                const Context& context = Context());
 
-// Opens Zarr at `path` in a store, or what is inside a file there, as in "run.h5/frames". An empty
-// path is the store's root.
-absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path = "",
-                          const Context& context = Context(), const OpenOptions& options = {});
-absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path = "",
-                              const Context& context = Context(), const OpenOptions& options = {});
+// These open Zarr at `path` in a store, or what is inside a file there, as in "run.h5/frames". An
+// empty path is the store's root.
+absl::StatusOr<Node> OpenNode(const std::shared_ptr<Store>& store, std::string_view path,
+                              const OpenOptions& options, const Context& context = Context());
+absl::StatusOr<View> Open(const std::shared_ptr<Store>& store, std::string_view path,
+                          const OpenOptions& options, const Context& context = Context());
+absl::StatusOr<Group> OpenGroup(const std::shared_ptr<Store>& store, std::string_view path,
+                                const OpenOptions& options, const Context& context = Context());
 
-// The same with the default context, as in Open("out.zarr", {.writable = true}). They are templates
-// so that Open(location, {}) still means a context.
-template <typename = void>
-absl::StatusOr<View> Open(std::string_view location, const OpenOptions& options) {
-  return Open(location, Context(), options);
+// The same where the context matters more than the options.
+inline absl::StatusOr<Node> OpenNode(const Location& location, const Context& context = Context(),
+                                     const OpenOptions& options = {}) {
+  return OpenNode(location, options, context);
 }
-template <typename = void>
-absl::StatusOr<Node> OpenNode(std::string_view location, const OpenOptions& options) {
-  return OpenNode(location, Context(), options);
+inline absl::StatusOr<View> Open(const Location& location, const Context& context = Context(),
+                                 const OpenOptions& options = {}) {
+  return Open(location, options, context);
 }
-template <typename = void>
-absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path,
-                          const OpenOptions& options) {
-  return Open(std::move(store), path, Context(), options);
+inline absl::StatusOr<Group> OpenGroup(const Location& location, const Context& context = Context(),
+                                       const OpenOptions& options = {}) {
+  return OpenGroup(location, options, context);
 }
-template <typename = void>
-absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path,
-                              const OpenOptions& options) {
-  return OpenNode(std::move(store), path, Context(), options);
+inline absl::StatusOr<Node> OpenNode(const std::shared_ptr<Store>& store,
+                                     std::string_view path = "", const Context& context = Context(),
+                                     const OpenOptions& options = {}) {
+  return OpenNode(store, path, options, context);
+}
+inline absl::StatusOr<View> Open(const std::shared_ptr<Store>& store, std::string_view path = "",
+                                 const Context& context = Context(),
+                                 const OpenOptions& options = {}) {
+  return Open(store, path, options, context);
+}
+inline absl::StatusOr<Group> OpenGroup(const std::shared_ptr<Store>& store,
+                                       std::string_view path = "",
+                                       const Context& context = Context(),
+                                       const OpenOptions& options = {}) {
+  return OpenGroup(store, path, options, context);
 }
 
 }  // namespace ixform

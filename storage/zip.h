@@ -1,4 +1,4 @@
-// Zarr inside zip files, on a disk or in any store, read-only.
+// Zarr and files of any other format inside zip files, on a disk or in any store, read-only.
 //
 //   AddZip(context);
 //   absl::StatusOr<View> cells = Open("atlas.zarr.zip/X/data", context);
@@ -12,6 +12,8 @@ namespace ixform {
 // An archive that holds nothing but one folder is opened at that folder.
 void AddZip(Context& context);
 
-absl::StatusOr<std::shared_ptr<Store>> OpenZipStore(const std::string& file);
+// `file` is a path or a URL.
+absl::StatusOr<std::shared_ptr<Store>> OpenZipStore(const std::string& file,
+                                                    const Context& context = Context());
 
 }  // namespace ixform

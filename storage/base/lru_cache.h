@@ -20,8 +20,14 @@
 
 namespace ixform::internal {
 
+// For a cache that another lock guards.
+struct NoMutex {
+  void lock() {}
+  void unlock() {}
+};
+
 // It is thread-safe, and destroys values outside its lock.
-template <class T>
+template <class T, class Mutex = ForkSafeMutex>
 class LruCache {
  public:
   using Value = std::shared_ptr<T>;
@@ -87,7 +93,7 @@ class LruCache {
   }
 
   const Index budget_;
-  ForkSafeMutex mutex_;
+  Mutex mutex_;
   Entries entries_;  // The oldest first.
   Places places_;
   Index weight_ = 0;

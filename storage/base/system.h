@@ -48,6 +48,10 @@ ssize_t ReadScattered(int descriptor, absl::Span<const iovec> parts, off_t offse
 // if the file system cannot tell.
 ssize_t ReadScatteredIfCached(int descriptor, absl::Span<const iovec> parts, off_t offset);
 
+// Copies within this process, as the kernel does: memory that cannot be touched, such as a mapping
+// past the end of its file, ends the copy early. Returns the number of bytes.
+ssize_t CopyWithoutSignals(absl::Span<const iovec> from, absl::Span<const iovec> to);
+
 // Whether the file system is one whose reads seldom wait.
 bool IsInMemory(int descriptor);
 

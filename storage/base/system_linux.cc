@@ -125,6 +125,11 @@ ssize_t ReadScatteredIfCached(int descriptor, absl::Span<const iovec> parts, off
   return preadv2(descriptor, parts.data(), static_cast<int>(parts.size()), offset, RWF_NOWAIT);
 }
 
+// The kernel pins the pages of each part of `to`, but merely copies from those of `from`.
+ssize_t CopyWithoutSignals(absl::Span<const iovec> from, absl::Span<const iovec> to) {
+  return process_vm_writev(getpid(), from.data(), from.size(), to.data(), to.size(), 0);
+}
+
 // An overlay is most often a container's own files, which are in the page cache.
 bool IsInMemory(int descriptor) {
   struct statfs system;

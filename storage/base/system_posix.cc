@@ -53,6 +53,10 @@ ssize_t ReadScatteredIfCached(int /*descriptor*/, absl::Span<const iovec> /*part
   return Unsupported();
 }
 
+ssize_t CopyWithoutSignals(absl::Span<const iovec> /*from*/, absl::Span<const iovec> /*to*/) {
+  return Unsupported();
+}
+
 bool IsInMemory(int /*descriptor*/) { return false; }
 
 int StatAfresh(const std::string& path, struct stat& status) {

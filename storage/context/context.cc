@@ -72,6 +72,4 @@ void Context::set_cache_bytes(Index bytes) {
 const std::vector<std::string>& Context::trusted() const { return state_->trusted; }
 void Context::set_trusted(std::vector<std::string> places) { Edit().trusted = std::move(places); }
 
-internal::ChunkCache* Context::internal_cache() const { return state_->cache.get(); }
-
 }  // namespace ixform

@@ -11,6 +11,7 @@
 
 namespace ixform::internal {
 
+class ChunkCache;
 class Executor;
 
 struct ContextState {

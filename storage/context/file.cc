@@ -53,7 +53,7 @@ absl::StatusOr<File> UrlBeside(const File& from, std::string_view name, const Co
   if (!IsLocal(home)) {
     const UrlPath root(home);
     // Only this way do the credentials that the file was opened with go along.
-    if (root.Covers(url) && root.size() < url.size() && !url.has_query() &&
+    if (root.Covers(url) && root.size() < url.size() && !url.has_query() && url.IsSpeltByKey() &&
         url.HighestRoot(url.size() - 1) <= root.size()) {
       return File(from.store(), url.Key(root.size(), url.size()));
     }
@@ -61,7 +61,9 @@ absl::StatusOr<File> UrlBeside(const File& from, std::string_view name, const Co
   }
   if (!depth) return Untrusted("it", home, RedactUrl(name));
 
-  const size_t root = std::clamp(*depth, url.HighestRoot(url.size() - 1), url.size() - 1);
+  const size_t root = !url.IsSpeltByKey()
+                          ? url.size()
+                          : std::clamp(*depth, url.HighestRoot(url.size() - 1), url.size() - 1);
   // With a local file, the user's headers can only be meant for the places that it leads to.
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store,
                           IsOnDisk(*from.store()) ? OpenStore(url.Prefix(root), context, true)
@@ -91,7 +93,12 @@ absl::StatusOr<File> File::At(std::string_view location, const Context& context)
   const size_t root = url.HighestRoot(url.size() - 1);
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Store> store,
                           internal::OpenStore(url.Prefix(root), context, /*sync=*/true));
-  return File(std::move(store), url.Key(root, url.size()));
+  File in_folder(std::move(store), url.Key(root, url.size()));
+  if (url.IsSpeltByKey()) return in_folder;
+  IXFORM_ASSIGN_OR_RETURN(store, internal::OpenStore(location, context, /*sync=*/true));
+  File file(std::move(store), "");
+  file.in_folder_ = std::make_shared<const File>(std::move(in_folder));
+  return file;
 }
 
 std::string File::identity() const { return internal::JoinKey(store_->identity(), key_); }
@@ -104,6 +111,7 @@ absl::StatusOr<OpenedFile> File::Open(ByteRange first_read) const {
 }
 
 absl::StatusOr<File> File::Beside(std::string_view name, const Context& context) const {
+  if (in_folder_) return in_folder_->Beside(name, context);
   if (!internal::IsLocal(name)) return internal::UrlBeside(*this, name, context);
   const std::string path = internal::PathOf(name);
   if (path.empty() || path.find('\0') != std::string::npos) {

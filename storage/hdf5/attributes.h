@@ -11,7 +11,13 @@
 
 namespace ixform::internal::hdf5 {
 
-// Numbers and strings, and arrays of them. Attributes of other types are left out.
+// Whether the file that holds the object says that netCDF wrote it.
+bool IsNetcdfFile(hid_t object);
+
+// The same, or whether the object has dimensions in netCDF's manner.
+bool FollowsNetcdf(hid_t object);
+
+// A record or a complex number is a JSON object. Attributes that hold references are left out.
 // They come in the order of their creation, if that was kept.
 absl::StatusOr<Attributes> ReadAttributes(hid_t object);
 

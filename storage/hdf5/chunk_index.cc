@@ -23,7 +23,7 @@ int NoteChunk(const hsize_t* offset, unsigned skipped_filters, haddr_t address, 
               void* state) {
   const Listing& listing = *static_cast<Listing*>(state);
   Index number = 0;
-  for (size_t d = 0; d < listing.counts.size(); ++d) {
+  for (size_t d = 0; d < listing.layout.rank; ++d) {
     const hsize_t index = offset[d] / listing.layout.chunk_shape[d];
     if (index >= static_cast<hsize_t>(listing.counts[d])) return H5_ITER_CONT;
     number = number * listing.counts[d] + static_cast<Index>(index);
@@ -43,11 +43,13 @@ absl::Status CheckAbsent(hid_t dataset, const Layout& layout, const Sizes& origi
   const Id in_file(H5Dget_space(dataset));
   H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, origin.data(), nullptr,
                       Sizes(origin.size(), 1).data(), nullptr);
-  const Buffer element(layout.dtype.item_size());
   const Id type = DecodeType(layout.memory_type);
+  const Buffer element(static_cast<Index>(H5Tget_size(*type)));
+  std::ranges::fill(element.span(), std::byte{0});
   const Id in_memory(H5Screate(H5S_SCALAR));
   if (H5Dread(dataset, *type, *in_memory, *in_file, H5P_DEFAULT, element.data()) < 0)
     return LastError("find it");
+  if (layout.has_text()) H5Treclaim(*type, *in_memory, H5P_DEFAULT, element.data());
   return absl::OkStatus();
 }
 
@@ -96,11 +98,11 @@ absl::StatusOr<ChunkPlace> LookUpChunk(Snapshot& file, const std::string& path,
 
 absl::StatusOr<std::shared_ptr<const ChunkTable>> TableFor(Snapshot& file, const std::string& path,
                                                            const Layout& layout, Index count) {
-  if (std::shared_ptr<const ChunkTable> kept = file.FindTable(path)) return kept;
+  if (std::shared_ptr<const ChunkTable> kept = file.tables().Find(path)) return kept;
   // Versions of the library differ on whether the addresses include a user block. From a store, a
   // listing would fetch the index one node after another.
   const RankVector<Index> counts = CountChunks(layout);
-  if (!layout.can_list_chunks || file.has_user_block() || file.image().blocks ||
+  if (!layout.can_list_chunks || file.addressing().base > 0 || file.image().blocks ||
       SaturatingProduct(counts) / kListedForEachLookup > count) {
     return nullptr;
   }
@@ -109,7 +111,7 @@ absl::StatusOr<std::shared_ptr<const ChunkTable>> TableFor(Snapshot& file, const
   Listing listing{layout, counts, *table};
   if (H5Dchunk_iter(dataset, H5P_DEFAULT, NoteChunk, &listing) < 0)
     return LastError("list the chunks");
-  file.KeepTable(path, table);
+  file.tables().Put(path, table, std::ssize(*table) + 1);
   return table;
 }
 

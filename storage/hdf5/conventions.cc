@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <map>
 
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/lru_cache.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/hdf5/links.h"
+#include "ixform/storage/hdf5/types.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
@@ -135,16 +136,12 @@ std::vector<ScaleUser> UsersOf(hid_t scale) {
   return users;
 }
 
-// An unlimited dimension of netCDF is as long as its longest variable. For any other scale it is 0.
+// An unlimited dimension of netCDF is as long as its longest variable.
 Index MeasureUnlimited(Snapshot& file, haddr_t address) {
   const Id scale = OpenAt(file.id(), address);
   const Extent own(*scale);
   if (!own.IsUnlimited(0)) return 0;
   const bool is_placeholder = IsPlaceholder(ReadAttribute(*scale, ".", "NAME"));
-  if (!is_placeholder && H5Aexists(*scale, "_Netcdf4Dimid") <= 0 &&
-      H5Aexists(file.id(), "_NCProperties") <= 0 && H5Aexists(file.id(), "_nc3_strict") <= 0) {
-    return 0;
-  }
   Index length = is_placeholder ? 0 : own.Size(0);
   for (const ScaleUser& user : UsersOf(*scale)) {
     const Extent extent(*OpenAt(file.id(), user.dataset));
@@ -156,19 +153,41 @@ Index MeasureUnlimited(Snapshot& file, haddr_t address) {
 // Measuring opens every variable along the dimension. A program may come back to more files than
 // stay open, so the lengths in a version of a local file outlast its snapshot.
 Index UnlimitedLength(Snapshot& file, haddr_t address) {
-  constexpr size_t kMostLasting = size_t{1} << 14;
-  using Key = std::pair<std::string, haddr_t>;
-  static auto& lasting = *new std::map<Key, Index>;  // The library's lock guards it.
+  static auto* const lasting = new LruCache<const Index, NoMutex>(Index{1} << 14);
   const auto [known, is_new] = file.dimensions().lengths.try_emplace(address, 0);
   Index& length = known->second;
   if (!is_new) return length;
-  if (!file.stamp() || file.version().empty()) return length = MeasureUnlimited(file, address);
-  Key key(file.version(), address);
-  if (const auto found = lasting.find(key); found != lasting.end()) return length = found->second;
+  if (!file.is_local() || file.version().empty()) return length = MeasureUnlimited(file, address);
+  std::string key = absl::StrCat(file.version(), " ", address);
+  if (const std::shared_ptr<const Index> found = lasting->Find(key)) return length = *found;
   length = MeasureUnlimited(file, address);
-  if (lasting.size() == kMostLasting) lasting.clear();
-  if (!file.has_failed_read()) lasting.emplace(std::move(key), length);
+  if (!file.has_failed_read())
+    lasting->Put(std::move(key), std::make_shared<const Index>(length), 1);
   return length;
+}
+
+// In plain HDF5, datasets that share a scale keep their own lengths.
+bool SharesLength(Snapshot& file, haddr_t address, const Json& attributes) {
+  if (IsPlaceholder(Member(attributes, "NAME"))) return false;
+  if (IsNetcdfFile(file.id()) || attributes.contains(Encoding::kFillName)) return true;
+  const Id scale = OpenAt(file.id(), address);
+  return H5Aexists(*scale, "_Netcdf4Dimid") > 0 ||
+         IsPlaceholder(ReadAttribute(*scale, ".", "NAME"));
+}
+
+// netCDF keeps a type under its name, in the variable's group or in one above.
+std::string NameOfType(hid_t file, hid_t type, const std::string& user) {
+  const std::vector<std::string> groups = Ancestors(user);
+  for (auto path = groups.rbegin(); path != groups.rend(); ++path) {
+    const Id group(H5Gopen2(file, path->c_str(), H5P_DEFAULT));
+    for (const Link& link : ListLinks(*group).value_or(std::vector<Link>())) {
+      if (IsNamedType(*group, link) &&
+          H5Tequal(*Id(H5Topen2(*group, link.name.c_str(), H5P_DEFAULT)), type) > 0) {
+        return link.name;
+      }
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -199,10 +218,34 @@ absl::StatusOr<Dimensions> ReadDimensions(Snapshot& file, hid_t dataset, const s
     }
     if (!extent.IsUnlimited(d)) continue;
     out.unlimited.push_back(out.names[d]);
-    if (!IsPlaceholder(Member(attributes, "NAME")))
+    if (SharesLength(file, scales[d], attributes))
       out.shape[d] = std::max(shape[d], UnlimitedLength(file, scales[d]));
   }
   return out;
+}
+
+std::optional<Attribute> ReadEnumeration(hid_t file, hid_t dataset, const std::string& path) {
+  const Id type(H5Dget_type(dataset));
+  if (H5Tget_class(*type) != H5T_ENUM) return std::nullopt;
+  const Id base(H5Tget_super(*type));
+  const bool is_signed = H5Tget_sign(*base) == H5T_SGN_2;
+  Json members = Json::array();
+  for (int i = 0; i < H5Tget_nmembers(*type); ++i) {
+    std::vector<std::byte> value(std::max(H5Tget_size(*base), sizeof(int64_t)));
+    if (H5Tget_member_value(*type, i, value.data()) < 0 ||
+        H5Tconvert(*base, is_signed ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64, 1, value.data(),
+                   nullptr, H5P_DEFAULT) < 0) {
+      return std::nullopt;
+    }
+    members.push_back(
+        Json::array({NameOfMember(*type, i), is_signed ? Json(Load<int64_t>(value.data()))
+                                                       : Json(Load<uint64_t>(value.data()))}));
+  }
+  const std::string name = IsNetcdfFile(file) ? NameOfType(file, *type, path) : "";
+  return Attribute{.name = "_Enumeration",
+                   .value = {{"name", name}, {"members", std::move(members)}},
+                   .stored = std::make_optional<Json>(nullptr),
+                   .is_bookkeeping = true};
 }
 
 absl::StatusOr<std::vector<std::string>> ListNetcdfMembers(hid_t group) {

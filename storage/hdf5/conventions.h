@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,10 @@ struct Dimensions {
 // For the dataset at `path`, which is of hard links alone. `attributes` are its flat ones.
 absl::StatusOr<Dimensions> ReadDimensions(Snapshot& file, hid_t dataset, const std::string& path,
                                           const Json& attributes, IndexSpan shape);
+
+// For a dataset whose type is an enumeration: {"name": ..., "members": [[name, number], ...]}. Only
+// netCDF gives the type a name.
+std::optional<Attribute> ReadEnumeration(hid_t file, hid_t dataset, const std::string& path);
 
 // The variables and groups, by netCDF's names for them and in its order.
 absl::StatusOr<std::vector<std::string>> ListNetcdfMembers(hid_t group);

@@ -1,18 +1,19 @@
 #include "ixform/storage/hdf5/dataset.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <functional>
 #include <mutex>
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/chunked/chunk_format.h"
+#include "ixform/storage/chunked/raw_array.h"
 #include "ixform/storage/hdf5/conventions.h"
 #include "ixform/storage/hdf5/direct_source.h"
 #include "ixform/storage/hdf5/library_source.h"
 #include "ixform/storage/hdf5/links.h"
 #include "ixform/storage/hdf5/padded_source.h"
+#include "ixform/storage/hdf5/text_source.h"
 #include "ixform/storage/hdf5/virtual_source.h"
+#include "ixform/storage/zarr/elements.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {
@@ -32,17 +33,23 @@ struct Description {
   SharedSource elsewhere;
 };
 
-// The library opens these files itself, by their names from the file's folder.
-absl::Status CheckExternalFiles(const File& file, const Layout& layout, const Context& context) {
-  namespace fs = std::filesystem;
-  for (const std::string& name : layout.external_files) {
-    if (!file.is_local())
-      return Unsupported("its data is in the raw file ", name, ", which is read only from a disk");
-    if (std::error_code error; !fs::exists(fs::path(file.location()).parent_path() / name, error))
-      return DataLoss("its data is in ", name, ", which is missing");
-    IXFORM_RETURN_IF_ERROR(file.Beside(name, context).status());
-  }
-  return absl::OkStatus();
+// To a group's user, NotFound would mean that there is no such member.
+absl::StatusOr<OpenedFile> FindNamed(const File& file, const std::string& name,
+                                     const Context& context) {
+  absl::StatusOr<OpenedFile> found = file.Beside(name, context);
+  if (absl::IsNotFound(found.status())) return DataLoss(found.status().message());
+  return found;
+}
+
+StoredDataset ToStored(const File& file, const std::shared_ptr<Snapshot>& snapshot,
+                       const std::shared_ptr<const Description>& dataset,
+                       const DatasetOptions& options) {
+  return {snapshot,
+          file.identity(),
+          dataset->target.path,
+          {dataset, &dataset->layout},
+          options.context(),
+          options.access->options.missing == Missing::kRaise};
 }
 
 absl::Status ReadDescription(Snapshot& snapshot, const std::string& path,
@@ -51,22 +58,34 @@ absl::Status ReadDescription(Snapshot& snapshot, const std::string& path,
   if (!out.target.file.empty()) return absl::OkStatus();
   IXFORM_ASSIGN_OR_RETURN(const hid_t dataset, snapshot.Object(out.target.path));
   if (H5Iget_type(dataset) != H5I_DATASET) return DataLoss("it is not a dataset");
-  IXFORM_ASSIGN_OR_RETURN(out.layout, DescribeLayout(dataset, wanted_type));
+  IXFORM_ASSIGN_OR_RETURN(out.layout, DescribeLayout(dataset, snapshot.addressing(), wanted_type));
   out.dimensions = {std::vector<std::string>(out.layout.shape.size()), out.layout.shape};
   if (!wanted_type.empty()) return absl::OkStatus();
   IXFORM_ASSIGN_OR_RETURN(out.attributes, ReadAttributes(dataset));
+  const IndexSpan shape = out.layout.shape;
   IXFORM_ASSIGN_OR_RETURN(
       out.dimensions, ReadDimensions(snapshot, dataset, out.target.path, out.attributes.AsStored(),
-                                     out.layout.shape));
+                                     shape.first(out.layout.rank)));
+  out.dimensions.names.resize(shape.size());
+  out.dimensions.shape.insert(out.dimensions.shape.end(), shape.begin() + out.layout.rank,
+                              shape.end());
+  if (std::optional<Attribute> names = ReadEnumeration(snapshot.id(), dataset, out.target.path);
+      names && out.layout.dtype.kind() != Kind::kBool) {
+    out.attributes.Set(*std::move(names));
+  }
+  // netCDF's strings are UTF-8, though older versions of its library declare them as ASCII.
+  if (out.layout.dtype.kind() == Kind::kBytes && FollowsNetcdf(dataset)) {
+    out.layout.dtype = DataType({}, Kind::kString, out.layout.dtype.item_size());
+  }
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<const Description>> DescribeDataset(
-    const std::shared_ptr<File>& file, Snapshot& snapshot, const std::string& path,
-    const DatasetOptions& options) {
+    const std::shared_ptr<File>& file, const std::shared_ptr<Snapshot>& snapshot,
+    const std::string& path, const DatasetOptions& options) {
   auto out = std::make_shared<Description>();
   IXFORM_RETURN_IF_ERROR(
-      snapshot.Run([&] { return ReadDescription(snapshot, path, options.wanted_type, *out); }));
+      snapshot->Run([&] { return ReadDescription(*snapshot, path, options.wanted_type, *out); }));
   if (const auto& [name, inner] = out->target; !name.empty()) {
     IXFORM_ASSIGN_OR_RETURN(const Neighbour next, FindNeighbour(file, name, options));
     IXFORM_ASSIGN_OR_RETURN(const View linked, At(OpenDataset(next.file, inner, next.options),
@@ -75,8 +94,17 @@ absl::StatusOr<std::shared_ptr<const Description>> DescribeDataset(
     return out;
   }
   Layout& layout = out->layout;
-  IXFORM_RETURN_IF_ERROR(CheckExternalFiles(*file, layout, options.context));
-  IXFORM_RETURN_IF_ERROR(FindCodecs(options.context, layout));
+  for (ExternalPart& part : layout.external_parts) {
+    IXFORM_ASSIGN_OR_RETURN(part.file, FindNamed(*file, part.name, options.context()));
+  }
+  IXFORM_RETURN_IF_ERROR(FindCodecs(options.context(), layout));
+  if (!layout.stored_fields.empty()) {
+    IXFORM_ASSIGN_OR_RETURN(layout.dtype,
+                            MeasureTextFields(ToStored(*file, snapshot, out, options)));
+    layout.fill.assign(layout.dtype.item_size(), '\0');
+    layout.fill_value = FillValueToJson(layout.fill, layout.dtype, 3);
+    layout.notes.emplace_back("each field of text is as wide as its longest value");
+  }
   IXFORM_RETURN_IF_ERROR(ChunkFormat::Plain(layout.dtype, layout.chunk_shape).status());
   if (layout.is_virtual) {
     IXFORM_ASSIGN_OR_RETURN(out->elsewhere, MakeVirtualSource(file, layout, options));
@@ -125,6 +153,11 @@ class Dataset final : public Source {
       IXFORM_ASSIGN_OR_RETURN(bound_, Bind(snapshot, nullptr));
       IXFORM_ASSIGN_OR_RETURN(info_, ToInfo(*bound_->description));
       info_.location = file_->location() + path_;
+      info_.access = options_.access;
+      // The file's version says nothing about elements that lie in others.
+      const Description& dataset = *bound_->description;
+      const bool is_own = !dataset.elsewhere && dataset.layout.external_parts.empty();
+      info_.version = is_own ? snapshot->bytes().version() : "";
       concurrency_ = bound_->source->concurrency();
       return absl::OkStatus();
     });
@@ -168,14 +201,12 @@ class Dataset final : public Source {
     lock.unlock();
     if (last->snapshot.lock() == snapshot) return last;
     IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Bound> bound, Bind(snapshot, last.get()));
-    const SourceInfo& now = bound->source->info();
-    // Only a dataset with chunks or sources can grow, so any other of a new shape is a new one.
-    const bool can_grow = bound->description->layout.is_chunked || bound->description->elsewhere;
-    const RankVector<Index> shape = now.domain.shape();
-    if (now.dtype != info_.dtype ||
-        !(can_grow ? std::ranges::equal(shape, info_.domain.shape(), std::greater_equal())
-                   : shape == info_.domain.shape())) {
-      return DataLoss("the dataset has been replaced since it was opened");
+    if (bound->description != last->description) {
+      const Description& dataset = *bound->description;
+      IXFORM_ASSIGN_OR_RETURN(const SourceInfo now, ToInfo(dataset));
+      // Only a dataset with chunks or sources can grow, so any other of a new shape is a new one.
+      IXFORM_RETURN_IF_ERROR(
+          CheckStillTheSame(info_, now, dataset.layout.is_chunked || dataset.elsewhere));
     }
     std::shared_ptr<const Bound> replaced = bound;
     lock.lock();
@@ -191,25 +222,22 @@ class Dataset final : public Source {
       bound->description = last->description;
     } else {
       IXFORM_ASSIGN_OR_RETURN(bound->description,
-                              DescribeDataset(file_, *snapshot, path_, options_));
+                              DescribeDataset(file_, snapshot, path_, options_));
     }
     const Description& dataset = *bound->description;
     bound->source = dataset.elsewhere;
     if (bound->source) return bound;
-    const StoredDataset stored{snapshot,
-                               dataset.target.path,
-                               {bound->description, &dataset.layout},
-                               options_.context,
-                               options_.absent_is_error};
+    const StoredDataset stored = ToStored(*file_, snapshot, bound->description, options_);
     const Layout& layout = dataset.layout;
-    IXFORM_ASSIGN_OR_RETURN(bound->source, layout.is_direct
-                                               ? MakeDirectSource(stored, file_->identity())
-                                               : MakeLibrarySource(stored));
+    const auto make = !layout.is_direct   ? MakeLibrarySource
+                      : layout.has_text() ? MakeTextSource
+                                          : MakeDirectSource;
+    IXFORM_ASSIGN_OR_RETURN(bound->source, make(stored));
     if (dataset.dimensions.shape == layout.shape) return bound;
     std::string fill = NetcdfFill(layout.dtype, dataset.attributes.AsStored(),
                                   layout.has_own_fill ? layout.fill : "");
     IXFORM_ASSIGN_OR_RETURN(bound->source, MakePaddedSource(bound->source, dataset.dimensions.shape,
-                                                            std::move(fill), options_.context));
+                                                            std::move(fill), options_.context()));
     return bound;
   }
 
@@ -230,11 +258,10 @@ absl::StatusOr<Neighbour> FindNeighbour(const std::shared_ptr<File>& file, const
                     " links and virtual datasets, perhaps in a cycle");
   }
   if (name == ".") return Neighbour{file, std::move(options)};
-  absl::StatusOr<std::shared_ptr<File>> found = file->Beside(name, options.context);
-  // To a group's user, NotFound would mean that there is no such member.
-  if (absl::IsNotFound(found.status())) return DataLoss(found.status().message());
-  if (!found.ok()) return found.status();
-  return Neighbour{*std::move(found), std::move(options)};
+  IXFORM_ASSIGN_OR_RETURN(const OpenedFile found, FindNamed(*file, name, options.context()));
+  auto next = std::make_shared<File>(found);
+  IXFORM_RETURN_IF_ERROR(At(next->Adopt(found.handle), next->location()));
+  return Neighbour{std::move(next), std::move(options)};
 }
 
 absl::StatusOr<View> OpenDataset(std::shared_ptr<File> file, const std::string& path,

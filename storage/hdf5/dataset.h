@@ -8,6 +8,7 @@
 
 #include "ixform/storage/context.h"
 #include "ixform/storage/hdf5/file.h"
+#include "ixform/storage/recipe.h"
 #include "ixform/storage/view.h"
 
 namespace ixform::internal::hdf5 {
@@ -16,8 +17,9 @@ inline constexpr std::string_view kReadOnlyReason =
     "HDF5 cannot be written, but it can be copied to Zarr";
 
 struct DatasetOptions {
-  Context context;
-  bool absent_is_error = false;
+  const Context& context() const { return access->context; }
+
+  std::shared_ptr<const Access> access;
 
   // How many external links and virtual datasets have led here.
   int depth = 0;

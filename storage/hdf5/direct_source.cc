@@ -5,8 +5,7 @@
 #include "ixform/storage/chunked/chunk_io.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/hdf5/chunk_index.h"
-#include "ixform/storage/scatter/kernels.h"
-#include "ixform/storage/scatter/pattern.h"
+#include "ixform/storage/hdf5/contiguous_source.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
@@ -37,10 +36,10 @@ class Chunks final : public ChunkedSource {
   explicit Chunks(StoredDataset dataset)
       : dataset_(std::move(dataset)), layout_(*dataset_.layout) {}
 
-  absl::Status Initialize(const std::string& identity) {
+  absl::Status Initialize() {
     const std::shared_ptr<Snapshot> file = dataset_.snapshot.lock();
     IXFORM_ASSIGN_OR_RETURN(const ChunkGrid grid, ChunkGrid::Regular(layout_.chunk_shape));
-    IXFORM_ASSIGN_OR_RETURN(usual_format_, Format(layout_.chunk_shape, 0, 0));
+    IXFORM_ASSIGN_OR_RETURN(usual_format_, Format(0, 0));
     IXFORM_ASSIGN_OR_RETURN(info_.domain, IndexDomain::FromShape(layout_.shape));
     info_.dtype = layout_.dtype;
     array_ = {.grid = grid.Clip(layout_.shape),
@@ -50,16 +49,15 @@ class Chunks final : public ChunkedSource {
               .traits = file->traits(),
               .context = dataset_.context,
               .absent_is_error = dataset_.absent_is_error};
-    if (file->stamp()) array_.caching = Caching::kPartlyUsed;
+    if (file->bytes().internal_is_near()) array_.caching = Caching::kPartlyUsed;
     if (file->version().empty() || usual_format_->is_raw()) array_.caching = Caching::kNever;
-    cache_key_ = absl::StrCat(identity, "\n", file->version(), "\n", dataset_.path, "\n");
+    cache_key_ = absl::StrCat(dataset_.identity, "\n", file->version(), "\n", dataset_.path, "\n");
     return absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<ChunkFinder>> StartRead(Index count) const override {
     auto finder = std::make_unique<Finder>(*this, count);
-    if (count > 1 && layout_.is_chunked)
-      IXFORM_RETURN_IF_ERROR(finder->file->Run([&] { return finder->FindTable(); }));
+    if (count > 1) IXFORM_RETURN_IF_ERROR(finder->file->Run([&] { return finder->FindTable(); }));
     return finder;
   }
 
@@ -99,8 +97,7 @@ class Chunks final : public ChunkedSource {
     }
 
     absl::StatusOr<StoredChunk> Open(IndexSpan chunk, FirstRead /*first_read*/) const override {
-      return chunks.layout_.is_chunked ? chunks.OpenChunk(*file, table.get(), chunk)
-                                       : chunks.OpenSlab(*file, chunk);
+      return chunks.OpenChunk(*file, table.get(), chunk);
     }
 
     const Chunks& chunks;
@@ -130,19 +127,8 @@ class Chunks final : public ChunkedSource {
     const Index short_rows = rows < layout_.chunk_shape[0] ? rows : 0;
     if (place.skipped_filters == 0 && short_rows == 0)
       return InFile(file, place.range, usual_format_);
-    IXFORM_ASSIGN_OR_RETURN(SharedFormat format,
-                            Format(layout_.chunk_shape, place.skipped_filters, short_rows));
+    IXFORM_ASSIGN_OR_RETURN(SharedFormat format, Format(place.skipped_filters, short_rows));
     return InFile(file, place.range, std::move(format));
-  }
-
-  absl::StatusOr<StoredChunk> OpenSlab(const Snapshot& file, IndexSpan slab) const {
-    const RankVector<Index> shape = array_.grid.ClippedShape(slab);
-    IXFORM_ASSIGN_OR_RETURN(SharedFormat format,
-                            shape == layout_.chunk_shape ? usual_format_ : Format(shape, 0, 0));
-    const Index offset = Dot(array_.grid.ChunkOrigin(slab),
-                             ContiguousStrides(layout_.shape, layout_.dtype.item_size()));
-    const ByteRange range{static_cast<Index>(layout_.address) + offset, format->decoded_bytes};
-    return InFile(file, range, std::move(format));
   }
 
   static absl::StatusOr<StoredChunk> InFile(const Snapshot& file, ByteRange range,
@@ -153,17 +139,21 @@ class Chunks final : public ChunkedSource {
   }
 
   // Unless `short_rows` is 0, only that many rows of the chunk lie inside the dataset.
-  absl::StatusOr<SharedFormat> Format(IndexSpan shape, uint32_t skipped_filters,
-                                      Index short_rows) const {
-    IXFORM_ASSIGN_OR_RETURN(ChunkFormat format, ChunkFormat::Plain(layout_.dtype, shape));
+  absl::StatusOr<SharedFormat> Format(uint32_t skipped_filters, Index short_rows) const {
+    IXFORM_ASSIGN_OR_RETURN(ChunkFormat format,
+                            ChunkFormat::Plain(layout_.dtype, layout_.chunk_shape));
     if (layout_.big_endian) format.swap_unit = SwapUnit(layout_.dtype);
-    for (size_t i = 0; i < layout_.filters.size(); ++i) {
-      if ((skipped_filters >> i & 1) != 0) continue;
+    const auto append = [&](const std::string& name, std::shared_ptr<const Codec> codec) {
       if (short_rows > 0 && format.codecs.empty()) {
         format.codecs.Append("the last chunk",
                              std::make_shared<Padding>(short_rows * format.byte_strides[0]));
       }
-      format.codecs.Append(layout_.filters[i].name, layout_.filters[i].codec);
+      format.codecs.Append(name, std::move(codec));
+    };
+    if (layout_.conversion) append("its type", layout_.conversion);
+    for (size_t i = 0; i < layout_.filters.size(); ++i) {
+      if ((skipped_filters >> i & 1) == 0)
+        append(layout_.filters[i].name, layout_.filters[i].codec);
     }
     return std::make_shared<const ChunkFormat>(std::move(format));
   }
@@ -172,42 +162,6 @@ class Chunks final : public ChunkedSource {
   const Layout& layout_;
   SharedFormat usual_format_;
   std::string cache_key_;
-};
-
-// A loop over the rows of a local dataset without chunks needs no plan, but one system call a row.
-class LocalSlabs final : public Source {
- public:
-  LocalSlabs(std::shared_ptr<const Chunks> slabs, const StoredDataset& dataset)
-      : slabs_(std::move(slabs)),
-        file_(dataset.snapshot.lock()->bytes()),
-        layout_(*dataset.layout),
-        strides_(ContiguousStrides(layout_.shape, layout_.dtype.item_size())) {}
-
-  const SourceInfo& info() const override { return slabs_->info(); }
-  int concurrency() const override { return slabs_->concurrency(); }
-
-  absl::Status Read(absl::Span<const Transfer> transfers) const override {
-    constexpr Index kMostElements = Index{1} << 15;
-    if (transfers.size() > 1 ||
-        SaturatingProduct(transfers[0].source.domain().shape()) > kMostElements)
-      return slabs_->Read(transfers);
-    const Pattern pattern(transfers[0], strides_, layout_.dtype.item_size());
-    if (pattern.feeds_sink() || pattern.CountRows() != 1) return slabs_->Read(transfers);
-    ReadRequest row{};
-    pattern.ForEachRow([&](Index offset, MutableBytes into) {
-      row = {static_cast<Index>(layout_.address) + offset, into};
-    });
-    IXFORM_RETURN_IF_ERROR(file_.Read({row}));
-    if (layout_.big_endian)
-      SwapBytes(SwapUnit(layout_.dtype), row.into.data(), std::ssize(row.into));
-    return absl::OkStatus();
-  }
-
- private:
-  const std::shared_ptr<const Chunks> slabs_;
-  const Handle& file_;
-  const Layout& layout_;
-  const RankVector<Index> strides_;
 };
 
 class ChunksInStore final : public Source {
@@ -227,18 +181,12 @@ class ChunksInStore final : public Source {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Source>> MakeDirectSource(const StoredDataset& dataset,
-                                                               const std::string& identity) {
+absl::StatusOr<std::shared_ptr<const Source>> MakeDirectSource(const StoredDataset& dataset) {
+  if (!dataset.layout->is_chunked) return MakeContiguousSource(dataset);
   auto chunks = std::make_shared<Chunks>(dataset);
-  IXFORM_RETURN_IF_ERROR(chunks->Initialize(identity));
-  const Layout& layout = *dataset.layout;
-  const std::shared_ptr<Snapshot> file = dataset.snapshot.lock();
-  const bool is_local = file->stamp().has_value();
-  if (layout.is_chunked && !is_local) return std::make_shared<ChunksInStore>(std::move(chunks));
-  const Wide end = Wide{layout.address} + SaturatingProduct(layout.shape, layout.dtype.item_size());
-  if (!layout.is_chunked && is_local && end <= file->bytes().size())
-    return std::make_shared<LocalSlabs>(std::move(chunks), dataset);
-  return chunks;
+  IXFORM_RETURN_IF_ERROR(chunks->Initialize());
+  if (dataset.snapshot.lock()->is_local()) return chunks;
+  return std::make_shared<ChunksInStore>(std::move(chunks));
 }
 
 }  // namespace ixform::internal::hdf5

@@ -4,15 +4,12 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "ixform/storage/hdf5/stored_dataset.h"
 #include "ixform/storage/source.h"
 
 namespace ixform::internal::hdf5 {
 
-// `identity` tells the file from all others.
-absl::StatusOr<std::shared_ptr<const Source>> MakeDirectSource(const StoredDataset& dataset,
-                                                               const std::string& identity);
+absl::StatusOr<std::shared_ptr<const Source>> MakeDirectSource(const StoredDataset& dataset);
 
 }  // namespace ixform::internal::hdf5

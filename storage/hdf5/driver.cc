@@ -132,14 +132,16 @@ hid_t Driver() {
 
 }  // namespace
 
-absl::StatusOr<Id> OpenImage(const std::shared_ptr<Image>& image, const std::string& name,
-                             bool has_swmr_writer) {
+absl::StatusOr<Id> OpenImage(const std::shared_ptr<Image>& image, bool has_swmr_writer) {
   static const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-  static const bool has_driver = H5Pset_driver(access, Driver(), nullptr) >= 0;
+  // Under a SWMR writer the library reads damaged metadata again, with pauses that double from a
+  // nanosecond. Its own hundred attempts would never end, and these take a tenth of a second.
+  constexpr unsigned kReadAttempts = 27;
+  static const bool has_driver = H5Pset_driver(access, Driver(), nullptr) >= 0 &&
+                                 H5Pset_metadata_read_attempts(access, kReadAttempts) >= 0;
   if (!has_driver) return LastError("set the file driver");
   opening = &image;
-  Id file(
-      H5Fopen(name.c_str(), H5F_ACC_RDONLY | (has_swmr_writer ? H5F_ACC_SWMR_READ : 0U), access));
+  Id file(H5Fopen("/image", H5F_ACC_RDONLY | (has_swmr_writer ? H5F_ACC_SWMR_READ : 0U), access));
   opening = nullptr;
   if (!file.ok()) return LastError("open the file");
   return file;

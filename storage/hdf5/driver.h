@@ -4,7 +4,6 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "ixform/storage/hdf5/block_cache.h"
 #include "ixform/storage/hdf5/library.h"
@@ -29,7 +28,6 @@ struct Image {
 // Opens the image read-only. It holds no lock on a local file, but refuses one that a writer has
 // locked. The library can open no other file through it, so links and virtual datasets lead only
 // where ixform follows them.
-absl::StatusOr<Id> OpenImage(const std::shared_ptr<Image>& image, const std::string& name,
-                             bool has_swmr_writer);
+absl::StatusOr<Id> OpenImage(const std::shared_ptr<Image>& image, bool has_swmr_writer);
 
 }  // namespace ixform::internal::hdf5

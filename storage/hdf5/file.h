@@ -20,9 +20,7 @@ class File {
  public:
   using Work = absl::FunctionRef<absl::Status(const std::shared_ptr<Snapshot>&)>;
 
-  // `path` is absolute.
-  explicit File(std::string path) : location_(std::move(path)) {}
-  File(std::shared_ptr<Store> store, std::string key);
+  explicit File(ixform::File place);
   File(const File&) = delete;
   ~File() { Close(); }
 
@@ -30,9 +28,8 @@ class File {
   absl::Status Adopt(std::shared_ptr<const Handle> handle);
 
   // A path or URL.
-  const std::string& location() const { return location_; }
-  std::string identity() const;
-  bool is_local() const { return store_ == nullptr; }
+  const std::string& location() const { return place_.location(); }
+  std::string identity() const { return place_.identity(); }
 
   // Runs `work` on the current version. If the file turns out to have changed before the work was
   // done, the work runs again on the new one.
@@ -44,10 +41,11 @@ class File {
   // Like Use, but it spends no round trip on asking a server whether the open version is current.
   absl::Status Browse(Work work);
 
-  // Another file that this one names. It must lie in or below the same folder, or in a trusted one.
-  // NotFound if it is missing.
-  absl::StatusOr<std::shared_ptr<File>> Beside(const std::string& name,
-                                               const Context& context) const;
+  // Another file that this one names, where libhdf5 would look for it. NotFound if it is missing.
+  absl::StatusOr<OpenedFile> Beside(const std::string& name, const Context& context) const;
+
+  // Lets go of the open version, until the file is used again.
+  void Close();
 
   // Closes the open files that hold the group or dataset at `location`, until they are used again.
   static void CloseAt(std::string_view location);
@@ -57,17 +55,9 @@ class File {
   absl::StatusOr<std::shared_ptr<Snapshot>> OpenSnapshot() const;
   absl::StatusOr<bool> IsCurrent(const Snapshot& snapshot) const;
   bool HasHeld(const Snapshot& snapshot, const absl::Status& outcome) const;
-  std::shared_ptr<Snapshot> Kept();
-  void Keep(std::shared_ptr<Snapshot> snapshot);
-  void Close() { Keep(nullptr); }
 
-  const std::shared_ptr<Store> store_;
-  const std::string key_;
-  const std::string location_;
-
-  // The mutex of the list of open files guards these.
-  std::shared_ptr<Snapshot> snapshot_;
-  uint64_t last_use_ = 0;
+  const ixform::File place_;
+  const std::string key_among_open_;
 };
 
 }  // namespace ixform::internal::hdf5

@@ -19,14 +19,15 @@ using Names = std::vector<std::string>;
 
 // Calls `visit` on the object at `path`, with the library's lock held, in whichever file it lies.
 absl::Status Visit(const std::shared_ptr<File>& file, const std::string& path,
-                   const DatasetOptions& options, absl::FunctionRef<absl::Status(hid_t)> visit) {
+                   const DatasetOptions& options,
+                   absl::FunctionRef<absl::Status(const Snapshot&, hid_t)> visit) {
   Target target;
   IXFORM_RETURN_IF_ERROR(file->Browse([&](const std::shared_ptr<Snapshot>& snapshot) {
     return snapshot->Run([&]() -> absl::Status {
       IXFORM_ASSIGN_OR_RETURN(target, FollowPath(snapshot->id(), path));
       if (!target.file.empty()) return absl::OkStatus();
       IXFORM_ASSIGN_OR_RETURN(const hid_t object, snapshot->Object(target.path));
-      return visit(object);
+      return visit(*snapshot, object);
     });
   }));
   if (target.file.empty()) return absl::OkStatus();
@@ -50,11 +51,16 @@ absl::StatusOr<Node> OpenPath(const std::shared_ptr<File>& file, std::string_vie
 class Hdf5Group final : public GroupSource {
  public:
   Hdf5Group(std::shared_ptr<File> file, std::string path, DatasetOptions options,
-            Attributes attributes)
+            Attributes attributes, std::string version)
       : info_{"hdf5", file->location() + path, std::move(attributes)},
         file_(std::move(file)),
         path_(std::move(path)),
-        options_(std::move(options)) {}
+        options_(std::move(options)) {
+    info_.access = options_.access;
+    info_.identity = file_->identity() + path_;
+    info_.version = std::move(version);
+    info_.is_netcdf = true;
+  }
 
   const GroupInfo& info() const override { return info_; }
   absl::StatusOr<Names> ListMembers() const override { return List(ListStoredMembers); }
@@ -62,11 +68,12 @@ class Hdf5Group final : public GroupSource {
   absl::StatusOr<Node> Open(const std::string& path) const override {
     return OpenPath(file_, path_ + "/" + path, options_);
   }
+  void Close() const override { file_->Close(); }
 
  private:
   absl::StatusOr<Names> List(absl::StatusOr<Names> (*list)(hid_t)) const {
     Names names;
-    const auto visit = [&](hid_t group) -> absl::Status {
+    const auto visit = [&](const Snapshot&, hid_t group) -> absl::Status {
       IXFORM_ASSIGN_OR_RETURN(names, list(group));
       return absl::OkStatus();
     };
@@ -74,7 +81,7 @@ class Hdf5Group final : public GroupSource {
     return names;
   }
 
-  const GroupInfo info_;
+  GroupInfo info_;
   const std::shared_ptr<File> file_;
   const std::string path_;
   const DatasetOptions options_;
@@ -83,15 +90,19 @@ class Hdf5Group final : public GroupSource {
 absl::StatusOr<Node> OpenTidyPath(const std::shared_ptr<File>& file, const std::string& path,
                                   const DatasetOptions& options) {
   std::optional<Attributes> of_group;
-  IXFORM_RETURN_IF_ERROR(Visit(file, path, options, [&](hid_t object) -> absl::Status {
-    of_group.reset();
-    if (H5Iget_type(object) == H5I_DATASET) return absl::OkStatus();
-    if (H5Iget_type(object) != H5I_GROUP)
-      return InvalidArgument("it is neither a group nor a dataset");
-    IXFORM_ASSIGN_OR_RETURN(of_group, ReadAttributes(object));
-    return absl::OkStatus();
-  }));
-  if (of_group) return Node{Group(std::make_shared<Hdf5Group>(file, path, options, *of_group))};
+  std::string version;
+  IXFORM_RETURN_IF_ERROR(
+      Visit(file, path, options, [&](const Snapshot& snapshot, hid_t object) -> absl::Status {
+        version = snapshot.bytes().version();
+        of_group.reset();
+        if (H5Iget_type(object) == H5I_DATASET) return absl::OkStatus();
+        if (H5Iget_type(object) != H5I_GROUP)
+          return InvalidArgument("it is neither a group nor a dataset");
+        IXFORM_ASSIGN_OR_RETURN(of_group, ReadAttributes(object));
+        return absl::OkStatus();
+      }));
+  if (of_group)
+    return Node{Group(std::make_shared<Hdf5Group>(file, path, options, *of_group, version))};
   IXFORM_ASSIGN_OR_RETURN(View view, OpenDataset(file, path, options));
   return Node{std::move(view)};
 }
@@ -102,22 +113,15 @@ absl::StatusOr<Node> OpenPath(const std::shared_ptr<File>& file, std::string_vie
   return At(NoThrow([&] { return OpenTidyPath(file, path, options); }), file->location(), path);
 }
 
-absl::StatusOr<Node> OpenReadOnly(const std::shared_ptr<File>& file, std::string_view inner,
-                                  const Context& context, const OpenOptions& options) {
-  if (!options.writable)
-    return OpenPath(file, inner, {context, options.missing == Missing::kRaise});
-  return absl::FailedPreconditionError(
-      absl::StrCat(file->location(), " is read-only: ", kReadOnlyReason));
-}
-
 absl::StatusOr<Node> OpenFile(const OpenedFile& opened, const std::string& inner,
                               const Context& context, const OpenOptions& options) {
-  if (opened.handle->internal_descriptor() >= 0) {
-    return OpenReadOnly(std::make_shared<File>(opened.location()), inner, context, options);
+  if (options.writable) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(opened.location(), " is read-only: ", kReadOnlyReason));
   }
-  const auto file = std::make_shared<File>(opened.store(), opened.key());
+  const auto file = std::make_shared<File>(opened);
   IXFORM_RETURN_IF_ERROR(At(file->Adopt(opened.handle), file->location()));
-  return OpenReadOnly(file, inner, context, options);
+  return OpenPath(file, inner, {std::make_shared<Access>(context, options)});
 }
 
 bool IsHdf5(const Handle& file) { return FindSuperblock(file).has_value(); }

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/context.h"
+#include "ixform/storage/hdf5/global_heap.h"
 #include "ixform/storage/hdf5/hyperslab.h"
 #include "ixform/storage/hdf5/types.h"
 
@@ -29,12 +31,38 @@ struct Mapping {
   StoredSelection source;
 };
 
+// A range of a file of raw bytes.
+struct ExternalPart {
+  std::string name;
+  ByteRange range;
+  Index start = 0;  // Among the dataset's bytes.
+  std::optional<ixform::File> file;
+};
+
+// Where a field lies in a stored record that has text.
+struct StoredField {
+  Index offset = 0;
+  bool is_text = false;
+};
+
 // It holds nothing of the library's, and so needs no lock.
 struct Layout {
+  // Whether the file has references to strings in place of the elements, or of fields.
+  bool has_text() const { return dtype.is_variable_length() || !stored_fields.empty(); }
+
+  // The dataset's `rank` dimensions, and then those of its type if that is an array.
   RankVector<Index> shape;
+  size_t rank = 0;
+
   DataType dtype;
   bool big_endian = false;
-  std::string memory_type;  // ElementType's, encoded.
+  std::string memory_type;  // ElementType's, encoded, with any dimensions.
+  Index stored_size = 0;    // Of one element in the file.
+  std::vector<StoredField> stored_fields;
+
+  // Makes elements of a chunk's unfiltered bytes. Null if they are that already.
+  std::shared_ptr<const Codec> conversion;
+
   std::string fill;
   bool has_own_fill = false;
   Json fill_value;
@@ -51,7 +79,7 @@ struct Layout {
   std::vector<Mapping> mappings;
 
   // The files of raw bytes that hold the data, if this one does not.
-  std::vector<std::string> external_files;
+  std::vector<ExternalPart> external_parts;
 
   // Whether ixform decodes the stored bytes itself. Otherwise H5Dread does.
   bool is_direct = false;
@@ -64,12 +92,10 @@ struct Layout {
 
 // The caller holds the library's lock. Unless `wanted_type` is empty, it is a Layout's memory type,
 // to which the library converts elements of any other.
-absl::StatusOr<Layout> DescribeLayout(hid_t dataset, const std::string& wanted_type);
+absl::StatusOr<Layout> DescribeLayout(hid_t dataset, const Addressing& addressing,
+                                      const std::string& wanted_type);
 
 // Gives the filters their codecs. The caller does not hold the lock, since they may be a user's.
 absl::Status FindCodecs(const Context& context, Layout& layout);
-
-// Whole rows, as many as make about `bytes`, so that each slab is one stretch of the file.
-RankVector<Index> SlabShape(IndexSpan shape, Index item_size, Index bytes = Index{4} << 20);
 
 }  // namespace ixform::internal::hdf5

@@ -6,6 +6,7 @@
 
 #include "ixform/storage/base/buffer.h"
 #include "ixform/storage/chunked/chunk_queue.h"
+#include "ixform/storage/chunked/raw_reader.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/read_stats.h"
@@ -28,7 +29,7 @@ struct Box {
   std::pmr::monotonic_buffer_resource text;
 };
 
-absl::Status FindBox(const ChunkWork& work, const ChunkGrid& grid, Box& box) {
+absl::Status FindBox(const ChunkWork& work, const ChunkGrid& grid, const Layout& layout, Box& box) {
   box.transfers = work.Localize();
   RankVector<Index> low(grid.rank(), kMaxFiniteIndex);
   RankVector<Index> high(grid.rank(), 0);
@@ -38,6 +39,10 @@ absl::Status FindBox(const ChunkWork& work, const ChunkGrid& grid, Box& box) {
       low[d] = std::min(low[d], used[d].interval.inclusive_min());
       high[d] = std::max(high[d], used[d].interval.exclusive_max());
     }
+  }
+  for (size_t d = layout.rank; d < layout.shape.size(); ++d) {
+    low[d] = 0;
+    high[d] = layout.shape[d];
   }
   box.origin = ToSizes(grid.ChunkOrigin(work.chunk()));
   for (int d = 0; d < grid.rank(); ++d) {
@@ -80,7 +85,7 @@ class LibrarySource final : public Source {
       IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
       std::vector<Box> boxes(some.size());
       for (size_t i = 0; i < some.size(); ++i)
-        IXFORM_RETURN_IF_ERROR(FindBox(some[i], grid_, boxes[i]));
+        IXFORM_RETURN_IF_ERROR(FindBox(some[i], grid_, layout_, boxes[i]));
       IXFORM_RETURN_IF_ERROR(file->RunEach(std::ssize(some), [&](Index i) {
         const absl::Status status = ReadBox(*file, some[i].chunk(), boxes[i]);
         return layout_.is_chunked ? At(status, "chunk ", Tuple(some[i].chunk())) : status;
@@ -99,7 +104,7 @@ class LibrarySource final : public Source {
     }
     box.elements = Buffer(SaturatingProduct(box.shape, layout_.dtype.item_size()));
     std::ranges::fill(box.elements.span(), std::byte{0});
-    const Sizes shape = ToSizes(box.shape);
+    const Sizes shape = ToSizes(IndexSpan(box.shape).first(layout_.rank));
     const Id in_file(H5Dget_space(dataset));
     const Id in_memory(H5Screate_simple(static_cast<int>(shape.size()), shape.data(), nullptr));
     if (!shape.empty()) {
@@ -147,17 +152,16 @@ class LibrarySource final : public Source {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Source>> MakeLibrarySource(StoredDataset dataset) {
+absl::StatusOr<std::shared_ptr<const Source>> MakeLibrarySource(const StoredDataset& dataset) {
   const Layout& layout = *dataset.layout;
   const RankVector<Index> unit =
-      layout.dtype.is_variable_length() && !layout.is_chunked
+      layout.dtype.is_variable_length() && !layout.is_chunked && layout.rank == layout.shape.size()
           ? SlabShape(layout.shape, layout.dtype.item_size(), kSlabBytesOfStrings)
           : layout.chunk_shape;
   IXFORM_ASSIGN_OR_RETURN(const ChunkGrid grid, ChunkGrid::Regular(unit));
   SourceInfo info{.dtype = layout.dtype};
   IXFORM_ASSIGN_OR_RETURN(info.domain, IndexDomain::FromShape(layout.shape));
-  return std::make_shared<LibrarySource>(std::move(dataset), std::move(info),
-                                         grid.Clip(layout.shape));
+  return std::make_shared<LibrarySource>(dataset, std::move(info), grid.Clip(layout.shape));
 }
 
 }  // namespace ixform::internal::hdf5

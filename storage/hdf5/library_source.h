@@ -9,6 +9,6 @@
 
 namespace ixform::internal::hdf5 {
 
-absl::StatusOr<std::shared_ptr<const Source>> MakeLibrarySource(StoredDataset dataset);
+absl::StatusOr<std::shared_ptr<const Source>> MakeLibrarySource(const StoredDataset& dataset);
 
 }  // namespace ixform::internal::hdf5

@@ -1,21 +1,15 @@
 #include "ixform/storage/hdf5/snapshot.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
 #include <numeric>
 
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/parallel.h"
-#include "ixform/storage/store/file_handle.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::hdf5 {
 namespace {
-
-constexpr size_t kMostObjects = 8;
-constexpr size_t kMostChunksInTables = size_t{1} << 18;
 
 // Superblocks from version 3 on have a flag for it.
 absl::StatusOr<bool> HasSwmrWriter(const Handle& file, Index superblock) {
@@ -36,32 +30,19 @@ std::optional<Index> FindSuperblock(const Handle& file) {
   return std::nullopt;
 }
 
-absl::StatusOr<std::shared_ptr<Snapshot>> Snapshot::OfLocalFile(const std::string& path) {
+absl::StatusOr<std::shared_ptr<Snapshot>> Snapshot::Of(std::shared_ptr<const Handle> handle,
+                                                       const Store::Traits& traits) {
   std::shared_ptr<Snapshot> snapshot(new Snapshot);
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  IXFORM_ASSIGN_OR_RETURN(snapshot->bytes_, AdoptFile(descriptor));
-  IXFORM_ASSIGN_OR_RETURN(snapshot->stamp_, FileStamp::Of(descriptor));
-  if (static_cast<Index>(snapshot->stamp_->size) == snapshot->bytes_->size() &&
-      snapshot->stamp_->IsSettled()) {
-    snapshot->version_ = snapshot->stamp_->ToString();
-  }
-  snapshot->image_->descriptor = descriptor;
-  IXFORM_RETURN_IF_ERROR(snapshot->Open(path));
-  return snapshot;
-}
-
-absl::StatusOr<std::shared_ptr<Snapshot>> Snapshot::OfObject(std::shared_ptr<const Handle> handle,
-                                                             const Store::Traits& traits) {
-  std::shared_ptr<Snapshot> snapshot(new Snapshot);
-  snapshot->version_ = handle->version();
-  snapshot->image_->blocks.emplace(handle->size());
+  snapshot->version_ = handle->settled_version();
+  snapshot->image_->descriptor = handle->internal_descriptor();
+  if (handle->internal_descriptor() < 0) snapshot->image_->blocks.emplace(handle->size());
   snapshot->bytes_ = std::move(handle);
   snapshot->traits_ = traits;
-  IXFORM_RETURN_IF_ERROR(snapshot->Open("/object"));
+  IXFORM_RETURN_IF_ERROR(snapshot->Open());
   return snapshot;
 }
 
-absl::Status Snapshot::Open(const std::string& name) {
+absl::Status Snapshot::Open() {
   const std::optional<Index> superblock = FindSuperblock(*bytes_);
   if (!superblock) {
     // A read that failed explains more than a signature that was not seen.
@@ -69,18 +50,25 @@ absl::Status Snapshot::Open(const std::string& name) {
     if (bytes_->size() > 0) IXFORM_RETURN_IF_ERROR(bytes_->Read({{0, {&first, 1}}}));
     return DataLoss("it is not an HDF5 file");
   }
-  has_user_block_ = *superblock > 0;
+  addressing_.base = *superblock;
   IXFORM_ASSIGN_OR_RETURN(has_swmr_writer_, HasSwmrWriter(*bytes_, *superblock));
   image_->size = bytes_->size();
   return Run([&]() -> absl::Status {
-    IXFORM_ASSIGN_OR_RETURN(file_, OpenImage(image_, name, has_swmr_writer_));
+    IXFORM_ASSIGN_OR_RETURN(file_, OpenImage(image_, has_swmr_writer_));
+    size_t address_size = 0;
+    size_t length_size = 0;
+    if (H5Pget_sizes(*Id(H5Fget_create_plist(*file_)), &address_size, &length_size) < 0) {
+      return LastError("describe the file");
+    }
+    addressing_.address_size = static_cast<Index>(address_size);
+    addressing_.length_size = static_cast<Index>(length_size);
     return absl::OkStatus();
   });
 }
 
 Snapshot::~Snapshot() {
   const Lock lock;
-  objects_.clear();
+  objects_.ErasePrefix("");
   file_ = Id();
 }
 
@@ -128,37 +116,12 @@ absl::Status Snapshot::Fetch(std::vector<BlockCache::Stretch>& wanted, BlockCach
 }
 
 absl::StatusOr<hid_t> Snapshot::Object(const std::string& path) {
-  const auto kept =
-      std::ranges::find(objects_, path, [](auto& entry) -> auto& { return entry.first; });
-  if (kept != objects_.end()) {
-    objects_.splice(objects_.begin(), objects_, kept);
-    return *kept->second;
-  }
-  static const hid_t access = [] {
-    const hid_t properties = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_efile_prefix(properties, "${ORIGIN}");
-    return properties;
-  }();
-  Id object(H5Oopen(*file_, path.empty() ? "/" : path.c_str(), access));
-  if (!object.ok()) return LastError("open it");
-  if (objects_.size() == kMostObjects) objects_.pop_back();
-  return *objects_.emplace_front(path, std::move(object)).second;
-}
-
-std::shared_ptr<const ChunkTable> Snapshot::FindTable(const std::string& path) const {
-  const auto found = tables_.find(path);
-  return found == tables_.end() ? nullptr : found->second;
-}
-
-void Snapshot::KeepTable(const std::string& path, std::shared_ptr<const ChunkTable> table) {
-  const size_t size = table->size() + 1;
-  if (size > kMostChunksInTables) return;
-  if (chunks_in_tables_ + size > kMostChunksInTables) {
-    tables_.clear();
-    chunks_in_tables_ = 0;
-  }
-  chunks_in_tables_ += size;
-  tables_[path] = std::move(table);
+  if (const std::shared_ptr<Id> kept = objects_.Find(path)) return **kept;
+  const auto object =
+      std::make_shared<Id>(H5Oopen(*file_, path.empty() ? "/" : path.c_str(), H5P_DEFAULT));
+  if (!object->ok()) return LastError("open it");
+  objects_.Put(path, object, 1);
+  return **object;
 }
 
 }  // namespace ixform::internal::hdf5

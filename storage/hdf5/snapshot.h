@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,9 +10,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "ixform/storage/base/lru_cache.h"
 #include "ixform/storage/hdf5/driver.h"
+#include "ixform/storage/hdf5/global_heap.h"
 #include "ixform/storage/store.h"
-#include "ixform/storage/store/file_stamp.h"
 
 namespace ixform::internal::hdf5 {
 
@@ -38,15 +38,14 @@ struct DimensionMemo {
 // It is thread-safe. Whoever may destroy it must not hold the library's lock.
 class Snapshot {
  public:
-  static absl::StatusOr<std::shared_ptr<Snapshot>> OfLocalFile(const std::string& path);
-  static absl::StatusOr<std::shared_ptr<Snapshot>> OfObject(std::shared_ptr<const Handle> handle,
-                                                            const Store::Traits& traits);
+  static absl::StatusOr<std::shared_ptr<Snapshot>> Of(std::shared_ptr<const Handle> handle,
+                                                      const Store::Traits& traits);
   ~Snapshot();
 
   const Handle& bytes() const { return *bytes_; }
   const Store::Traits& traits() const { return traits_; }
-  const std::optional<FileStamp>& stamp() const { return stamp_; }
-  bool has_user_block() const { return has_user_block_; }
+  const Addressing& addressing() const { return addressing_; }
+  bool is_local() const { return bytes_->internal_descriptor() >= 0; }
   bool has_swmr_writer() const { return has_swmr_writer_; }
 
   // Within the current piece of work of Run.
@@ -70,28 +69,25 @@ class Snapshot {
   // Opens a group or dataset. The result is valid until the next call.
   absl::StatusOr<hid_t> Object(const std::string& path);
 
-  // Null if none is kept.
-  std::shared_ptr<const ChunkTable> FindTable(const std::string& path) const;
-  void KeepTable(const std::string& path, std::shared_ptr<const ChunkTable> table);
+  // By the datasets' paths, and weighed by their chunks.
+  LruCache<const ChunkTable, NoMutex>& tables() { return tables_; }
 
  private:
   Snapshot() = default;
-  absl::Status Open(const std::string& name);
+  absl::Status Open();
   absl::Status Fetch(std::vector<BlockCache::Stretch>& wanted, BlockCache::Pins& pins);
 
   std::shared_ptr<const Handle> bytes_;
   Store::Traits traits_;
-  std::optional<FileStamp> stamp_;
   std::string version_;
-  bool has_user_block_ = false;
+  Addressing addressing_;
   bool has_swmr_writer_ = false;
 
   // The library's lock guards these.
   const std::shared_ptr<Image> image_ = std::make_shared<Image>();
   Id file_;
-  std::list<std::pair<std::string, Id>> objects_;  // The last used comes first.
-  std::map<std::string, std::shared_ptr<const ChunkTable>> tables_;
-  size_t chunks_in_tables_ = 0;
+  LruCache<Id, NoMutex> objects_{8};
+  LruCache<const ChunkTable, NoMutex> tables_{Index{1} << 18};
   DimensionMemo dimensions_;
 };
 

@@ -12,6 +12,7 @@ namespace ixform::internal::hdf5 {
 
 struct StoredDataset {
   std::weak_ptr<Snapshot> snapshot;  // Whoever reads keeps it alive meanwhile.
+  std::string identity;              // Of the file.
   std::string path;                  // Of hard links alone.
   std::shared_ptr<const Layout> layout;
   Context context;

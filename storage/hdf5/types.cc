@@ -78,8 +78,8 @@ Id ComplexPart(hid_t type) {
   if (H5Tget_class(type) == H5T_COMPLEX) return Id(H5Tget_super(type));
 #endif
   if (H5Tget_class(type) != H5T_COMPOUND || H5Tget_nmembers(type) != 2) return Id();
-  const std::string names = absl::AsciiStrToLower(TakeText(H5Tget_member_name(type, 0)) + "," +
-                                                  TakeText(H5Tget_member_name(type, 1)));
+  const std::string names =
+      absl::AsciiStrToLower(NameOfMember(type, 0) + "," + NameOfMember(type, 1));
   Id part(H5Tget_member_type(type, 0));
   const bool is_pair = (names == "r,i" || names == "re,im" || names == "real,imag") &&
                        H5Tget_class(*part) == H5T_FLOAT &&
@@ -103,33 +103,10 @@ ElementType DescribeString(hid_t type) {
     return {DataType({}, kind, sizeof(std::string_view)), false, Id(H5Tcopy(type)), false};
   }
   ElementType element = AsStored(type, Kind::kFixedBytes);
-  element.is_as_stored = H5Tget_strpad(type) == H5T_STR_NULLPAD;
+  element.is_as_stored = H5Tget_strpad(type) == H5T_STR_NULLPAD ||
+                         (H5Tget_strpad(type) == H5T_STR_NULLTERM && SizeOf(type) == 1);
   H5Tset_strpad(*element.memory_type, H5T_STR_NULLPAD);
   return element;
-}
-
-// The bytes stay as they are stored. A field that would need converting is opaque.
-DataType DescribeRecord(hid_t type) {
-  DataType opaque({}, Kind::kRecord, SizeOf(type));
-  std::vector<DataType::Field> fields;
-  for (int i = 0; H5Tget_class(type) == H5T_COMPOUND && i < H5Tget_nmembers(type); ++i) {
-    DataType::Field& field = fields.emplace_back();
-    field.name = TakeText(H5Tget_member_name(type, i));
-    field.offset = static_cast<Index>(H5Tget_member_offset(type, i));
-    Id member(H5Tget_member_type(type, i));
-    for (; H5Tget_class(*member) == H5T_ARRAY; member = Id(H5Tget_super(*member))) {
-      hsize_t sizes[H5S_MAX_RANK];
-      const int rank = H5Tget_array_dims2(*member, sizes);
-      field.shape.insert(field.shape.end(), sizes, sizes + std::max(rank, 0));
-    }
-    const absl::StatusOr<ElementType> element = DescribeType(*member);
-    const bool is_known =
-        element.ok() && (element->is_as_stored || element->dtype.kind() == Kind::kFixedBytes);
-    field.dtype = is_known ? element->dtype : DataType({}, Kind::kRecord, SizeOf(*member));
-    field.big_endian = is_known && element->big_endian;
-  }
-  if (fields.empty()) return opaque;
-  return DataType::Record(std::move(fields), SizeOf(type)).value_or(opaque);
 }
 
 }  // namespace
@@ -171,6 +148,48 @@ absl::StatusOr<ElementType> DescribeType(hid_t type) {
     if (IsTime(tagged) && tagged.item_size() == SizeOf(type)) record.dtype = tagged;
   }
   return record;
+}
+
+Id WithoutDimensions(Id type, RankVector<Index>& shape) {
+  for (; H5Tget_class(*type) == H5T_ARRAY; type = Id(H5Tget_super(*type))) {
+    hsize_t sizes[H5S_MAX_RANK];
+    const int rank = H5Tget_array_dims2(*type, sizes);
+    shape.insert(shape.end(), sizes, sizes + std::max(rank, 0));
+  }
+  return type;
+}
+
+bool HasTextFields(hid_t type) {
+  bool has_text = false;
+  for (int i = 0; H5Tget_class(type) == H5T_COMPOUND && i < H5Tget_nmembers(type); ++i) {
+    const Id member(H5Tget_member_type(type, i));
+    const bool is_text = H5Tis_variable_str(*member) > 0;
+    if (!is_text && HoldsPointers(*member)) return false;
+    has_text |= is_text;
+  }
+  return has_text;
+}
+
+DataType DescribeRecord(hid_t type) {
+  DataType opaque({}, Kind::kRecord, SizeOf(type));
+  std::vector<DataType::Field> fields;
+  for (int i = 0; H5Tget_class(type) == H5T_COMPOUND && i < H5Tget_nmembers(type); ++i) {
+    DataType::Field& field = fields.emplace_back();
+    field.name = NameOfMember(type, i);
+    field.offset = static_cast<Index>(H5Tget_member_offset(type, i));
+    const Id member = WithoutDimensions(Id(H5Tget_member_type(type, i)), field.shape);
+    const absl::StatusOr<ElementType> element = DescribeType(*member);
+    const bool is_known =
+        element.ok() && (element->is_as_stored || element->dtype.kind() == Kind::kFixedBytes);
+    field.dtype = is_known ? element->dtype : DataType({}, Kind::kRecord, SizeOf(*member));
+    field.big_endian = is_known && element->big_endian;
+  }
+  if (fields.empty()) return opaque;
+  return DataType::Record(std::move(fields), SizeOf(type)).value_or(opaque);
+}
+
+std::string NameOfMember(hid_t type, int member) {
+  return TakeText(H5Tget_member_name(type, member));
 }
 
 std::string EncodeType(hid_t type) {

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <string>
+
 #include "ixform/storage/data_type.h"
 #include "ixform/storage/hdf5/library.h"
 
@@ -19,6 +21,17 @@ struct ElementType {
 };
 
 absl::StatusOr<ElementType> DescribeType(hid_t type);
+
+// Takes the dimensions off an array type, and adds them to `shape`. Any other type stays as it is.
+Id WithoutDimensions(Id type, RankVector<Index>& shape);
+
+// Whether it is a record with fields that are strings of variable length, and no other pointers.
+bool HasTextFields(hid_t type);
+
+// The bytes stay as they are. A field that would need converting is opaque.
+DataType DescribeRecord(hid_t type);
+
+std::string NameOfMember(hid_t type, int member);
 
 // A type as bytes, which need no lock and belong to no file.
 std::string EncodeType(hid_t type);

@@ -1,7 +1,6 @@
 #include "ixform/storage/hdf5/virtual_parts.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "absl/strings/str_replace.h"
 #include "ixform/storage/hdf5/links.h"
@@ -11,7 +10,6 @@
 namespace ixform::internal::hdf5 {
 namespace {
 
-constexpr size_t kMostKeptSources = 4096;
 constexpr Index kLongestSeries = Index{1} << 20;
 
 std::string Numbered(const std::string& name, Index number) {
@@ -83,12 +81,8 @@ absl::Status VirtualParts::Add(const Mapping& mapping) {
   return absl::OkStatus();
 }
 
-// Views are dropped only after the mutex is released, since closing a file takes other locks.
 absl::StatusOr<View> VirtualParts::Open(const std::string& file, const std::string& path) const {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto kept = sources_.find({file, path}); kept != sources_.end()) return kept->second;
-  }
+  if (const std::shared_ptr<const View> kept = sources_.Find(file + '\0' + path)) return *kept;
   IXFORM_ASSIGN_OR_RETURN(const Neighbour next, FindNeighbour(file_, file, options_));
   absl::StatusOr<View> view = OpenDataset(next.file, TidyPath(path), next.options);
   if (!view.ok()) {
@@ -96,17 +90,10 @@ absl::StatusOr<View> VirtualParts::Open(const std::string& file, const std::stri
     return At(absl::IsNotFound(status) ? DataLoss(status.message()) : status, "its source ",
               next.file->location(), TidyPath(path));
   }
-  decltype(sources_) dropped;
-  const std::scoped_lock lock(mutex_);
-  if (sources_.size() == kMostKeptSources) dropped.swap(sources_);
-  sources_.try_emplace({file, path}, *view);
+  sources_.Put(file + '\0' + path, std::make_shared<const View>(*view), 1);
   return view;
 }
 
-void VirtualParts::Forget(const Part& part) const {
-  decltype(sources_)::node_type dropped;
-  const std::scoped_lock lock(mutex_);
-  dropped = sources_.extract({part.file, part.path});
-}
+void VirtualParts::Forget(const Part& part) const { sources_.Erase(part.file + '\0' + part.path); }
 
 }  // namespace ixform::internal::hdf5

@@ -2,13 +2,12 @@
 
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/lru_cache.h"
 #include "ixform/storage/hdf5/dataset.h"
 #include "ixform/storage/hdf5/layout.h"
 
@@ -51,8 +50,7 @@ class VirtualParts {
   RankVector<Index> shape_;
   std::vector<Part> parts_;
 
-  mutable ForkSafeMutex mutex_;
-  mutable std::map<std::pair<std::string, std::string>, View> sources_;
+  mutable LruCache<const View> sources_{4096};
 };
 
 }  // namespace ixform::internal::hdf5

@@ -6,6 +6,7 @@
 
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/chunked/raw_reader.h"
 #include "ixform/storage/hdf5/virtual_parts.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/maps.h"
@@ -176,7 +177,7 @@ class Batch {
 class VirtualSource final : public Source {
  public:
   VirtualSource(std::shared_ptr<File> file, const DatasetOptions& options)
-      : parts_(std::move(file), options), unmapped_{.context = options.context} {}
+      : parts_(std::move(file), options), unmapped_{.context = options.context()} {}
 
   absl::Status Initialize(const Layout& layout) {
     IXFORM_RETURN_IF_ERROR(parts_.Initialize(layout));

@@ -50,6 +50,7 @@ class Parser {
     std::ranges::stable_sort(header_.by_name, {}, [&](size_t i) -> std::string_view {
       return header_.variables[i].name;
     });
+    header_.size = position_;
     return std::move(header_);
   }
 

@@ -46,6 +46,7 @@ struct Header {
   std::vector<StoredAttribute> attributes;
   std::vector<Variable> variables;
   std::vector<size_t> by_name;  // Positions in `variables`.
+  Index size = 0;               // In the file.
 };
 
 bool HasSignature(const Handle& file);

@@ -1,36 +1,21 @@
-// A variable of a netCDF-3 file as a source.
+// What a netCDF-3 header says, in ixform's terms.
 
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
+#include <string_view>
 #include <vector>
 
-#include "ixform/storage/context.h"
+#include "ixform/storage/chunked/raw_array.h"
 #include "ixform/storage/netcdf/header.h"
-#include "ixform/storage/view.h"
 
 namespace ixform::internal::netcdf {
 
 inline constexpr std::string_view kFormat = "netcdf3";
+inline constexpr std::string_view kReadOnlyReason =
+    "netCDF cannot be written, but it can be copied to Zarr";
 
-// It holds nothing open, so any number of them may live at once.
-struct File {
-  std::string location;
-  std::string identity;
-
-  // Gives the file as it is now, or null if it is gone.
-  std::function<absl::StatusOr<std::unique_ptr<Handle>>(ByteRange first_read)> open;
-  Store::Traits traits;
-
-  Header header;
-  std::string version;  // That `header` was read from.
-};
-
-// `variable` is in the file's header.
-absl::StatusOr<View> OpenVariable(std::shared_ptr<const File> file, const Variable& variable,
-                                  const Context& context);
+// `variable` is in the header.
+absl::StatusOr<RawArray> DescribeVariable(const Header& header, const Variable& variable);
 
 Attributes ToAttributes(const std::vector<StoredAttribute>& stored);
 

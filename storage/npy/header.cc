@@ -57,20 +57,12 @@ std::string Latin1ToUtf8(std::string_view text) {
 
 }  // namespace
 
-RankVector<Index> NpyHeader::ByteStrides() const {
-  if (!fortran_order) return ContiguousStrides(shape, dtype.item_size());
-  RankVector<Index> strides =
-      ContiguousStrides(RankVector<Index>(shape.rbegin(), shape.rend()), dtype.item_size());
-  std::ranges::reverse(strides);
-  return strides;
-}
-
 bool IsNpy(const Handle& file) {
   return file.size() >= kLongestPreamble &&
          ReadText(file, {0, std::ssize(kMagic)}).value_or("") == kMagic;
 }
 
-absl::StatusOr<NpyHeader> ReadNpyHeader(const Handle& file) {
+absl::StatusOr<RawLayout> ReadNpyHeader(const Handle& file) {
   IXFORM_ASSIGN_OR_RETURN(const std::string preamble,
                           ReadText(file, {0, std::min(file.size(), kLongestPreamble)}));
   if (file.size() < kLongestPreamble || !preamble.starts_with(kMagic))
@@ -87,7 +79,7 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(const Handle& file) {
   IXFORM_ASSIGN_OR_RETURN(
       const Json fields,
       At(ParseLiteral(version < 3 ? Latin1ToUtf8(literal) : literal), "the .npy header"));
-  NpyHeader header{.data_offset = range.end()};
+  RawLayout header{.offset = range.end()};
   IXFORM_ASSIGN_OR_RETURN(header.shape, ParseSizes(Member(fields, "shape"), "shape"));
   IXFORM_ASSIGN_OR_RETURN(header.dtype, ParseDescr(Member(fields, "descr")));
   const Json& fortran_order = Member(fields, "fortran_order");
@@ -96,7 +88,7 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(const Handle& file) {
   header.fortran_order = fortran_order == true;
   if (ToText(Member(fields, "descr")).starts_with('>')) header.swap_unit = SwapUnit(header.dtype);
   const Index needed = SaturatingProduct(header.shape, header.dtype.item_size());
-  if (const Index size = file.size() - header.data_offset; size < needed)
+  if (const Index size = file.size() - header.offset; size < needed)
     return InvalidArgument("it has ", size, " bytes of data, but its shape needs ", needed);
   return header;
 }

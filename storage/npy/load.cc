@@ -47,9 +47,9 @@ absl::StatusOr<FileBytes> MapOrRead(const std::string& path) {
 
 absl::StatusOr<View> LoadView(const std::string& path) {
   IXFORM_ASSIGN_OR_RETURN(const FileBytes file, MapOrRead(path));
-  IXFORM_ASSIGN_OR_RETURN(const NpyHeader header, ReadNpyHeader(MemoryHandle(file.bytes)));
-  const Bytes elements = file.bytes.subspan(
-      header.data_offset, SaturatingProduct(header.shape, header.dtype.item_size()));
+  IXFORM_ASSIGN_OR_RETURN(const RawLayout header, ReadNpyHeader(MemoryHandle(file.bytes)));
+  const Bytes elements =
+      file.bytes.subspan(header.offset, SaturatingProduct(header.shape, header.dtype.item_size()));
   ConstArrayRef array{header.dtype, elements.data(), header.shape, header.ByteStrides()};
   if (header.swap_unit == 1) return FromArray(array, file.owner);
   const auto swapped = std::make_shared<std::string>(AsText(elements));

@@ -63,35 +63,42 @@ absl::StatusOr<Node> OpenUrl(std::string_view url, const Context& context,
 
 }  // namespace
 
-absl::StatusOr<Node> OpenNode(std::string_view location, const Context& context,
-                              const OpenOptions& options) {
+absl::StatusOr<Node> OpenNode(const Location& location, const OpenOptions& options,
+                              const Context& context) {
+  const std::string& text = location.text();
   return internal::NoThrow([&] {
-    return internal::IsLocal(location) ? OpenPath(internal::PathOf(location), context, options)
-                                       : OpenUrl(location, context, options);
+    return internal::IsLocal(text) ? OpenPath(internal::PathOf(text), context, options)
+                                   : OpenUrl(text, context, options);
   });
 }
 
-absl::StatusOr<Node> OpenNode(std::shared_ptr<Store> store, std::string_view path,
-                              const Context& context, const OpenOptions& options) {
+absl::StatusOr<Node> OpenNode(const std::shared_ptr<Store>& store, std::string_view path,
+                              const OpenOptions& options, const Context& context) {
   return internal::NoThrow([&] { return internal::OpenInStore(store, path, context, options); });
 }
 
-absl::StatusOr<View> Open(std::string_view location, const Context& context,
-                          const OpenOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(location, context, options));
+absl::StatusOr<View> Open(const Location& location, const OpenOptions& options,
+                          const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(location, options, context));
   return node.ToArray();
 }
 
-absl::StatusOr<Group> OpenGroup(std::string_view location, const Context& context,
-                                const OpenOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(location, context, options));
+absl::StatusOr<View> Open(const std::shared_ptr<Store>& store, std::string_view path,
+                          const OpenOptions& options, const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(store, path, options, context));
+  return node.ToArray();
+}
+
+absl::StatusOr<Group> OpenGroup(const Location& location, const OpenOptions& options,
+                                const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(location, options, context));
   return node.ToGroup();
 }
 
-absl::StatusOr<View> Open(std::shared_ptr<Store> store, std::string_view path,
-                          const Context& context, const OpenOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(std::move(store), path, context, options));
-  return node.ToArray();
+absl::StatusOr<Group> OpenGroup(const std::shared_ptr<Store>& store, std::string_view path,
+                                const OpenOptions& options, const Context& context) {
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(store, path, options, context));
+  return node.ToGroup();
 }
 
 // It is here because a Remaker can be stored only where Node is complete.

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/context/followed_file.h"
 #include "ixform/storage/references/parser.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/keys.h"
@@ -17,34 +18,62 @@ namespace ixform {
 namespace internal {
 namespace {
 
-// A range of the file that a reference leads to.
+using SharedSet = std::shared_ptr<const ReferenceSet>;
+
+absl::StatusOr<SharedSet> Load(const OpenedFile& opened) {
+  const Handle& file = *opened.handle;
+  constexpr Index kMostKeptBytes = Index{64} << 20;
+  static auto* const sets =
+      new SharedByVersion<ReferenceSet>(kMostKeptBytes, [](const ReferenceSet& set) -> Index {
+        constexpr Index kBytesPerObject = 128;
+        return set.text_bytes + kBytesPerObject * std::ssize(set.objects);
+      });
+  return sets->Get(opened.identity(), file, [&]() -> absl::StatusOr<SharedSet> {
+    if (file.size() > kMaxReferenceBytes) {
+      return InvalidArgument("the references are past the limit of ", kMaxReferenceBytes, " bytes");
+    }
+    Buffer scratch;
+    IXFORM_ASSIGN_OR_RETURN(const Bytes text, ReadAll(file, scratch));
+    IXFORM_ASSIGN_OR_RETURN(ReferenceSet set, ParseReferences(AsText(text)));
+    return std::make_shared<const ReferenceSet>(std::move(set));
+  });
+}
+
+// A range of the file that a reference leads to, or bytes that the references hold themselves.
 class ReferredHandle : public WindowHandle {
  public:
-  ReferredHandle(std::unique_ptr<Handle> file, ByteRange range, std::string_view target)
-      : WindowHandle(*file, range), file_(std::move(file)), version_(file_->version()) {
-    // Another version of the references may put the same key somewhere else.
-    if (!version_.empty())
-      absl::StrAppend(&version_, " ", range.offset, " ", range.size, " ", target);
-  }
+  ReferredHandle(std::unique_ptr<Handle> file, ByteRange range, std::string version,
+                 bool is_settled)
+      : WindowHandle(*file, range),
+        file_(std::move(file)),
+        version_(std::move(version)),
+        is_settled_(is_settled) {}
 
   std::string version() const override { return version_; }
+  bool is_settled() const override { return is_settled_; }
 
  private:
   const std::unique_ptr<Handle> file_;
-  std::string version_;
+  const std::string version_;
+  const bool is_settled_;
 };
 
 class ReferenceStore : public Store {
  public:
-  ReferenceStore(File file, std::shared_ptr<const ReferenceSet> references, Context context)
-      : file_(std::move(file)), references_(std::move(references)), context_(std::move(context)) {
-    if (references_->targets.empty()) return;
-    const absl::StatusOr<File> first = file_.Beside(references_->targets.front(), context_);
+  ReferenceStore(const File& file, Context context)
+      : references_(file, Load, kWholeObject), context_(std::move(context)) {}
+
+  absl::Status Initialize(const OpenedFile& file) {
+    IXFORM_ASSIGN_OR_RETURN(const auto set, references_.Adopt(file));
+    is_local_ = file.handle->internal_is_near();
+    if (set->contents->targets.empty()) return absl::OkStatus();
+    const absl::StatusOr<File> first = file.Beside(set->contents->targets.front(), context_);
     if (first.ok()) typical_ = first->store();
+    return absl::OkStatus();
   }
 
-  std::string location() const override { return file_.location(); }
-  std::string identity() const override { return file_.identity(); }
+  std::string location() const override { return references_.file().location(); }
+  std::string identity() const override { return references_.file().identity(); }
 
   Traits traits() const override {
     Traits traits = typical_ ? typical_->traits() : Traits();
@@ -54,14 +83,42 @@ class ReferenceStore : public Store {
 
   absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
                                                ByteRange first_read) const override {
-    const auto found = references_->objects.find(key);
-    if (found == references_->objects.end()) return nullptr;
+    IXFORM_ASSIGN_OR_RETURN(const auto set, is_local_ ? references_.Current() : references_.Last());
+    const auto& objects = set->contents->objects;
+    auto found = objects.find(key);
+    // VirtualiZarr leaves the "0" out of the key of a scalar's chunk.
+    if (found == objects.end() && (key == "0" || key.ends_with("/0"))) {
+      found = objects.find(key.substr(0, key.size() - 1));
+    }
+    if (found == objects.end()) return nullptr;
     if (const std::string* bytes = std::get_if<std::string>(&found->second)) {
-      return std::make_unique<MemoryHandle>(std::shared_ptr<const std::string>(references_, bytes));
+      return std::make_unique<ReferredHandle>(
+          std::make_unique<MemoryHandle>(std::shared_ptr<const std::string>(set->contents, bytes)),
+          ByteRange{0, std::ssize(*bytes)}, set->version, set->is_settled);
     }
     const auto& [number, range] = std::get<Reference>(found->second);
-    const std::string& spelt = references_->targets[number];
-    IXFORM_ASSIGN_OR_RETURN(const File target, file_.Beside(spelt, context_));
+    return OpenTarget(set->contents->targets[number], range, first_read);
+  }
+
+  absl::StatusOr<std::optional<std::string>> FindVersion(std::string_view key) const override {
+    if (!is_local_) IXFORM_RETURN_IF_ERROR(references_.Current().status());
+    return Store::FindVersion(key);
+  }
+
+  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
+    std::vector<std::string> names = ListSorted(references_.Last()->contents->objects, folder);
+    if (names.empty() || !names[0].empty()) return names;
+    names[0] = "0";  // As in Open.
+    std::ranges::sort(names);
+    names.erase(std::unique(names.begin(), names.end()), names.end());
+    return names;
+  }
+
+ private:
+  absl::StatusOr<std::unique_ptr<Handle>> OpenTarget(const std::string& name,
+                                                     std::optional<ByteRange> range,
+                                                     ByteRange first_read) const {
+    IXFORM_ASSIGN_OR_RETURN(const File target, references_.file().Beside(name, context_));
     if (range) {
       first_read = Resolve(first_read, range->size);
       first_read.offset += range->offset;
@@ -76,17 +133,19 @@ class ReferenceStore : public Store {
       return DataLoss("the reference ends at byte ", window.end(), " of ", target.location(),
                       ", which has ", file->size());
     }
-    return std::make_unique<ReferredHandle>(std::move(file), window, spelt);
+    // Another version of the references may put the same key somewhere else.
+    std::string version = file->version();
+    if (!version.empty()) {
+      absl::StrAppend(&version, " ", window.offset, " ", window.size, " ", target.location());
+    }
+    const bool is_settled = file->is_settled();
+    return std::make_unique<ReferredHandle>(std::move(file), window, std::move(version),
+                                            is_settled);
   }
 
-  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
-    return ListSorted(references_->objects, folder);
-  }
-
- private:
-  const File file_;
-  const std::shared_ptr<const ReferenceSet> references_;
+  const FollowedFile<SharedSet> references_;
   const Context context_;
+  bool is_local_ = false;                 // So that asking for the file's version costs little.
   std::shared_ptr<const Store> typical_;  // Where the first target is.
 };
 
@@ -105,29 +164,11 @@ bool LooksLikeReferences(const Handle& file) {
   return starts_with_sign || has_sign_at(file.size() - std::ssize(text));
 }
 
-absl::StatusOr<std::shared_ptr<const ReferenceSet>> Load(const std::string& identity,
-                                                         const Handle& file) {
-  constexpr Index kMostKeptBytes = Index{64} << 20;
-  static auto* const sets =
-      new SharedByVersion<ReferenceSet>(kMostKeptBytes, [](const ReferenceSet& set) -> Index {
-        constexpr Index kBytesPerObject = 128;
-        return set.text_bytes + kBytesPerObject * std::ssize(set.objects);
-      });
-  return sets->Get(identity, file, [&]() -> absl::StatusOr<std::shared_ptr<const ReferenceSet>> {
-    if (file.size() > kMaxReferenceBytes) {
-      return InvalidArgument("the references are past the limit of ", kMaxReferenceBytes, " bytes");
-    }
-    Buffer scratch;
-    IXFORM_ASSIGN_OR_RETURN(const Bytes text, ReadAll(file, scratch));
-    IXFORM_ASSIGN_OR_RETURN(ReferenceSet set, ParseReferences(AsText(text)));
-    return std::make_shared<const ReferenceSet>(std::move(set));
-  });
-}
-
 absl::StatusOr<std::shared_ptr<Store>> OpenReferences(const OpenedFile& file,
                                                       const Context& context) {
-  IXFORM_ASSIGN_OR_RETURN(auto references, Load(file.identity(), *file.handle));
-  return std::make_shared<ReferenceStore>(file, std::move(references), context);
+  auto store = std::make_shared<ReferenceStore>(file, context);
+  IXFORM_RETURN_IF_ERROR(store->Initialize(file));
+  return store;
 }
 
 }  // namespace

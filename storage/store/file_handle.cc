@@ -8,7 +8,9 @@
 #include <atomic>
 #include <cerrno>
 #include <climits>
+#include <cstring>
 
+#include "ixform/storage/base/buffer.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
@@ -22,6 +24,23 @@ namespace {
 
 // Whether reads may have to wait, on a file system that cannot say so for each.
 enum class Waiting : std::uint8_t { kAsk, kNever, kAlways };
+
+// How many of the first requests are cheaper to read as one range, and to copy again.
+size_t CountCloseTogether(absl::Span<const ReadRequest> requests) {
+  constexpr Index kBytesWorthACall = 2048;
+  constexpr Index kMostBytes = Index{128} << 10;
+  size_t count = 0;
+  for (Index end = requests[0].offset; count < requests.size(); ++count) {
+    const auto& [offset, into] = requests[count];
+    const Index next_end = offset + std::ssize(into);
+    if (offset < end || next_end - end >= kBytesWorthACall ||
+        next_end - requests[0].offset > kMostBytes) {
+      break;
+    }
+    end = next_end;
+  }
+  return count;
+}
 
 class FileHandle : public Handle {
  public:
@@ -45,10 +64,16 @@ class FileHandle : public Handle {
   bool internal_is_near() const override { return true; }
   int internal_descriptor() const override { return descriptor_; }
 
-  // Requests that follow one another in the file share a system call.
+  // Requests that follow one another in the file share a system call, and so do short ones that lie
+  // close together.
   absl::Status Read(absl::Span<const ReadRequest> requests) const override {
     absl::InlinedVector<iovec, 8> parts;
     for (size_t i = 0; i < requests.size();) {
+      if (const size_t count = CountCloseTogether(requests.subspan(i)); count > 1) {
+        IXFORM_RETURN_IF_ERROR(ReadThroughBuffer(requests.subspan(i, count)));
+        i += count;
+        continue;
+      }
       const Index offset = requests[i].offset;
       parts.clear();
       for (Index end = offset;
@@ -63,6 +88,17 @@ class FileHandle : public Handle {
   }
 
  private:
+  absl::Status ReadThroughBuffer(absl::Span<const ReadRequest> requests) const {
+    const Index start = requests[0].offset;
+    const Buffer buffer(requests.back().offset + std::ssize(requests.back().into) - start);
+    iovec whole{buffer.data(), buffer.span().size()};
+    if (whole.iov_len > 0) IXFORM_RETURN_IF_ERROR(ReadParts(start, {&whole, 1}));
+    for (const auto& [offset, into] : requests) {
+      if (!into.empty()) std::memcpy(into.data(), buffer.data() + (offset - start), into.size());
+    }
+    return absl::OkStatus();
+  }
+
   // A read that the page cache cannot serve lends out its core, so that more can be in flight.
   ssize_t ReadSome(Index offset, absl::Span<iovec> parts) const {
     if (waiting_ == Waiting::kAsk) {

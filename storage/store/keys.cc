@@ -16,7 +16,7 @@ absl::Status CheckKey(std::string_view key) {
 }
 
 std::string JoinKey(std::string_view root, std::string_view key) {
-  return absl::StrCat(root, root == "/" ? "" : "/", key);
+  return absl::StrCat(root, root == "/" || key.empty() ? "" : "/", key);
 }
 
 std::string Locate(const Store& store, std::string_view key) {

@@ -88,6 +88,13 @@ size_t UrlPath::HighestRoot(size_t segment) const {
   return segment;
 }
 
+bool UrlPath::IsSpeltByKey() const {
+  if (!is_http_ || segments_.empty()) return true;
+  const std::string& last = segments_.back();
+  return last.find_first_of("!$&'()*+,:;=@[]") == std::string::npos &&
+         !absl::StrContains(absl::AsciiStrToUpper(last), "%2F");
+}
+
 bool UrlPath::Covers(const UrlPath& url) const {
   if (origin_.ends_with(kAfterScheme)) return url.origin_.starts_with(origin_);
   if (!absl::EqualsIgnoreCase(origin_, url.origin_)) return false;

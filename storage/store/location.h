@@ -31,6 +31,10 @@ class UrlPath {
   // by its keys exactly as the URL does.
   size_t HighestRoot(size_t segment) const;
 
+  // Whether the last segment means the same to any server once a store has escaped its key. An
+  // escaped slash does not, nor a reserved character such as "+" or ":" that is left unescaped.
+  bool IsSpeltByKey() const;
+
   // Whole segments are compared, so "https://host/data" covers neither "https://host/database" nor
   // "https://host.evil/". A scheme alone, as in "s3://", covers every URL that has it.
   bool Covers(const UrlPath& url) const;

@@ -1,13 +1,14 @@
 #include "ixform/storage/zip/directory.h"
 
+#include <libdeflate.h>
+
 #include <algorithm>
-#include <bit>
-#include <filesystem>
 #include <optional>
 
 #include "absl/strings/strip.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/transform/internal/status.h"
+#include "utf8.h"
 
 namespace ixform::internal {
 namespace {
@@ -97,16 +98,6 @@ std::string_view ExtraField(std::string_view extra, std::uint64_t id) {
   return {};
 }
 
-bool IsUtf8(std::string_view text) {
-  int expected = 0;
-  for (const unsigned char byte : text) {
-    const int ones = std::countl_one(byte);
-    if ((ones == 1) != (expected > 0) || ones > 4) return false;
-    expected = ones == 1 ? expected - 1 : std::max(ones - 1, 0);
-  }
-  return expected == 0;
-}
-
 std::string FromCodePage437(std::string_view text) {
   constexpr std::u16string_view kUpperHalf =
       u"ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒ"
@@ -115,17 +106,19 @@ std::string FromCodePage437(std::string_view text) {
       u"αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0";
   std::u16string wide;
   for (const unsigned char byte : text) wide += byte < 128 ? byte : kUpperHalf[byte - 128];
-  return std::filesystem::path(wide).string();
+  return utf8::utf16to8(wide);
 }
 
 std::string NameOf(std::string_view stored, std::string_view extra) {
   constexpr std::uint64_t kUnicodePath = 0x7075;
   constexpr size_t kBeforeUnicodeName = 5;
   std::string name(stored);
+  // A field with another name's checksum is left over from before the entry was renamed.
   if (const std::string_view field = ExtraField(extra, kUnicodePath);
-      field.size() > kBeforeUnicodeName) {
+      field.size() > kBeforeUnicodeName && field[0] == 1 &&
+      ZipField(field, 1, 4) == libdeflate_crc32(0, stored.data(), stored.size())) {
     name = field.substr(kBeforeUnicodeName);
-  } else if (!IsUtf8(name)) {
+  } else if (!utf8::is_valid(name)) {
     // Many tools write UTF-8 without saying so. What is not that is in the format's own encoding.
     name = FromCodePage437(name);
   }

@@ -8,6 +8,7 @@
 #include "ixform/storage/base/buffer.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/limits.h"
+#include "ixform/storage/base/lru_cache.h"
 #include "ixform/storage/context/codecs.h"
 #include "ixform/storage/context/io_lock.h"
 #include "ixform/storage/store/wave.h"
@@ -27,6 +28,7 @@ enum Method : std::uint8_t {
 
 constexpr std::uint16_t kIsEncrypted = 1;
 constexpr std::uint16_t kHasEndMarker = 2;
+constexpr std::uint16_t kHasDescriptor = 8;
 
 constexpr Index kHeaderBytes = 30;
 
@@ -87,16 +89,28 @@ absl::Status Decompress(const ZipEntry& entry, Bytes stored, MutableBytes into) 
   }
 }
 
+LruCache<const Buffer>& InflatedEntries() {
+  static auto* const entries = new LruCache<const Buffer>(Index{64} << 20);
+  return *entries;
+}
+
 class EntryHandle : public Handle {
  public:
-  EntryHandle(std::shared_ptr<const Handle> archive, const ZipEntry& entry)
-      : archive_(std::move(archive)), entry_(entry) {}
+  EntryHandle(std::shared_ptr<const Handle> archive, const ZipEntry& entry,
+              std::string_view identity)
+      : archive_(std::move(archive)), entry_(entry) {
+    if (entry.method == kStored || identity.empty() || archive_->settled_version().empty()) return;
+    cache_key_ = absl::StrCat(identity, "\n", VersionOfEntry(archive_->version(), entry));
+    inflated_ = InflatedEntries().Find(cache_key_);
+    is_inflated_ = inflated_ != nullptr;
+  }
 
   // `ahead` is a range of the stored bytes.
   absl::Status Start(ByteRange ahead) {
     const Index earliest = entry_.header_offset + kHeaderBytes + entry_.name_size;
     if (earliest + entry_.stored_size > archive_->size())
       return DamagedEntry("it ends after the file");
+    if (is_inflated_) ahead = {};
     if (ahead.size > 0) {
       held_offset_ = earliest + ahead.offset;
       held_ = Buffer(std::min(ahead.size + kUsualExtraBytes, archive_->size() - held_offset_));
@@ -106,6 +120,11 @@ class EntryHandle : public Handle {
                                     {held_offset_, held_.span()}};
     IXFORM_RETURN_IF_ERROR(archive_->Read({requests, ahead.size > 0 ? 2U : 1U}));
     if (!header.starts_with("PK\3\4")) return DamagedEntry("its header is missing");
+    // This shows an archive that has changed on a server which gives no versions.
+    if (const std::uint64_t checksum = ZipField(header, 14, 4);
+        checksum != 0 && checksum != entry_.checksum && (entry_.flags & kHasDescriptor) == 0) {
+      return DamagedEntry("its header and the directory disagree on the CRC");
+    }
     data_offset_ = entry_.header_offset + kHeaderBytes +
                    static_cast<Index>(ZipField(header, 26, 2) + ZipField(header, 28, 2));
     const bool fits = data_offset_ + entry_.stored_size <= archive_->size();
@@ -114,10 +133,10 @@ class EntryHandle : public Handle {
 
   Index size() const override { return entry_.size; }
 
-  std::string version() const override {
-    const std::string version = archive_->version();
-    return version.empty() ? "" : absl::StrCat(version, " ", entry_.header_offset);
-  }
+  std::string version() const override { return VersionOfEntry(archive_->version(), entry_); }
+  bool is_settled() const override { return archive_->is_settled(); }
+  bool internal_is_near() const override { return archive_->internal_is_near(); }
+  const std::byte* data() const override { return is_inflated_ ? inflated_->data() : nullptr; }
 
   absl::Status Read(absl::Span<const ReadRequest> requests) const override {
     if (entry_.size == 0) return absl::OkStatus();
@@ -125,12 +144,11 @@ class EntryHandle : public Handle {
       return ReadWhole(requests[0].into);
     }
     if (entry_.method == kStored) return ReadStored(requests);
-    // A compressed entry has no random access, so it is inflated once and kept.
     if (!is_inflated_) {
       IXFORM_RETURN_IF_ERROR(
           inflating_.Hold([this] { return is_inflated_ ? absl::OkStatus() : InflateAndKeep(); }));
     }
-    for (const ReadRequest& request : requests) FillFrom(inflated_.span(), 0, request);
+    for (const ReadRequest& request : requests) FillFrom(inflated_->span(), 0, request);
     return absl::OkStatus();
   }
 
@@ -162,7 +180,11 @@ class EntryHandle : public Handle {
     }
     Buffer whole(entry_.size);
     IXFORM_RETURN_IF_ERROR(ReadWhole(whole.span()));
-    inflated_ = std::move(whole);
+    inflated_ = std::make_shared<const Buffer>(std::move(whole));
+    if (LruCache<const Buffer>& kept = InflatedEntries(); !cache_key_.empty()) {
+      // One that is larger than the cache has it to itself.
+      kept.Put(cache_key_, inflated_, std::clamp<Index>(entry_.size, 4096, kept.budget()));
+    }
     is_inflated_ = true;
     return absl::OkStatus();
   }
@@ -175,15 +197,17 @@ class EntryHandle : public Handle {
   Buffer held_;
   Index held_offset_ = 0;
 
+  std::string cache_key_;
   mutable IoLock inflating_;
-  mutable Buffer inflated_;
+  mutable std::shared_ptr<const Buffer> inflated_;
   mutable std::atomic<bool> is_inflated_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Handle>> OpenZipEntry(std::shared_ptr<const Handle> archive,
-                                                     const ZipEntry& entry, ByteRange first_read) {
+                                                     const ZipEntry& entry, ByteRange first_read,
+                                                     std::string_view identity) {
   if ((entry.flags & kIsEncrypted) != 0) return Unsupported("zip: the entry is encrypted");
   if (entry.method == kStored && entry.size != entry.stored_size) {
     return DamagedEntry("its sizes disagree");
@@ -191,9 +215,18 @@ absl::StatusOr<std::unique_ptr<Handle>> OpenZipEntry(std::shared_ptr<const Handl
   ByteRange ahead = Resolve(first_read, entry.size);
   if (entry.method != kStored && ahead.size > 0) ahead = {0, entry.stored_size};
   if (ahead.size > kMostReadAhead) ahead = {};
-  auto handle = std::make_unique<EntryHandle>(std::move(archive), entry);
+  auto handle = std::make_unique<EntryHandle>(std::move(archive), entry, identity);
   IXFORM_RETURN_IF_ERROR(handle->Start(ahead));
   return handle;
+}
+
+void ForgetInflated(std::string_view identity) {
+  InflatedEntries().ErasePrefix(absl::StrCat(identity, "\n"));
+}
+
+std::string VersionOfEntry(std::string_view version_of_archive, const ZipEntry& entry) {
+  return version_of_archive.empty() ? ""
+                                    : absl::StrCat(version_of_archive, " ", entry.header_offset);
 }
 
 }  // namespace ixform::internal
