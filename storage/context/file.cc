@@ -81,11 +81,17 @@ absl::StatusOr<File> File::At(std::string_view location, const Context& context)
   if (internal::IsLocal(location)) {
     const std::filesystem::path path = internal::PathOf(location);
     if (!path.has_filename()) return internal::InvalidArgument("\"", location, "\" names no file");
-    // Where the file is a link, as in DataLad, the files that it names lie beside the link.
+    // Where the file is a link, as in DataLad, the files that it names lie beside the link. They
+    // may be links too, into the folder where it really is.
+    std::vector<std::string> trusted = context.trusted();
+    if (std::error_code error; std::filesystem::is_symlink(path, error)) {
+      const std::filesystem::path real = std::filesystem::canonical(path, error);
+      if (!error) trusted.push_back(real.parent_path());
+    }
     IXFORM_ASSIGN_OR_RETURN(
         std::shared_ptr<Store> folder,
         internal::OpenFolderOf(path.has_parent_path() ? path.parent_path().native() : ".",
-                               path.filename(), context.trusted()));
+                               path.filename(), trusted));
     return File(std::move(folder), path.filename());
   }
   const internal::UrlPath url(location);

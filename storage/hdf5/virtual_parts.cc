@@ -46,12 +46,13 @@ absl::StatusOr<Index> VirtualParts::FindLength(const Mapping& mapping, int dimen
     absl::Status found = Open(file, path).status();
     if (found.ok()) continue;
     // Only a source that is not there ends the series. One that cannot be read is an error.
-    absl::StatusOr<std::shared_ptr<File>> holder = file_;
-    if (file != ".") holder = file_->Beside(file, options_.context);
-    if (!absl::IsNotFound(holder.ok() ? OpenDataset(*holder, TidyPath(path), options_).status()
-                                      : holder.status())) {
-      return found;
+    absl::Status absence =
+        file == "." ? absl::OkStatus() : file_->Beside(file, options_.context()).status();
+    if (absence.ok()) {
+      IXFORM_ASSIGN_OR_RETURN(const Neighbour next, FindNeighbour(file_, file, options_));
+      absence = OpenDataset(next.file, TidyPath(path), next.options).status();
     }
+    if (!absl::IsNotFound(absence)) return found;
     return place.LimitOf(SaturatingProduct({count, place.block}));
   }
   return Unsupported("a series has more than ", kLongestSeries, " sources");

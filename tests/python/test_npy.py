@@ -48,7 +48,7 @@ def test_a_file_that_has_changed_is_never_misread(tmp_path):
     np.save(tmp_path / "a.npy", np.arange(4) + 1)
     assert view.read().tolist() == [1, 2, 3, 4]
     np.save(tmp_path / "a.npy", np.arange(4.0))
-    with pytest.raises(OSError, match="another shape or type"):
+    with pytest.raises(OSError, match="a change of its type"):
         view.read()
     (tmp_path / "a.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-1])
     with pytest.raises(ValueError, match="31 bytes of data"):
