@@ -75,7 +75,7 @@ if(IXFORM_AWS)
 endif()
 if(IXFORM_TIFF)
   ixform_library(tiff FOLDERS storage/tiff USES storage
-    PRIVATE ixform::c::tiff ixform::c::openjp2 pugixml::pugixml)
+    PRIVATE ixform::c::tiff ixform::c::jpeg ixform::c::openjp2 pugixml::pugixml)
 endif()
 if(IXFORM_ZIP)
   ixform_library(zip FOLDERS storage/zip USES storage PRIVATE ixform::c::deflate)

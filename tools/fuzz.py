@@ -11,14 +11,16 @@ from checkout import CORES, PREFIX, ROOT, clang_flags, sources
 WORK = Path(os.environ["IXFORM_HOME"], "fuzz")
 INPUTS = ROOT / "tests/fuzz/inputs"
 LAYERS = ("transform", "resolve", "storage")
-LEFT_OUT = {"storage/aws", "storage/hdf5", "storage/remote"}
-KERNELS, EIGEN = ROOT / "storage/scatter/vector_kernels.cc", ROOT / "transform/eigen.cc"
+LEFT_OUT = {"storage/aws", "storage/hdf5"}
+KERNELS = [ROOT / "storage/scatter/vector_kernels.cc", ROOT / "storage/element/float_kernels.cc"]
+EIGEN = ROOT / "transform/eigen.cc"
+LIBRARIES = "blosc bz2 curl deflate hwy jpeg lz4 lzma openjp2 pugixml tiff zstd"
 SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 
 
 def join(folder: str) -> Path:
     """The folder's sources as one unit. Highway includes its source itself, so that stays apart."""
-    parts = [path for path in sorted((ROOT / folder).glob("*.cc")) if path not in (KERNELS, EIGEN)]
+    parts = [path for path in sorted((ROOT / folder).glob("*.cc")) if path not in (*KERNELS, EIGEN)]
     unit = WORK / f"{folder.replace('/', '_')}.cc"
     unit.write_text("".join(f'#include "{part}"\n' for part in parts))
     return unit
@@ -26,7 +28,7 @@ def join(folder: str) -> Path:
 
 def build() -> Path:
     folders = {os.path.dirname(path) for path in sources("*.cc") if path.startswith(LAYERS)}
-    units = [*map(join, sorted(folders - LEFT_OUT)), KERNELS, ROOT / "tests/fuzz/targets.cc"]
+    units = [*map(join, sorted(folders - LEFT_OUT)), *KERNELS, ROOT / "tests/fuzz/targets.cc"]
     with clang_flags() as flags, ThreadPoolExecutor(CORES) as pool:
         compiler = [
             "clang-22",
@@ -44,9 +46,7 @@ def build() -> Path:
             return output
 
         objects = list(pool.map(compile_one, units))
-        libraries = [
-            f"-l{name}" for name in ("blosc", "bz2", "deflate", "hwy", "lz4", "lzma", "zstd")
-        ]
+        libraries = [f"-l{name}" for name in LIBRARIES.split()]
         libraries += map(str, PREFIX.glob("lib/libabsl_*.so"))
         search = [f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-Wl,--as-needed"]
         subprocess.run(

@@ -7,6 +7,8 @@
 #include "ixform/storage/open.h"
 #include "ixform/transform/eigen.h"
 #include "ixform/transform/json.h"
+#include "ixform/storage/chain.h"
+#include "ixform/storage/read_stats.h"
 
 namespace ixform {
 namespace {
@@ -48,6 +50,16 @@ TEST(Manual, Writing) {
   absl::Status read = ReadInto(plane, canvas.block(0, 0, 64, 64));
   EXPECT_TRUE(written.ok() && read.ok());
   EXPECT_EQ(canvas.trace(), 64);
+}
+
+TEST(Manual, Resources) {
+  Context context;
+  context.set_threads(1);
+  context.set_cache_bytes(64 << 20);
+  const Chain ramp(Open("docs/examples/ramp.zarr", context));
+  const ReadStatsScope scope;
+  for (Index row = 0; row < 8; ++row) ASSERT_TRUE(ramp.Select(row, Slice(0, 10)).Read().ok());
+  EXPECT_EQ(scope.stats().cache_hits, 7);
 }
 
 class Invert : public Codec {

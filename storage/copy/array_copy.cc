@@ -6,7 +6,6 @@
 #include "ixform/storage/base/memory_limit.h"
 #include "ixform/storage/copy/carry.h"
 #include "ixform/storage/copy/copy_metadata.h"
-#include "ixform/storage/open.h"
 #include "ixform/storage/progress.h"
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/leaves.h"
@@ -94,28 +93,15 @@ bool HaveOneFillValue(const SourceInfo& source, const SourceInfo& target) {
   return fill.ok() && fill == ParseFillValue(target.fill_value, target.dtype);
 }
 
-// A view from before its array was replaced reads the new chunks wrongly, and one from before an
-// append lacks rows. Neither must in turn replace the array.
-absl::Status CheckSourceIsCurrent(const View& view, const ZarrPlace& target,
-                                  const Context& context) {
-  IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, Leaves::Of(view));
-  for (const Leaves::Leaf& leaf : leaves.all()) {
-    const SourceInfo& then = leaf.source->info();
-    if (!then.layout || then.location.empty()) continue;
-    const absl::StatusOr<View> reopened = Open(then.location, context);
-    if (absl::IsUnavailable(reopened.status())) return reopened.status();
-    // A location need not open with this context, nor to the same array.
-    if (!reopened.ok() || reopened->source()->identity() != leaf.source->identity()) continue;
-    const SourceInfo& now = reopened->info();
-    const bool is_target = leaf.source->identity() == target.Identify();
-    if (now.layout && (!is_target || now.domain == then.domain) && now.dtype == then.dtype &&
-        now.format == then.format && DumpJson(now.codecs) == DumpJson(then.codecs) &&
-        LargestChunk(now.layout->chunks) == LargestChunk(then.layout->chunks) &&
-        LargestChunk(now.layout->objects()) == LargestChunk(then.layout->objects())) {
-      continue;
-    }
+// A view from before an append lacks rows, so it must not replace its own array.
+absl::Status CheckHasAllRows(const View& view, const ZarrPlace& target, const Context& context) {
+  for (const Source* source : AllSources(*view.source())) {
+    if (source->identity() != target.Identify()) continue;
+    IXFORM_ASSIGN_OR_RETURN(const Node node, OpenZarr(target, context, {}));
+    IXFORM_ASSIGN_OR_RETURN(const View now, node.ToArray());
+    if (now.domain().shape() == source->info().domain.shape()) continue;
     return absl::FailedPreconditionError(
-        absl::StrCat(then.location, " has changed since it was opened; open it again"));
+        absl::StrCat(target.Locate(), " has changed since it was opened; open it again"));
   }
   return absl::OkStatus();
 }
@@ -147,6 +133,10 @@ absl::StatusOr<ArrayCopy> ArrayCopy::Plan(const View& source, const CopyTarget& 
         Tuple(LargestChunk(copy.result_.info().layout->objects())), " needs ", least);
   }
   return copy;
+}
+
+absl::StatusOr<View> ArrayCopy::Open(bool sync) const {
+  return OpenPublished(target_.place, documents_, context_, sync);
 }
 
 Index ArrayCopy::total_bytes() const {
@@ -182,7 +172,7 @@ absl::Status ArrayCopy::Run(bool overwrite, absl::FunctionRef<void(Index)> progr
   IXFORM_ASSIGN_OR_RETURN(ArrayDraft draft, ArrayDraft::Start(target_.place, documents_, overwrite,
                                                               Claim::Purpose::kCopy, context_));
   if (draft.replaces())
-    IXFORM_RETURN_IF_ERROR(CheckSourceIsCurrent(source_, target_.place, context_));
+    IXFORM_RETURN_IF_ERROR(CheckHasAllRows(source_, target_.place, context_));
   Index reported = 0;
   const auto report = [&](Index done) {
     if (done > reported) progress(reported = done);

@@ -31,12 +31,18 @@ class ArrayCopy {
   // `progress` is told the bytes done.
   absl::Status Run(bool overwrite, absl::FunctionRef<void(Index)> progress) const;
 
+  // Leaves the consolidated metadata of the groups above to the caller.
+  void DeferConsolidation() { target_.place.defers_consolidation = true; }
+
+  // The writable view of the new array, once Run has succeeded.
+  absl::StatusOr<View> Open(bool sync) const;
+
   Index total_bytes() const;
 
   // Whether it takes no more than `memory`, whatever it was given.
   bool FitsIn(Index memory) const;
 
-  // The new array, once Run has succeeded.
+  // The new array, which can be read once Run has succeeded.
   const View& result() const { return result_; }
 
  private:

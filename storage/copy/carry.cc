@@ -184,7 +184,8 @@ class ObjectCarrier {
     if (is_shard) IXFORM_RETURN_IF_ERROR(shard.Open(*stored.format, *stored.handle));
     const RankVector<Index> origin = source.layout->objects().ChunkOrigin(object);
     const ChunkedArray& theirs = target_.chunked_array();
-    const bool may_omit = !ours.absent_is_error && !theirs.stores_fill && ours.fill == theirs.fill;
+    const bool has_own_absent = is_shard && stored.format->shard->absent;
+    const bool may_omit = !ours.absent_is_error && !theirs.stores_fill && ours.fill == theirs.fill && !has_own_absent;
 
     for (const auto& [in_source, block] : chunks) {
       std::optional<ByteRange> range;
@@ -309,11 +310,9 @@ absl::Status Carry(const View& from, const View& to, absl::FunctionRef<void(Inde
         ParallelFor(std::ssize(batch), width, [&](Index i) { return carry(batch[i]); }));
     progress(done);
   }
-  // Only a read of values checks that an array is still the one that was opened.
   for (const Shifted& box : boxes) {
-    const Block first{box.in_view, RankVector<Index>(box.shape.size(), 1)};
-    IXFORM_ASSIGN_OR_RETURN(const View element, from.Select(first.selection()));
-    IXFORM_RETURN_IF_ERROR(element.Read().status());
+    IXFORM_ASSIGN_OR_RETURN(const auto engine, EngineOf(*box.source));
+    if (engine) IXFORM_RETURN_IF_ERROR(engine->CheckIsCurrent());
   }
   return absl::OkStatus();
 }

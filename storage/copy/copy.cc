@@ -17,7 +17,7 @@ absl::StatusOr<View> CopyTo(const View& source, const CopyTarget& target,
   IXFORM_RETURN_IF_ERROR(copy.Run(options.target.overwrite, [&](Index done) {
     if (options.progress) options.progress(done, copy.total_bytes());
   }));
-  return copy.result();
+  return copy.Open(options.target.sync);
 }
 
 absl::StatusOr<Group> CopyTo(const Group& source, const CopyTarget& target,

@@ -25,6 +25,9 @@ struct Tree {
 // How many members are opened or copied side by side, when that is mostly waiting.
 constexpr int kMembersAtOnce = 16;
 
+// Consolidated metadata is written whole, so it is changed for each batch and not for each member.
+constexpr size_t kMostBatches = 8;
+
 absl::Status Gather(const Group& group, const std::string& path, Tree& tree) {
   const std::string& location = group.info().location;
   if (std::ranges::count(path, '/') > kMaxGroupDepth)
@@ -156,7 +159,8 @@ class GroupCopy {
     paths_.insert(paths_.end(), tree_.array_paths.begin(), tree_.array_paths.end());
     size_t begun = 0;
     for (const auto& [path, attributes] : tree_.groups) {
-      const ZarrPlace group = target_.place.Below(path);
+      ZarrPlace group = target_.place.Below(path);
+      group.defers_consolidation = true;
       IXFORM_RETURN_IF_ERROR(Begin(++begun));
       IXFORM_ASSIGN_OR_RETURN(const bool exists,
                               HasGroup(group, version_, MayReplace(path), context_));
@@ -164,11 +168,15 @@ class GroupCopy {
           exists ? UpdateZarrAttributes(group, version_, attributes, context_).status()
                  : CreateZarrGroup(group, attributes, version_, context_));
     }
+    if (options_.target.overwrite && begun > 0) {
+      const std::vector<std::string> groups(paths_.begin(), paths_.begin() + std::ssize(tree_.groups));
+      IXFORM_RETURN_IF_ERROR(RefreshMembers(target_.place, groups, context_));
+    }
     for (size_t first = 0; first < copies_.size();) {
       const size_t count = CountTogether(first);
       begun += count;
       IXFORM_RETURN_IF_ERROR(Begin(begun));
-      IXFORM_RETURN_IF_ERROR(CopyArrays(first, count));
+      IXFORM_RETURN_IF_ERROR(count == 1 ? CopyArrays(first, count) : CopyBatch(first, count));
       first += count;
     }
     return claim_->Record(work_.ToJson());
@@ -177,11 +185,26 @@ class GroupCopy {
   // How many arrays from `first` on fit in the memory side by side.
   size_t CountTogether(size_t first) const {
     if (is_in_order_ || target_.place.store->traits().is_transactional) return 1;
+    const size_t most = std::max(size_t{4} * kMembersAtOnce, copies_.size() / kMostBatches);
     size_t count = 0;
-    while (first + count < copies_.size() && count < size_t{4} * kMembersAtOnce &&
+    while (first + count < copies_.size() && count < most &&
            copies_[first + count].FitsIn(options_.memory / kMembersAtOnce))
       ++count;
     return std::max<size_t>(count, 1);
+  }
+
+  // While small arrays are replaced, consolidated metadata must not name their erased chunks.
+  absl::Status CopyBatch(size_t first, size_t count) {
+    std::vector<std::string> paths;
+    for (size_t i = first; i < first + count; ++i) {
+      copies_[i].DeferConsolidation();
+      paths.push_back(tree_.array_paths[i]);
+    }
+    if (!options_.target.overwrite) return CopyArrays(first, count);
+    absl::Status status = RefreshMembers(target_.place, paths, context_, Scope::kAbsent);
+    if (status.ok()) status = NoThrow([&] { return CopyArrays(first, count); });
+    status.Update(Uninterrupted([&] { return RefreshMembers(target_.place, paths, context_); }));
+    return status;
   }
 
   absl::Status CopyArrays(size_t first, size_t count) {

@@ -10,6 +10,10 @@
 #include "ixform/storage/store/objects.h"
 #include "ixform/storage/zip.h"
 #include "ixform/transform/json.h"
+#include "ixform/storage/remote/bucket_xml.h"
+#include "ixform/storage/saved.h"
+#include "ixform/storage/tiff.h"
+#include "ixform/storage/zarr/recovery.h"
 
 namespace ixform::test {
 namespace {
@@ -121,13 +125,36 @@ bool ConsolidatedGroup(std::string_view input) {
   return ReadTree(OpenNode(store, "", Context(), {.consolidated = true}));
 }
 
+// The file by which a writer claims a folder, with the work that the next one is to finish.
+bool ClaimFile(std::string_view input) {
+  const absl::StatusOr<internal::ClaimMark> mark = internal::ClaimMark::Parse(input);
+  if (!mark.ok()) return false;
+  const absl::StatusOr<internal::Work> work = internal::Work::From(mark->work);
+  if (work.ok() && !internal::Work::From(work->ToJson()).ok()) std::abort();
+  return work.ok();
+}
+
+bool BucketReply(std::string_view input) {
+  const bool is_listing = internal::ParseListingPage(input, "folder/").ok();
+  const bool is_error = !internal::ErrorField(input, "Code").empty();
+  const bool begins_upload = !internal::ParseUploadId(input).empty();
+  return internal::IsCompletedUpload(input) || is_listing || is_error || begins_upload;
+}
+
+bool SavedView(std::string_view input) {
+  Context context;
+  context.set_threads(1);
+  // Nothing can be below this folder, and a saved view may not leave it.
+  return ReadTree(FromJson(input, "/dev/null/saved", context));
+}
+
 }  // namespace
 
 const std::map<std::string_view, FuzzTarget>& FuzzTargets() {
   static const auto* const targets = new std::map<std::string_view, FuzzTarget>{
       {"selection", SelectionText},        {"metadata", Metadata}, {"shard_index", ShardIndex},
       {"group", ConsolidatedGroup},        {"npy", File<AddNpy>},  {"netcdf", File<AddNetcdf>},
-      {"references", File<AddReferences>}, {"zip", File<AddZip>},  {"steps", ComputedSteps}};
+      {"references", File<AddReferences>}, {"zip", File<AddZip>},  {"steps", ComputedSteps}, {"tiff", File<AddTiff>}, {"claim", ClaimFile}, {"bucket_xml", BucketReply}, {"saved", SavedView}};
   return *targets;
 }
 

@@ -23,20 +23,19 @@ def decoded_by_copy(view, path, **options):
     return stats.chunks_decoded
 
 
-# One chunk of each array is decoded, to check that the array has not been replaced.
 @pytest.mark.parametrize("codecs", [None, ["blosc"], ["gzip"], ["zstd", "crc32c"]])
 @pytest.mark.parametrize(("old", "new"), [(None, (8, 12)), ((8, 6), (20, 12)), ((8, 12), None)])
 def test_resharding_decodes_no_chunk(tmp_path, codecs, old, new):
     source = stored(tmp_path / "a", shards=old, codecs=codecs)
     options = {"chunks": (4, 6), "shards": new, "codecs": source.codecs}
-    assert decoded_by_copy(source, tmp_path / "b", **options) == 1
+    assert decoded_by_copy(source, tmp_path / "b", **options) == 0
 
 
 def test_aligned_subsets_and_joins_are_carried_and_others_are_recoded(tmp_path):
     a, b = stored(tmp_path / "a"), stored(tmp_path / "b")
     options = {"chunks": (4, 6), "codecs": a.codecs}
-    assert decoded_by_copy(a[4:16, 6:], tmp_path / "c", **options) == 1
-    assert decoded_by_copy(ixform.concat([a[8:], b]), tmp_path / "d", **options) == 2
+    assert decoded_by_copy(a[4:16, 6:], tmp_path / "c", **options) == 0
+    assert decoded_by_copy(ixform.concat([a[8:], b]), tmp_path / "d", **options) == 0
     assert decoded_by_copy(a[2:], tmp_path / "e", **options) >= 10
     assert decoded_by_copy(a[::-1], tmp_path / "f", **options) >= 10
     assert decoded_by_copy(a.rescale(2), tmp_path / "g", **options) >= 10
@@ -84,7 +83,7 @@ def test_chunks_of_hdf5_are_carried_where_zarr_has_their_codecs(tmp_path):
         # A chunk that skipped both filters.
         array.id.write_direct_chunk((4, 0), VALUES[4:8, :6].tobytes(), filter_mask=3)
     source = ixform.open(tmp_path / "a.h5/a")
-    assert decoded_by_copy(source, tmp_path / "b", codecs=source.codecs, zarr_format=2) <= 2
+    assert decoded_by_copy(source, tmp_path / "b", codecs=source.codecs, zarr_format=2) == 1
 
 
 def test_a_group_is_not_copied_over_what_it_still_needs(tmp_path):
@@ -109,6 +108,25 @@ def test_many_small_members_arrive_and_progress_reaches_the_total(tmp_path):
     assert [copied[f"g{i % 3}/v{i}"][0] for i in range(150)] == list(range(150))
     assert calls == sorted(calls)
     assert calls[-1] == (1200, 1200)
+
+
+def test_a_replaced_array_is_not_carried(tmp_path):
+    old = stored(tmp_path / "a")
+    ixform.copy(old.astype("u4"), tmp_path / "a", overwrite=True)
+    with pytest.raises(OSError, match="open it again"):
+        ixform.copy(old, tmp_path / "b", shards=(20, 12))
+
+
+def test_a_group_that_is_overwritten_keeps_its_consolidated_metadata_true(tmp_path):
+    source = ixform.create_group(tmp_path / "a", sync=False)
+    for i in range(5):
+        source.create_array(f"inner/v{i}", 4, "i4", 2)[:] = i
+    ixform.create_group(tmp_path / "top").consolidate()
+    ixform.copy(source, tmp_path / "top/b", sync=False)
+    ixform.copy(source, tmp_path / "top/b", chunks=None, codecs=["gzip"], overwrite=True)
+    for place, prefix in ("top", "b/"), ("top/b", ""):
+        group = zarr.open_consolidated(tmp_path / place)
+        assert [group[f"{prefix}inner/v{i}"][3] for i in range(5)] == list(range(5))
 
 
 def test_advice_takes_one_view_of_any_format(tmp_path):

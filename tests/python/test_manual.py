@@ -59,3 +59,8 @@ def test_links_lead_somewhere(page):
 )
 def test_the_example_programs_run(program, printed):
     assert printed in subprocess.check_output([f"bazel-bin/docs/{program}"], cwd=ROOT, text=True)
+
+
+def test_the_tutorial_runs(tmp_path):
+    printed = subprocess.check_output(["bazel-bin/docs/tutorial", tmp_path / "a"], cwd=ROOT)
+    assert printed.split() == b"1607 1952 [-1 -1 2]".split()

@@ -48,6 +48,7 @@ LIBRARIES = {
     "hdf5": _library(["hdf5.h", "H5*"], {":hdf5": ["hdf5"]}),
     "highway": _library(["hwy"], {":hwy": ["hwy"]}),
     "libdeflate": _library(["libdeflate.h"], {":deflate": ["deflate"]}),
+    "libjpeg_turbo": _library(["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h"], {":jpeg": ["jpeg"]}),
     "liblzf": _library(["liblzf"], {":lzf": ["lzf"]}),
     "libtiff": _library(["tiff*"], {":tiff": ["tiff"]}),
     "lz4": _library(["lz4.h"], {":lz4": ["lz4"]}),
@@ -121,8 +122,8 @@ library_repository = repository_rule(
 )
 
 def _unregistered_impl(_ctx):
-    for name in ["aws-c-auth", "c-blosc", "hdf5", "liblzf", "libtiff", "openjpeg"]:
+    for name in ["aws-c-auth", "c-blosc", "hdf5", "libjpeg_turbo", "liblzf", "libtiff", "openjpeg"]:
         library_repository(name = name, library = name)
 
-# The libraries that the Bazel Central Registry lacks.
+# The libraries that the Bazel Central Registry lacks, and the JPEG library that libtiff itself uses.
 unregistered = module_extension(implementation = _unregistered_impl)
