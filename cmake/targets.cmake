@@ -14,7 +14,7 @@ function(ixform_sources target)
     list(FILTER sources EXCLUDE REGEX "/transform/eigen.cc$")
     target_sources(${target} PRIVATE ${sources})
     # Highway includes such a source once for each instruction set.
-    list(FILTER sources EXCLUDE REGEX "/(vector|float)_kernels.cc$")
+    list(FILTER sources EXCLUDE REGEX "/(vector|float|total)_kernels.cc$")
     cmake_path(GET folder FILENAME unit)
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
   endforeach()

@@ -12,7 +12,7 @@ WORK = Path(os.environ["IXFORM_HOME"], "fuzz")
 INPUTS = ROOT / "tests/fuzz/inputs"
 LAYERS = ("transform", "resolve", "storage")
 LEFT_OUT = {"storage/aws", "storage/hdf5"}
-KERNELS = [ROOT / "storage/scatter/vector_kernels.cc", ROOT / "storage/element/float_kernels.cc"]
+KERNELS = [path for path in ROOT.glob("storage/*/*.cc") if "foreach_target.h" in path.read_text()]
 EIGEN = ROOT / "transform/eigen.cc"
 LIBRARIES = "blosc bz2 curl deflate hwy jpeg lz4 lzma openjp2 pugixml tiff zstd"
 SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]

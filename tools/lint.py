@@ -20,6 +20,7 @@ PUBLIC_HEADER = r"(transform|resolve|storage|testing|c)/\w+\.h"
 NEVER_JOINED = (
     "docs/examples/",
     "storage/element/float_kernels.cc",
+    "storage/element/total_kernels.cc",
     "storage/scatter/vector_kernels.cc",
     "tests/storage/concurrency_test.cc",
     "tests/storage/support.cc",

@@ -2,13 +2,13 @@
 
 #include "Eigen/Core"
 #include "gtest/gtest.h"
+#include "ixform/storage/chain.h"
 #include "ixform/storage/create.h"
 #include "ixform/storage/eigen.h"
 #include "ixform/storage/open.h"
+#include "ixform/storage/read_stats.h"
 #include "ixform/transform/eigen.h"
 #include "ixform/transform/json.h"
-#include "ixform/storage/chain.h"
-#include "ixform/storage/read_stats.h"
 
 namespace ixform {
 namespace {

@@ -1,10 +1,11 @@
-"""Lazy selections of Zarr and HDF5 arrays, with NumPy's answers.
+"""Lazy views of Zarr, HDF5, netCDF and TIFF arrays, with NumPy's answers.
 
 era5 = ixform.open("era5.zarr")
 batch = era5[0:800:4, [7, 2, 30], 0]  # No I/O.
 values = batch.read()
 """
 
+from . import _old_pickles  # noqa: F401 (it gives old pickles the names that they load)
 from ._context import Context
 from ._copy import advise, copy
 from ._core import VERSION as __version__
@@ -13,6 +14,7 @@ from ._create import create, create_group
 from ._dims import Dims
 from ._domain import IndexDomain, OutputMap
 from ._group import Group
+from ._joins import concat, stack
 from ._keys import Ranges, ranges
 from ._mfdataset import open_mfdataset
 from ._open import open
@@ -23,7 +25,7 @@ from ._stats import ReadStats
 from ._stores import MemoryStore
 from ._transfers import read_batch
 from ._transform import IndexTransform, align, normalize_ndsel
-from ._view import View, concat, from_array, full, stack
+from ._view import View, from_array, full
 from ._writing import Writer
 
 __all__ = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from . import _core
@@ -11,6 +11,7 @@ from ._context import Context
 from ._group import Group
 from ._keys import ChunkSizes, Sizes, to_sizes
 from ._open import Access, Location
+from ._progress import Progress, Report, reporting
 from ._stores import locate
 from ._view import View
 from ._writing import Codecs, to_create_options
@@ -38,7 +39,7 @@ def to_copy_options(
     overwrite: bool = False,
     sync: bool = True,
     memory: int = 512 << 20,
-    progress: Callable[[int, int], object] | None = None,
+    progress: Report | None = None,
 ) -> dict[str, Any]:
     options = to_create_options(
         view._core.dtype() if isinstance(view, View) else "uint8",
@@ -74,39 +75,40 @@ def copy(
     overwrite: bool = False,
     sync: bool = True,
     memory: int = 512 << 20,
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress = None,
     context: Context | None = None,
 ) -> Copied:
     """Stores a view or a whole group as Zarr, within `memory` bytes, and returns it writable.
 
     The options are those of `create`, and what is not given is taken from the source. Chunks and
     shards may also be sizes by label, as in {"time": 40}, where -1 is the whole dimension.
-    `progress` is called with the bytes done and the total. An interrupted copy does not open, and
-    an array that is overwritten stays whole until the new one is.
+    `progress` is True for a bar, or is called with the bytes done and the total. An interrupted
+    copy does not open, and an array that is overwritten stays whole until the new one is.
     """
     if not isinstance(view, View | Group):
         raise TypeError(f"a View or a Group can be copied, not {type(view).__name__}")
     if isinstance(view, Group) and fill_value is not None:
         raise ValueError("a fill value is for one array, not for a group")
     location, context = locate(path, context, writable=True)
-    options = to_copy_options(
-        view,
-        chunks=chunks,
-        shards=shards,
-        zarr_format=zarr_format,
-        codecs=codecs,
-        fill_value=fill_value,
-        attributes=attributes,
-        labels=labels,
-        overwrite=overwrite,
-        sync=sync,
-        memory=memory,
-        progress=progress,
-    )
-    access = Access(True, bool(sync), context)
-    if isinstance(view, Group):
-        return access.group(_core.copy_group(view._core, location, options, context._core))
-    return access.view(_core.copy(view._core, location, options, context._core))
+    with reporting(progress) as report:
+        options = to_copy_options(
+            view,
+            chunks=chunks,
+            shards=shards,
+            zarr_format=zarr_format,
+            codecs=codecs,
+            fill_value=fill_value,
+            attributes=attributes,
+            labels=labels,
+            overwrite=overwrite,
+            sync=sync,
+            memory=memory,
+            progress=report,
+        )
+        if isinstance(view, Group):
+            access = Access(True, bool(sync), context)
+            return access.group(_core.copy_group(view._core, location, options, context._core))
+        return View(_core.copy(view._core, location, options, context._core))
 
 
 def advise(

@@ -8,7 +8,9 @@
 #include "ixform/storage/copy/copy_metadata.h"
 #include "ixform/storage/progress.h"
 #include "ixform/storage/view/cuts.h"
+#include "ixform/storage/view/footprint.h"
 #include "ixform/storage/view/leaves.h"
+#include "ixform/storage/view/repeats.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/compose.h"
 #include "ixform/storage/zarr/elements.h"
@@ -62,28 +64,6 @@ absl::Status MoveCells(const View& from, const View& to, const ChunkGrid& grid,
     progress(done);
   }
   return absl::OkStatus();
-}
-
-// The memory that an element takes. For text, the chunks at the start, middle and end tell it.
-absl::StatusOr<Index> MeasureElement(const View& view, IndexSpan chunk) {
-  constexpr Index kLongestSample = 256;
-  Index most = view.dtype().item_size();
-  if (!view.dtype().is_variable_length()) return most;
-  const RankVector<Index> shape = view.shape();
-  for (const Index halves : {0, 1, 2}) {
-    Block sample;
-    for (int d = 0; d < view.rank(); ++d) {
-      sample.shape.push_back(std::min({chunk[d], shape[d], kLongestSample}));
-      sample.origin.push_back((shape[d] - sample.shape[d]) * halves / 2);
-    }
-    IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(sample.selection()));
-    IXFORM_ASSIGN_OR_RETURN(const Array values, part.Read());
-    IXFORM_ASSIGN_OR_RETURN(const auto texts, values.Values<std::string_view>());
-    Index bytes = 0;
-    for (const std::string_view text : texts) bytes += view.dtype().item_size() + std::ssize(text);
-    most = std::max(most, bytes / values.num_elements());
-  }
-  return most;
 }
 
 // Whether what the source does not store may be left out of the target.
@@ -171,8 +151,7 @@ Index ArrayCopy::WorkingBytes(Index item_size) const {
 absl::Status ArrayCopy::Run(bool overwrite, absl::FunctionRef<void(Index)> progress) const {
   IXFORM_ASSIGN_OR_RETURN(ArrayDraft draft, ArrayDraft::Start(target_.place, documents_, overwrite,
                                                               Claim::Purpose::kCopy, context_));
-  if (draft.replaces())
-    IXFORM_RETURN_IF_ERROR(CheckHasAllRows(source_, target_.place, context_));
+  if (draft.replaces()) IXFORM_RETURN_IF_ERROR(CheckHasAllRows(source_, target_.place, context_));
   Index reported = 0;
   const auto report = [&](Index done) {
     if (done > reported) progress(reported = done);
@@ -204,23 +183,24 @@ absl::Status ArrayCopy::Fill(ArrayDraft& draft, absl::FunctionRef<void(Index)> p
   const MemoryLimit limit(std::max<Index>({memory_ / 4, spare / 2, 1}));
   IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> chunk,
                           TypicalChunkShape(source_, SplitUnit::kChunks));
-  IXFORM_ASSIGN_OR_RETURN(const Index item_size, MeasureElement(source_, chunk));
+  IXFORM_ASSIGN_OR_RETURN(const Index item_size, MemoryPerElement(source_));
   const Index block_bytes = std::min(memory_ / 4 * 3, memory_ - WorkingBytes(item_size));
   std::optional<std::vector<Block>> stored;
   if (HaveOneFillValue(source_.info(), to.info())) stored = FindStoredParts(source_);
   if (!stored && CanCarry(source_, to)) return Carry(source_, to, progress);
   // Text may be longer elsewhere than in the samples, so its blocks stay as small as they can.
   const bool is_greedy = !stored && !source_.dtype().is_variable_length();
+  IXFORM_ASSIGN_OR_RETURN(const View from, KeepingRepeats(source_));
   const bool has_scratch = !stored && !target_.place.store->traits().is_transactional;
   IXFORM_ASSIGN_OR_RETURN(
       const CopyRoute route,
       ChooseRoute(source_.shape(), chunk, to.info().layout->objects(),
                   std::max<Index>(block_bytes, 0) / item_size, is_greedy, has_scratch));
-  if (route.read_blocks) return FillByIntermediate(draft, to, route, progress);
-  if (!stored) return MoveCells(source_, to, route.write_blocks, progress);
+  if (route.read_blocks) return FillByIntermediate(draft, from, to, route, progress);
+  if (!stored) return MoveCells(from, to, route.write_blocks, progress);
 
   const std::vector<Block> blocks = BlocksAround(*stored, route.write_blocks);
-  BlockMover mover(source_, to);
+  BlockMover mover(from, to);
   for (Index i = 0; i < std::ssize(blocks); ++i) {
     IXFORM_RETURN_IF_ERROR(mover.Move(blocks[i]));
     if (i + 1 < std::ssize(blocks)) progress(total_bytes() / std::ssize(blocks) * (i + 1));
@@ -229,7 +209,7 @@ absl::Status ArrayCopy::Fill(ArrayDraft& draft, absl::FunctionRef<void(Index)> p
   return absl::OkStatus();
 }
 
-absl::Status ArrayCopy::FillByIntermediate(ArrayDraft& draft, const View& to,
+absl::Status ArrayCopy::FillByIntermediate(ArrayDraft& draft, const View& from, const View& to,
                                            const CopyRoute& route,
                                            absl::FunctionRef<void(Index)> progress) const {
   const ZarrPlace place = target_.unsynced.Below(kIntermediateFolder);
@@ -244,7 +224,7 @@ absl::Status ArrayCopy::FillByIntermediate(ArrayDraft& draft, const View& to,
                     {{.writable = true}, &draft.claim(), /*starts_empty=*/true}));
   const Index half = total_bytes() / 2;
   IXFORM_RETURN_IF_ERROR(
-      MoveCells(source_, between, *route.read_blocks, [&](Index done) { progress(done / 2); }));
+      MoveCells(from, between, *route.read_blocks, [&](Index done) { progress(done / 2); }));
   IXFORM_RETURN_IF_ERROR(MoveCells(between, to, route.write_blocks,
                                    [&](Index done) { progress(half + done - done / 2); }));
   return EraseScratch(draft.claim(), place, context_);

@@ -50,7 +50,8 @@ class ArrayCopy {
             Context context);
 
   absl::Status Fill(ArrayDraft& draft, absl::FunctionRef<void(Index)> progress) const;
-  absl::Status FillByIntermediate(ArrayDraft& draft, const View& to, const CopyRoute& route,
+  absl::Status FillByIntermediate(ArrayDraft& draft, const View& from, const View& to,
+                                  const CopyRoute& route,
                                   absl::FunctionRef<void(Index)> progress) const;
   Index ObjectBytes(Index item_size) const;
   Index WorkingBytes(Index item_size) const;

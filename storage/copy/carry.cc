@@ -185,7 +185,8 @@ class ObjectCarrier {
     const RankVector<Index> origin = source.layout->objects().ChunkOrigin(object);
     const ChunkedArray& theirs = target_.chunked_array();
     const bool has_own_absent = is_shard && stored.format->shard->absent;
-    const bool may_omit = !ours.absent_is_error && !theirs.stores_fill && ours.fill == theirs.fill && !has_own_absent;
+    const bool may_omit =
+        !ours.absent_is_error && !theirs.stores_fill && ours.fill == theirs.fill && !has_own_absent;
 
     for (const auto& [in_source, block] : chunks) {
       std::optional<ByteRange> range;

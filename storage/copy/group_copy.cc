@@ -169,7 +169,8 @@ class GroupCopy {
                  : CreateZarrGroup(group, attributes, version_, context_));
     }
     if (options_.target.overwrite && begun > 0) {
-      const std::vector<std::string> groups(paths_.begin(), paths_.begin() + std::ssize(tree_.groups));
+      const std::vector<std::string> groups(paths_.begin(),
+                                            paths_.begin() + std::ssize(tree_.groups));
       IXFORM_RETURN_IF_ERROR(RefreshMembers(target_.place, groups, context_));
     }
     for (size_t first = 0; first < copies_.size();) {

@@ -7,13 +7,13 @@
 #include "ixform/storage/npy.h"
 #include "ixform/storage/open.h"
 #include "ixform/storage/references.h"
-#include "ixform/storage/store/objects.h"
-#include "ixform/storage/zip.h"
-#include "ixform/transform/json.h"
 #include "ixform/storage/remote/bucket_xml.h"
 #include "ixform/storage/saved.h"
+#include "ixform/storage/store/objects.h"
 #include "ixform/storage/tiff.h"
 #include "ixform/storage/zarr/recovery.h"
+#include "ixform/storage/zip.h"
+#include "ixform/transform/json.h"
 
 namespace ixform::test {
 namespace {
@@ -151,10 +151,20 @@ bool SavedView(std::string_view input) {
 }  // namespace
 
 const std::map<std::string_view, FuzzTarget>& FuzzTargets() {
-  static const auto* const targets = new std::map<std::string_view, FuzzTarget>{
-      {"selection", SelectionText},        {"metadata", Metadata}, {"shard_index", ShardIndex},
-      {"group", ConsolidatedGroup},        {"npy", File<AddNpy>},  {"netcdf", File<AddNetcdf>},
-      {"references", File<AddReferences>}, {"zip", File<AddZip>},  {"steps", ComputedSteps}, {"tiff", File<AddTiff>}, {"claim", ClaimFile}, {"bucket_xml", BucketReply}, {"saved", SavedView}};
+  static const auto* const targets =
+      new std::map<std::string_view, FuzzTarget>{{"selection", SelectionText},
+                                                 {"metadata", Metadata},
+                                                 {"shard_index", ShardIndex},
+                                                 {"group", ConsolidatedGroup},
+                                                 {"npy", File<AddNpy>},
+                                                 {"netcdf", File<AddNetcdf>},
+                                                 {"references", File<AddReferences>},
+                                                 {"zip", File<AddZip>},
+                                                 {"steps", ComputedSteps},
+                                                 {"tiff", File<AddTiff>},
+                                                 {"claim", ClaimFile},
+                                                 {"bucket_xml", BucketReply},
+                                                 {"saved", SavedView}};
   return *targets;
 }
 

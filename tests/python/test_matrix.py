@@ -192,7 +192,9 @@ def meaning_of(result, view):
         return result.decode_cf().read()
     if isinstance(result, Decoded | xarray.DataArray):
         return np.asarray(result)
-    return decode(result, {"_FillValue": view.fill_value.item() if is_v2(view) else None} | view.attributes)
+    return decode(
+        result, {"_FillValue": view.fill_value.item() if is_v2(view) else None} | view.attributes
+    )
 
 
 def is_v2(view):
