@@ -140,7 +140,9 @@ absl::Status Save(const Node& node, std::string_view location, const Context& co
   });
 }
 
-absl::Status View::Save(std::string_view location) const { return ixform::Save({*this}, location); }
+absl::Status View::Save(std::string_view location, const Context& context) const {
+  return ixform::Save({*this}, location, context);
+}
 
 absl::Status Group::Save(std::string_view location, const Context& context) const {
   return ixform::Save({*this}, location, context);
