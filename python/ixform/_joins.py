@@ -7,13 +7,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._computed import axis_errors, to_axis
 from ._dims import Dims
+from ._elements import to_dtype, to_elements
 from ._group import Group
 from ._groups import concat_groups as join_groups
+from ._keys import Sizes, to_sizes
 from ._memory import to_core_view
 from ._sparse import CsrView, open_csr
 from ._view import View
@@ -68,3 +70,27 @@ def stack(views: Iterable[View | NDArray[Any]], axis: int | str = 0) -> View:
     cores = _to_cores(_to_list(views))
     with axis_errors():
         return View(_core.stack(cores, int(to_axis(axis))))
+
+
+def overlay(
+    views: Iterable[View | NDArray[Any]],
+    origins: Iterable[Sizes],
+    shape: Sizes | None = None,
+    fill_value: ArrayLike | None = None,
+) -> View:
+    """Places views at origins, with later ones on top. A read reaches only the tiles that show.
+
+    origins: for each view, the index of its first element in the result.
+    shape: the tiles are cropped to it. By default it just holds them all.
+    fill_value: what gaps read as. By default 0, or the missing value of encoded tiles.
+
+    A write goes to the tile that shows at each element. One that meets a gap is refused whole.
+    """
+    cores = _to_cores(_to_list(views))
+    if not isinstance(origins, Iterable) or isinstance(origins, str | Mapping):
+        raise TypeError(f"the origins are a list, not {type(origins).__name__}")
+    fill = []
+    if fill_value is not None and cores:
+        fill.append(to_core_view(to_elements(fill_value, to_dtype(cores[0].dtype()))))
+    places = [to_sizes(origin) for origin in origins]
+    return View(_core.overlay(cores, places, None if shape is None else to_sizes(shape), fill))

@@ -4,13 +4,11 @@
 #include <map>
 #include <set>
 
-#include "ixform/storage/compute/converted.h"
-#include "ixform/storage/compute/downsample.h"
+#include "ixform/storage/compute/recipes.h"
 #include "ixform/storage/context/context_state.h"
-#include "ixform/storage/view/concat.h"
 #include "ixform/storage/view/deferred.h"
-#include "ixform/storage/view/full.h"
 #include "ixform/storage/view/leaves.h"
+#include "ixform/storage/view/overlay_source.h"
 #include "ixform/storage/view/straighten.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -106,13 +104,11 @@ absl::StatusOr<Node> Remake(const Recipe& recipe, const Context& context) {
 }
 
 absl::StatusOr<View> RemakeView(const Recipe& recipe) {
-  if (recipe.kind == "left_out") return LeftOut(recipe.description.value());
+  if (recipe.kind == "left_out" && recipe.description) return LeftOut(*recipe.description);
   if (recipe.kind == "member") return recipe.members.at(0).Select(Ellipsis());
-  if (recipe.kind == "concat") return RemakeConcat(recipe);
-  if (recipe.kind == "converted") return RemakeConverted(recipe);
-  if (recipe.kind == "downsampled") return RemakeDownsampled(recipe);
-  if (recipe.kind == "relabelled") return RemakeRelabelled(recipe);
-  if (recipe.kind == "expression" || recipe.kind == "reduced") return RemakeConverted(recipe);
+  if (recipe.kind == "overlay") return RemakeOverlay(recipe);
+  absl::StatusOr<View> step = RemakeStep(recipe);
+  if (!absl::IsNotFound(step.status())) return step;
   return InvalidArgument("the context does not know the kind \"", recipe.kind,
                          "\": use FullContext, or add it with AddKind");
 }

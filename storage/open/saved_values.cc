@@ -193,6 +193,7 @@ Json SpellDescription(const SourceInfo& info) {
   if (info.layout && info.layout->shards) spelt["shards"] = SpellGrid(*info.layout->shards);
   if (info.is_contiguous) spelt["contiguous"] = true;
   if (info.is_raw) spelt["raw"] = true;
+  if (info.mixed_packing) spelt["mixed_packing"] = true;
   if (!info.fill_value.is_null()) spelt["fill_value"] = info.fill_value;
   if (!info.codecs.empty()) spelt["codecs"] = info.codecs;
   if (info.attributes.size() > 0) spelt["attributes"] = SpellAttributes(info.attributes);
@@ -222,6 +223,7 @@ absl::StatusOr<SourceInfo> ReadDescription(const Json& spelt) {
   info.format = spelt.value("format", "");
   info.is_contiguous = spelt.value("contiguous", false);
   info.is_raw = spelt.value("raw", false);
+  info.mixed_packing = spelt.value("mixed_packing", false);
   info.fill_value = Member(spelt, "fill_value");
   for (const Json& codec : Member(spelt, "codecs")) {
     if (!Member(codec, "name").is_string()) return InvalidArgument("a codec has no name");
