@@ -14,7 +14,7 @@ from ._create import create, create_group
 from ._dims import Dims
 from ._domain import IndexDomain, OutputMap
 from ._group import Group
-from ._joins import concat, stack
+from ._joins import concat, overlay, stack
 from ._keys import Ranges, ranges
 from ._mfdataset import open_mfdataset
 from ._open import open
@@ -56,6 +56,7 @@ __all__ = [
     "open",
     "open_csr",
     "open_mfdataset",
+    "overlay",
     "plan",
     "prefetch",
     "ranges",
