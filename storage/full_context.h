@@ -9,6 +9,7 @@
 #include "ixform/storage/npy.h"
 #include "ixform/storage/references.h"
 #include "ixform/storage/remote.h"
+#include "ixform/storage/sparse.h"
 #include "ixform/storage/tiff.h"
 #include "ixform/storage/zip.h"
 
@@ -25,6 +26,7 @@ inline Context FullContext([[maybe_unused]] const RemoteOptions& remote = {}) {
   AddRemoteStores(context, remote);
 #endif
   AddReferences(context);
+  AddSparseKinds(context);
 #ifndef IXFORM_WITHOUT_TIFF
   AddTiff(context);
 #endif

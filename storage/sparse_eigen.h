@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,20 @@
 
 namespace ixform {
 namespace internal {
+
+// The offsets, indices and values, where possible without reading them into arrays first.
+inline absl::StatusOr<std::vector<View>> ViewsOfResult(const CsrView& view) {
+  if (view.has_stored_columns()) return view.Locate();
+  const absl::StatusOr<CsrMatrix> read = view.Read();
+  if (!read.ok()) return read.status();
+  std::vector<View> views;
+  for (const Array* array : {&read->offsets, &read->indices, &read->values}) {
+    absl::StatusOr<View> in_memory = FromArray(*array);
+    if (!in_memory.ok()) return in_memory.status();
+    views.push_back(*std::move(in_memory));
+  }
+  return views;
+}
 
 // Eigen needs each row's columns to increase, which a stored matrix need not promise.
 template <typename Matrix>
@@ -46,7 +61,7 @@ void SortAndSumColumns(Matrix& matrix) {
 template <typename Scalar, int kOptions, typename StorageIndex>
 absl::Status ReadInto(const CsrView& view,
                       Eigen::SparseMatrix<Scalar, kOptions, StorageIndex>& matrix) {
-  const absl::StatusOr<std::vector<View>> parts = view.Locate();
+  const absl::StatusOr<std::vector<View>> parts = internal::ViewsOfResult(view);
   if (!parts.ok()) return parts.status();
   const Index count = (*parts)[2].shape()[0];
   if (std::max({count, view.rows(), view.columns()}) >= std::numeric_limits<StorageIndex>::max())
@@ -59,8 +74,11 @@ absl::Status ReadInto(const CsrView& view,
     if (status.ok()) status = (*parts)[1].ReadInto(absl::MakeSpan(rows.innerIndexPtr(), count));
     if (status.ok()) status = (*parts)[2].ReadInto(absl::MakeSpan(rows.valuePtr(), count));
     if (!status.ok()) return status;
-    status = internal::CheckColumns(MakeArrayRef(rows.innerIndexPtr(), {count}), view.columns());
-    if (!status.ok()) return status;
+    const auto is_outside = [&view](StorageIndex i) { return i < 0 || i >= view.columns(); };
+    if (std::any_of(rows.innerIndexPtr(), rows.innerIndexPtr() + count, is_outside)) {
+      return absl::DataLossError("a stored column index is outside the " +
+                                 std::to_string(view.columns()) + " columns of the matrix");
+    }
     internal::SortAndSumColumns(rows);
     if constexpr ((kOptions & Eigen::RowMajorBit) != 0) {
       matrix.swap(rows);

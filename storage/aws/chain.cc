@@ -12,7 +12,7 @@
 #include <memory>
 
 #include "absl/strings/match.h"
-#include "ixform/storage/interrupt.h"
+#include "ixform/storage/base/wait.h"
 #include "ixform/storage/remote/environment.h"
 #include "ixform/transform/internal/status.h"
 
@@ -152,9 +152,10 @@ absl::StatusOr<AwsKey> Ask(aws_credentials_provider* made) {
     delete answer;
     return Failure(aws_last_error());
   }
-  while (future.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
-    IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
-  }
+  const auto wait_for = [&](auto time) {
+    return future.wait_for(time) == std::future_status::ready;
+  };
+  IXFORM_RETURN_IF_ERROR(Await(wait_for).status());
   return future.get();
 }
 

@@ -14,14 +14,21 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
-// Calls `attempt` again while it fails with `code`, and returns its last status or result. Aborted
-// says that an object changed under the work. An attempt that must back off starts with a Sleep.
+// Calls `attempt` again while it fails with a status that `is_worth_repeating`, and returns its
+// last status or result. An attempt that must back off starts with a Sleep.
+auto RetryWhile(auto&& attempt, auto&& is_worth_repeating) {
+  while (true) {
+    auto result = attempt();
+    if (StatusOf(result).ok() || !is_worth_repeating(StatusOf(result))) return result;
+  }
+}
+
+// Up to `most` attempts, while they fail with `code`. Aborted says that an object changed under
+// the work.
 auto Retry(auto&& attempt, int most = kUsualAttempts,
            absl::StatusCode code = absl::StatusCode::kAborted) {
-  for (int count = 1;; ++count) {
-    auto result = attempt();
-    if (StatusOf(result).code() != code || count >= most) return result;
-  }
+  return RetryWhile(
+      attempt, [&](const absl::Status& status) { return status.code() == code && --most > 0; });
 }
 
 }  // namespace ixform::internal

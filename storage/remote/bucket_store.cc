@@ -283,8 +283,7 @@ absl::StatusOr<std::shared_ptr<Store>> MakeBucketStore(std::unique_ptr<Service> 
   const std::string root = absl::StrCat(url.scheme, "://", url.bucket);
   IXFORM_ASSIGN_OR_RETURN(
       std::shared_ptr<const HttpClient> client,
-      HttpClient::Create(std::move(service), OriginOf(endpoint.empty() ? root : endpoint),
-                         options));
+      HttpClient::Create(std::move(service), OriginOf(endpoint.empty() ? root : endpoint), setup));
   std::string location = absl::StrCat(root, "/", url.prefix);
   location.pop_back();
   const std::string identity = endpoint.empty() ? location : absl::StrCat(endpoint, " ", location);

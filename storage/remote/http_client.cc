@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/retry.h"
 #include "ixform/storage/base/wait.h"
 #include "ixform/storage/context/codecs.h"
 #include "ixform/storage/remote/bucket_xml.h"
@@ -99,10 +100,11 @@ absl::Status Decompress(HttpResponse& response, Index most_bytes) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const HttpClient>> HttpClient::Create(
-    std::unique_ptr<Service> service, std::string_view origin, const RemoteOptions& options) {
+    std::unique_ptr<Service> service, std::string_view origin, const RemoteSetup& setup) {
+  const RemoteOptions& options = setup.options;
   auto client = std::make_shared<HttpClient>();
   client->service_ = std::move(service);
-  client->link_ = Link::To(origin);
+  client->link_ = setup.lessons->LinkTo(origin);
   client->options_ = options;
   client->options_.requests_in_flight = std::max(options.requests_in_flight, 1);
   for (const auto& [name, value] : options.headers) {
@@ -116,27 +118,27 @@ absl::StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request,
   const IoWait wait;
   // The sendings that may have taken effect.
   int times_sent = 0;
-  for (int attempt = 1;; ++attempt) {
+  int failures = 0;
+  std::chrono::seconds retry_after{0};
+  const auto attempt = [&]() -> absl::StatusOr<HttpResponse> {
+    if (failures > 0) IXFORM_RETURN_IF_ERROR(Sleep(retry_after + BackOff(failures)));
     absl::StatusOr<HttpResponse> response = Attempt(request, shortcut, times_sent);
-    std::chrono::seconds retry_after{0};
-    if (response.ok()) {
-      if (!MayPass(*response)) {
-        IXFORM_RETURN_IF_ERROR(Decompress(*response, MostReplyBytes(request)));
-        return response;
-      }
-      retry_after = response->retry_after;
-      response = Refusal(*response);
-    }
-    if (retry_after > kLongestRetryAfter) {
-      return Error(absl::StatusCode::kUnavailable, response.status().message(), ": try again in ",
-                   retry_after.count(), " seconds");
-    }
-    const bool timed_out = absl::IsDeadlineExceeded(response.status());
-    if (timed_out) ++attempt;
-    if (!timed_out && !absl::IsUnavailable(response.status())) return response;
-    if (attempt >= options_.attempts) return response;
-    IXFORM_RETURN_IF_ERROR(Sleep(retry_after + BackOff(attempt)));
-  }
+    retry_after = response.ok() ? response->retry_after : std::chrono::seconds(0);
+    if (!response.ok() || !MayPass(*response)) return response;
+    if (retry_after <= kLongestRetryAfter) return Refusal(*response);
+    return Error(absl::StatusCode::kUnavailable, Refusal(*response).message(), ": try again in ",
+                 retry_after.count(), " seconds");
+  };
+  const auto is_worth_repeating = [&](const absl::Status& status) {
+    // A time-out has taken so long that it counts twice.
+    const bool timed_out = absl::IsDeadlineExceeded(status);
+    failures += timed_out ? 2 : 1;
+    return (timed_out || absl::IsUnavailable(status)) && failures < options_.attempts &&
+           retry_after <= kLongestRetryAfter;
+  };
+  IXFORM_ASSIGN_OR_RETURN(HttpResponse response, RetryWhile(attempt, is_worth_repeating));
+  IXFORM_RETURN_IF_ERROR(Decompress(response, MostReplyBytes(request)));
+  return response;
 }
 
 void HttpClient::SendToTidy(const HttpRequest& request) const {

@@ -43,7 +43,7 @@ class HttpClient {
   // `origin` names the link that the service is reached over.
   static absl::StatusOr<std::shared_ptr<const HttpClient>> Create(std::unique_ptr<Service> service,
                                                                   std::string_view origin,
-                                                                  const RemoteOptions& options);
+                                                                  const RemoteSetup& setup);
 
   // Any final answer is a response, a 404 too. A compressed body that came whole is decompressed.
   absl::StatusOr<HttpResponse> Send(const HttpRequest& request, Shortcut* shortcut = nullptr) const;

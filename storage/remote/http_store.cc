@@ -131,7 +131,7 @@ absl::StatusOr<std::shared_ptr<Store>> OpenHttpStore(const std::string& url,
   IXFORM_ASSIGN_OR_RETURN(const SplitUrl split, SplitUrl::Parse(url));
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const HttpClient> client,
                           HttpClient::Create(std::make_unique<WebServer>(split, setup.lessons),
-                                             OriginOf(split.base), options));
+                                             OriginOf(split.base), setup));
   return std::make_shared<HttpStore>(std::move(client),
                                      HttpStore::Place{split.base, IdentityOf(split, options)});
 }

@@ -11,6 +11,7 @@
 #include "ixform/storage/base/lru_cache.h"
 #include "ixform/storage/context/io_lock.h"
 #include "ixform/storage/remote.h"
+#include "ixform/storage/remote/link.h"
 #include "ixform/storage/remote/logins.h"
 
 namespace ixform::internal {
@@ -43,17 +44,25 @@ struct BucketLessons {
   IoLock probing;
 };
 
-struct Lessons {
+class Lessons {
+ public:
   // `bucket` includes its endpoint.
-  std::shared_ptr<BucketLessons> About(const std::string& bucket) {
-    std::shared_ptr<BucketLessons> known = buckets.Find(bucket);
-    if (!known) buckets.Put(bucket, known = std::make_shared<BucketLessons>(), 1);
-    return known;
-  }
+  std::shared_ptr<BucketLessons> About(const std::string& bucket) { return Get(buckets_, bucket); }
+  std::shared_ptr<Link> LinkTo(std::string_view origin) { return Get(links_, std::string(origin)); }
 
   CookieJar cookies;
   std::atomic<bool> amazon_has_refused = false;  // An anonymous request.
-  LruCache<BucketLessons> buckets{1024};
+
+ private:
+  template <class T>
+  static std::shared_ptr<T> Get(LruCache<T>& cache, const std::string& key) {
+    std::shared_ptr<T> known = cache.Find(key);
+    if (!known) cache.Put(key, known = std::make_shared<T>(), 1);
+    return known;
+  }
+
+  LruCache<BucketLessons> buckets_{1024};
+  LruCache<Link> links_{256};
 };
 
 // All that a store takes from its context.

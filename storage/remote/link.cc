@@ -1,10 +1,7 @@
 #include "ixform/storage/remote/link.h"
 
 #include <algorithm>
-#include <string>
 
-#include "ixform/storage/base/fork.h"
-#include "ixform/storage/base/lru_cache.h"
 #include "ixform/storage/base/wait.h"
 
 namespace ixform::internal {
@@ -13,12 +10,6 @@ namespace {
 // A smaller burst says more about the latency than about the bandwidth.
 constexpr Index kTellingBytes = Index{512} << 10;
 constexpr Seconds kLongestBurst{2};
-constexpr Index kMostOrigins = 256;
-
-ForkSafeMutex& Mutex() {
-  static auto* const mutex = new ForkSafeMutex;
-  return *mutex;
-}
 
 double BytesInRoundTrip(const LinkSpeed& speed) {
   constexpr double kUsualBandwidth = 100e6;
@@ -38,15 +29,8 @@ Index LinkSpeed::LongestRange() const {
   return static_cast<Index>(std::clamp<double>(BytesInRoundTrip(*this), 4 << 20, 16 << 20));
 }
 
-std::shared_ptr<Link> Link::To(std::string_view origin) {
-  static auto* const links = new LruCache<Link>(kMostOrigins);
-  std::shared_ptr<Link> link = links->Find(origin);
-  if (!link) links->Put(std::string(origin), link = std::make_shared<Link>(), 1);
-  return link;
-}
-
 void Link::Record(Time start, Time end, Seconds latency, Index bytes) {
-  const std::scoped_lock lock(Mutex());
+  const std::scoped_lock lock(mutex_);
   // Queues only ever add to a wait and take from a rate. So a better figure is believed at once,
   // and a worse one slowly. A request that came behind others says nothing worse about the latency:
   // believing it would merge more gaps, whose bytes would lengthen the queue again.
@@ -69,7 +53,7 @@ void Link::Record(Time start, Time end, Seconds latency, Index bytes) {
 }
 
 LinkSpeed Link::speed() const {
-  const std::scoped_lock lock(Mutex());
+  const std::scoped_lock lock(mutex_);
   return speed_;
 }
 

@@ -3,9 +3,8 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
-#include <string_view>
 
+#include "ixform/storage/base/fork.h"
 #include "ixform/transform/index.h"
 
 namespace ixform::internal {
@@ -26,13 +25,11 @@ class Link {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  // Shared, so that a store that has just been opened profits from what others have seen.
-  static std::shared_ptr<Link> To(std::string_view origin);
-
   void Record(Time start, Time end, std::chrono::duration<double> latency, Index bytes);
   LinkSpeed speed() const;
 
  private:
+  mutable ForkSafeMutex mutex_;
   LinkSpeed speed_;
 
   // The latest run of requests that overlapped in time.

@@ -1,4 +1,5 @@
 #include <numeric>
+#include <random>
 
 #include "gtest/gtest.h"
 #include "ixform/storage/sparse_eigen.h"
@@ -55,6 +56,36 @@ TEST(Csr, EigenGetsSortedColumnsInEitherOrderOfStorage) {
   EXPECT_THAT(Dense(Matrix({0, 3}, {3, 0, 3})), ElementsAre(ElementsAre(2, 0, 0, 4)));
 }
 
+TEST(Csr, TakesColumnsInAnyOrderAsADenseMatrixDoes) {
+  const CsrView whole =
+      Ok(ConcatRows({Matrix({0, 2, 2, 3}, {3, 0, 1}), Matrix({0, 3}, {0, 2, 3}, 10)}));
+  std::minstd_rand random(1);
+  for (int trial = 0; trial < 20; ++trial) {
+    CsrView view = whole;
+    std::vector<std::vector<double>> expected = Dense(whole);
+    for (int step = 0; step < 2; ++step) {
+      std::vector<Index> chosen(1 + random() % 6);
+      for (Index& column : chosen) column = static_cast<Index>(random() % view.columns());
+      view = Ok(view.SelectColumns(Indices(chosen)));
+      for (std::vector<double>& row : expected) {
+        const std::vector<double> before = std::exchange(row, {});
+        for (const Index column : chosen) row.push_back(before[column]);
+      }
+    }
+    EXPECT_EQ(Dense(view), expected);
+  }
+  EXPECT_TRUE(Ok(whole.SelectColumns(Indices({0, 1, 2, 3}))).has_stored_columns());
+  EXPECT_THAT(whole.SelectColumns(4), FailsWith(kOutOfRange, "columns"));
+}
+
+TEST(Csr, TakesColumnsOfAMatrixThatIsTooWideForATable) {
+  const Index last = (Index{1} << 40) - 1;
+  const CsrView wide = Ok(CsrView::FromViews(InMemory<Index>({0, 2}), InMemory<Index>({5, last}),
+                                             InMemory<float>({1, 2}), last + 1));
+  EXPECT_THAT(Dense(Ok(wide.SelectColumns(Indices({last, 4, 5})))),
+              ElementsAre(ElementsAre(2, 0, 1)));
+}
+
 TEST(Csr, DamageIsAnError) {
   EXPECT_THAT(Matrix({0, 2, 1}, {0, 1}).Read(), FailsWith(kDataLoss, "row 1"));
   EXPECT_THAT(Matrix({-1, 2}, {0, 1}).Read(), FailsWith(kDataLoss, "row 0"));
@@ -63,6 +94,8 @@ TEST(Csr, DamageIsAnError) {
               FailsWith(kDataLoss, "at most 2"));
   for (const int32_t column : {-1, 4}) {
     EXPECT_THAT(Matrix({0, 1}, {column}).Read(), FailsWith(kDataLoss, "4 columns"));
+    EXPECT_THAT(Ok(Matrix({0, 1}, {column}).SelectColumns(0)).Read(),
+                FailsWith(kDataLoss, "4 columns"));
     Eigen::SparseMatrix<float> matrix;
     EXPECT_THAT(ReadInto(Matrix({0, 1}, {column}), matrix), FailsWith(kDataLoss, "4 columns"));
   }
