@@ -21,14 +21,14 @@
 namespace ixform {
 
 // Returns a writable view.
-absl::StatusOr<View> Create(std::string_view location, IndexSpan shape, const DataType& dtype,
+absl::StatusOr<View> Create(const Location& location, IndexSpan shape, const DataType& dtype,
                             const CreateOptions& options = {}, const Context& context = Context());
 absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path, IndexSpan shape,
                             const DataType& dtype, const CreateOptions& options = {},
                             const Context& context = Context());
 
 // Returns a writable group. Arrays that are already in the folder become its members.
-absl::StatusOr<Group> CreateGroup(std::string_view location, const GroupOptions& options = {},
+absl::StatusOr<Group> CreateGroup(const Location& location, const GroupOptions& options = {},
                                   const Context& context = Context());
 absl::StatusOr<Group> CreateGroup(std::shared_ptr<Store> store, std::string_view path,
                                   const GroupOptions& options = {},
@@ -59,14 +59,14 @@ struct CopyOptions {
 // Stores a view as a new array. The metadata is written last, so that no reader takes an
 // interrupted copy for a whole one; copying again replaces what it left. An array that is
 // overwritten stays whole until the new one is, so the source may be that array.
-absl::StatusOr<View> Copy(const View& source, std::string_view location,
+absl::StatusOr<View> Copy(const View& source, const Location& location,
                           const CopyOptions& options = {}, const Context& context = Context());
 absl::StatusOr<View> Copy(const View& source, std::shared_ptr<Store> store, std::string_view path,
                           const CopyOptions& options = {}, const Context& context = Context());
 
 // Copies every array and group below `source`, and consolidates the result. `target.attributes` are
 // the top group's. With `target.overwrite` the group may exist, and keeps its other members.
-absl::StatusOr<Group> Copy(const Group& source, std::string_view location,
+absl::StatusOr<Group> Copy(const Group& source, const Location& location,
                            const CopyOptions& options = {}, const Context& context = Context());
 absl::StatusOr<Group> Copy(const Group& source, std::shared_ptr<Store> store, std::string_view path,
                            const CopyOptions& options = {}, const Context& context = Context());

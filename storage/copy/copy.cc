@@ -47,9 +47,10 @@ absl::StatusOr<CopyTarget> CopyTarget::In(std::shared_ptr<Store> store, std::str
   return CopyTarget{place, place};
 }
 
-absl::StatusOr<View> Copy(const View& source, std::string_view location, const CopyOptions& options,
+absl::StatusOr<View> Copy(const View& source, const Location& location, const CopyOptions& options,
                           const Context& context) {
-  return TryCopy(source, CopyTarget::At(location, context, options.target.sync), options, context);
+  return TryCopy(source, CopyTarget::At(location.text(), context, options.target.sync), options,
+                 context);
 }
 
 absl::StatusOr<View> Copy(const View& source, std::shared_ptr<Store> store, std::string_view path,
@@ -57,9 +58,10 @@ absl::StatusOr<View> Copy(const View& source, std::shared_ptr<Store> store, std:
   return TryCopy(source, CopyTarget::In(std::move(store), path), options, context);
 }
 
-absl::StatusOr<Group> Copy(const Group& source, std::string_view location,
+absl::StatusOr<Group> Copy(const Group& source, const Location& location,
                            const CopyOptions& options, const Context& context) {
-  return TryCopy(source, CopyTarget::At(location, context, options.target.sync), options, context);
+  return TryCopy(source, CopyTarget::At(location.text(), context, options.target.sync), options,
+                 context);
 }
 
 absl::StatusOr<Group> Copy(const Group& source, std::shared_ptr<Store> store, std::string_view path,

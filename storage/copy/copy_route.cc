@@ -125,9 +125,19 @@ absl::StatusOr<CopyRoute> ChooseRoute(IndexSpan shape, IndexSpan source_chunk,
     return route;
   IXFORM_ASSIGN_OR_RETURN(const ChunkGrid read_blocks, ChunkGrid::Regular(read));
   route.read_blocks = read_blocks.Clip(shape);
-  for (int d = 0; d < target.rank(); ++d)
-    route.intermediate_chunks.emplace_back(
-        CommonSizes(read_blocks[d], route.write_blocks[d], shape[d]));
+  // Small enough that the memory for chunks in flight has room for many threads.
+  const Index most_in_chunk = std::max(most_elements / 64, Index{1} << 16);
+  RankVector<Index> largest;
+  for (int d = 0; d < target.rank(); ++d) largest.push_back(std::min(read[d], written[d]));
+  for (int d = 0; d < target.rank(); ++d) {
+    largest[d] = CeilDiv(largest[d], CeilDiv(SaturatingProduct(largest), most_in_chunk));
+    std::vector<Index> sizes;
+    for (const Index size : CommonSizes(read_blocks[d], route.write_blocks[d], shape[d])) {
+      for (Index done = 0; done < size; done += largest[d])
+        sizes.push_back(std::min(largest[d], size - done));
+    }
+    route.intermediate_chunks.emplace_back(sizes);
+  }
   return route;
 }
 

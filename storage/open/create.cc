@@ -29,9 +29,9 @@ absl::StatusOr<View> Create(std::shared_ptr<Store> store, std::string_view path,
   });
 }
 
-absl::StatusOr<View> Create(std::string_view location, IndexSpan shape, const DataType& dtype,
+absl::StatusOr<View> Create(const Location& location, IndexSpan shape, const DataType& dtype,
                             const CreateOptions& options, const Context& context) {
-  IXFORM_ASSIGN_OR_RETURN(const ZarrPlace place, PlaceAt(location, context, options.sync));
+  IXFORM_ASSIGN_OR_RETURN(const ZarrPlace place, PlaceAt(location.text(), context, options.sync));
   return Create(place.store, "", shape, dtype, options, context);
 }
 
@@ -45,9 +45,9 @@ absl::StatusOr<Group> CreateGroup(std::shared_ptr<Store> store, std::string_view
   });
 }
 
-absl::StatusOr<Group> CreateGroup(std::string_view location, const GroupOptions& options,
+absl::StatusOr<Group> CreateGroup(const Location& location, const GroupOptions& options,
                                   const Context& context) {
-  IXFORM_ASSIGN_OR_RETURN(const ZarrPlace place, PlaceAt(location, context, options.sync));
+  IXFORM_ASSIGN_OR_RETURN(const ZarrPlace place, PlaceAt(location.text(), context, options.sync));
   return CreateGroup(place.store, "", options, context);
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 
+#include "absl/types/span.h"
 #include "ixform/transform/index.h"
 
 namespace ixform::internal {
@@ -26,5 +27,9 @@ void SwapBytes(int unit, std::byte* data, Index bytes);
 // Shuffling puts byte 0 of every item first, then byte 1, and so on.
 void Shuffle(Index item_size, Index count, const std::byte* from, std::byte* to);
 void Unshuffle(Index item_size, Index count, const std::byte* from, std::byte* to);
+
+// Unshuffles `count` items, from item `first` on. Plane i has byte i of every item.
+void UnshufflePlanes(absl::Span<const std::byte* const> planes, Index first, Index count,
+                     std::byte* to);
 
 }  // namespace ixform::internal

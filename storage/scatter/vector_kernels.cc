@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "absl/container/inlined_vector.h"
 #include "ixform/storage/scatter/kernels.h"
 
 // These add build time, and nothing that the loops below use.
@@ -83,38 +84,59 @@ Index SwapVectors(int unit, std::byte* data, Index bytes) {
                      : Swap<uint64_t>(data, bytes);
 }
 
-Index UnshuffleVectors(Index item_size, Index count, const std::byte* from, std::byte* to) {
-  const Bytes bytes;
-  Index i = 0;
-  for (; i + VectorBytes() <= count; i += VectorBytes()) {
-    const std::byte* in = from + i;
-    auto* out = reinterpret_cast<uint8_t*>(to + i * item_size);
-    if (item_size == 2) {
-      hn::StoreInterleaved2(LoadAs<uint8_t>(in), LoadAs<uint8_t>(in + count), bytes, out);
-    } else if (item_size == 4) {
-      hn::StoreInterleaved4(LoadAs<uint8_t>(in), LoadAs<uint8_t>(in + count),
-                            LoadAs<uint8_t>(in + 2 * count), LoadAs<uint8_t>(in + 3 * count), bytes,
-                            out);
-    } else if (item_size == 8) {
+// There is at least one vector of items. The last vector may overlap the one before.
+template <int kItemSize, typename Tag>
+void Interleave(Tag bytes, const std::byte* const* planes, Index first, Index count,
+                std::byte* to) {
+  const auto lanes = static_cast<Index>(hn::Lanes(bytes));
+  const uint8_t* in[kItemSize];
+  for (int i = 0; i < kItemSize; ++i) in[i] = reinterpret_cast<const uint8_t*>(planes[i]) + first;
+  for (Index next = 0; next < count; next += lanes) {
+    const Index i = std::min(next, count - lanes);
+    auto* out = reinterpret_cast<uint8_t*>(to + i * kItemSize);
+    if constexpr (kItemSize == 2) {
+      hn::StoreInterleaved2(hn::LoadU(bytes, in[0] + i), hn::LoadU(bytes, in[1] + i), bytes, out);
+    } else if constexpr (kItemSize == 4) {
+      hn::StoreInterleaved4(hn::LoadU(bytes, in[0] + i), hn::LoadU(bytes, in[1] + i),
+                            hn::LoadU(bytes, in[2] + i), hn::LoadU(bytes, in[3] + i), bytes, out);
+    } else {
       // Each half of the items is put together first, then the halves are interleaved.
-      const hn::ScalableTag<uint32_t> words;
-      HWY_ALIGN uint8_t halves[2][4 * hn::MaxLanes(bytes)];
-      for (Index half = 0; half < 2; ++half, in += 4 * count) {
-        hn::StoreInterleaved4(LoadAs<uint8_t>(in), LoadAs<uint8_t>(in + count),
-                              LoadAs<uint8_t>(in + 2 * count), LoadAs<uint8_t>(in + 3 * count),
-                              bytes, halves[half]);
+      const hn::Repartition<uint32_t, Tag> words;
+      HWY_ALIGN uint8_t halves[2][4 * hn::MaxLanes(Tag())];
+      for (Index half = 0; half < 2; ++half) {
+        const uint8_t* const* four = in + 4 * half;
+        hn::StoreInterleaved4(hn::LoadU(bytes, four[0] + i), hn::LoadU(bytes, four[1] + i),
+                              hn::LoadU(bytes, four[2] + i), hn::LoadU(bytes, four[3] + i), bytes,
+                              halves[half]);
       }
-      for (Index at = 0; at < 4 * VectorBytes(); at += VectorBytes()) {
+      for (Index at = 0; at < 4 * lanes; at += lanes, out += 2 * lanes) {
         const auto low = hn::BitCast(words, hn::Load(bytes, halves[0] + at));
         const auto high = hn::BitCast(words, hn::Load(bytes, halves[1] + at));
-        StoreBytes(hn::InterleaveWholeLower(words, low, high), to + 8 * i + 2 * at);
-        StoreBytes(hn::InterleaveWholeUpper(words, low, high), to + 8 * i + 2 * at + VectorBytes());
+        hn::StoreU(hn::BitCast(bytes, hn::InterleaveWholeLower(words, low, high)), bytes, out);
+        hn::StoreU(hn::BitCast(bytes, hn::InterleaveWholeUpper(words, low, high)), bytes,
+                   out + lanes);
       }
-    } else {
-      break;
     }
   }
-  return i;
+}
+
+template <int kItemSize>
+bool InterleaveIfEnough(const std::byte* const* planes, Index first, Index count, std::byte* to) {
+  constexpr Index kFewest = 16;
+  if (count < kFewest) return false;
+  if (count >= VectorBytes()) {
+    Interleave<kItemSize>(Bytes(), planes, first, count, to);
+  } else {
+    Interleave<kItemSize>(hn::CappedTag<uint8_t, kFewest>(), planes, first, count, to);
+  }
+  return true;
+}
+
+bool UnshuffleVectors(Index item_size, const std::byte* const* planes, Index first, Index count,
+                      std::byte* to) {
+  if (item_size == 2) return InterleaveIfEnough<2>(planes, first, count, to);
+  if (item_size == 4) return InterleaveIfEnough<4>(planes, first, count, to);
+  return item_size == 8 && InterleaveIfEnough<8>(planes, first, count, to);
 }
 
 }  // namespace ixform::internal::HWY_NAMESPACE
@@ -145,11 +167,17 @@ void Shuffle(Index item_size, Index count, const std::byte* from, std::byte* to)
 }
 
 void Unshuffle(Index item_size, Index count, const std::byte* from, std::byte* to) {
-  const Index done = HWY_DYNAMIC_DISPATCH(UnshuffleVectors)(item_size, count, from, to);
-  for (Index byte = 0; byte < item_size && done < count; ++byte) {
-    CopyStrided(1, count - done, from + byte * count + done, 1, to + done * item_size + byte,
-                item_size);
-  }
+  absl::InlinedVector<const std::byte*, 8> planes(item_size);
+  for (Index byte = 0; byte < item_size; ++byte) planes[byte] = from + byte * count;
+  UnshufflePlanes(planes, 0, count, to);
+}
+
+void UnshufflePlanes(absl::Span<const std::byte* const> planes, Index first, Index count,
+                     std::byte* to) {
+  const Index item_size = std::ssize(planes);
+  if (HWY_DYNAMIC_DISPATCH(UnshuffleVectors)(item_size, planes.data(), first, count, to)) return;
+  for (Index byte = 0; byte < item_size; ++byte)
+    CopyStrided(1, count, planes[byte] + first, 1, to + byte, item_size);
 }
 
 }  // namespace ixform::internal
