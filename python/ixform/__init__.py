@@ -26,6 +26,7 @@ from ._stores import MemoryStore
 from ._transfers import read_batch
 from ._transform import IndexTransform, align, normalize_ndsel
 from ._view import View, from_array, full
+from ._where import where
 from ._writing import Writer
 
 __all__ = [
@@ -62,4 +63,5 @@ __all__ = [
     "ranges",
     "read_batch",
     "stack",
+    "where",
 ]
