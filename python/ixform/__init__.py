@@ -20,6 +20,7 @@ from ._mfdataset import open_mfdataset
 from ._open import open
 from ._plan import Plan, plan
 from ._prefetch import prefetch
+from ._reductions import GroupedView
 from ._sparse import CsrView, open_csr
 from ._stats import ReadStats
 from ._stores import MemoryStore
@@ -34,6 +35,7 @@ __all__ = [
     "CsrView",
     "Dims",
     "Group",
+    "GroupedView",
     "IndexDomain",
     "IndexTransform",
     "MemoryStore",
