@@ -53,6 +53,9 @@ class Blocks {
   // Empty after the last.
   std::optional<Block> Next();
 
+  // What the blocks share, as those of t - t.mean(0) do the mean, is computed once.
+  absl::StatusOr<Array> Read(const Block& block) const;
+
  private:
   struct State;
   explicit Blocks(std::unique_ptr<State> state);

@@ -166,7 +166,8 @@ void BindLoading(nb::module_& module) {
       .def("next", [](Blocks& self) -> nb::object {
         const std::optional<Block> block = self.Next();
         if (!block) return nb::none();
-        return nb::make_tuple(ToTuple(block->origin), ToTuple(block->shape));
+        return nb::make_tuple(ToTuple(block->origin), ToTuple(block->shape),
+                              Released([&] { return self.Read(*block); }));
       });
   BindFutures(module);
   BindPrefetcher(module);

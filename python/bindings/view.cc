@@ -115,7 +115,6 @@ void BindViewClass(nb::module_& module) {
       .def("dtype", [](Self self) { return self.dtype().full_name(); })
       .def("transform", [](Self self) { return self.transform(); })
       .def("whole", [](Self self) { return View(self.source()); })
-      .def("address", [](Self self) { return reinterpret_cast<uintptr_t>(self.source().get()); })
       .def("identity", [](Self self) { return FromPath(self.source()->identity()); })
       .def("location", [](Self self) { return FromPath(self.info().location); })
       .def("metadata",

@@ -26,8 +26,9 @@ class Transferring(Computing):
     __slots__ = ()
 
     if TYPE_CHECKING:
+        _dtype: np.dtype[Any]
 
-        def __getitem__(self, key: Any) -> View: ...
+        def _with(self, core: _core.View) -> View: ...
         def _adopt(self, core: _core.View) -> View: ...
 
     def read(self, out: NDArray[Any] | None = None, *, progress: Progress = None) -> NDArray[Any]:
@@ -38,7 +39,7 @@ class Transferring(Computing):
         if progress is not None:
             with following(progress, _core.count_bytes_to_read(self._core)):
                 return self.read(out)
-        dtype = self._source.dtype
+        dtype = self._dtype
         if out is None:
             if dtype.hasobject:
                 return read_batch([self])[0]
@@ -46,9 +47,9 @@ class Transferring(Computing):
         if dtype.names and getattr(out, "dtype", None) == f"V{dtype.itemsize}":
             self.read(out.view(dtype))
             return out
-        elif not isinstance(out, np.ndarray) or not np.can_cast(dtype, out.dtype, "equiv"):
+        if not isinstance(out, np.ndarray) or not np.can_cast(dtype, out.dtype, "equiv"):
             raise TypeError(f"out must be a NumPy array of {dtype}")
-        elif out.dtype != dtype or dtype.hasobject:
+        if out.dtype != dtype or dtype.hasobject:
             if out.shape != self.shape:
                 raise ValueError(f"the view has shape {self.shape}, but out has {out.shape}")
             np.copyto(out, self.read())
@@ -61,12 +62,15 @@ class Transferring(Computing):
 
         Blocks share no chunk, as far as the memory allows.
         """
-        view, blocks = self[...], _core.Blocks.create(self._core, operator.index(memory))
-        keys = (
-            tuple(slice(start, start + size) for start, size in zip(*box, strict=True))
-            for box in iter(blocks.next, None)
+        blocks, dtype = _core.Blocks.create(self._core, operator.index(memory)), self.dtype
+
+        return (
+            (
+                tuple(slice(at, at + size) for at, size in zip(origin, shape, strict=True)),
+                to_numpy(values, shape, dtype),
+            )
+            for origin, shape, values in iter(blocks.next, None)
         )
-        return ((key, view[key].read()) for key in keys)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -83,7 +87,7 @@ class Transferring(Computing):
         if progress is not None:
             with following(progress, self.nbytes, of_writing=True):
                 return self.write(values)
-        return self._core.write(*to_values(values, self._core, self._source.dtype))
+        return self._core.write(*to_values(values, self._core, self._dtype))
 
     def read_async(self, out: NDArray[Any] | None = None) -> Future[NDArray[Any]]:
         """Starts `read` in the background. Leave `out` alone until the future is done."""
@@ -118,7 +122,7 @@ class Transferring(Computing):
     def writer(self, memory: int = 256 << 20) -> Writer:
         """Gathers writes within `memory` bytes, and stores each chunk or shard once."""
         core = _core.Writer(self._core, operator.index(memory))
-        return Writer(core, self._derive(core.view()))
+        return Writer(core, self._with(core.view()))
 
     def __bool__(self) -> bool:
         if self.size != 1:

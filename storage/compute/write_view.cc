@@ -13,6 +13,7 @@
 #include "ixform/storage/view/full.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/pending_writes.h"
+#include "ixform/storage/view/repeats.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -182,7 +183,8 @@ absl::Status WriteView(const View& values, const View& target) {
   IXFORM_RETURN_IF_ERROR(Align(shape, target.domain()).status());
   IXFORM_ASSIGN_OR_RETURN(const Recoder recoder, RecoderFor(matched, target));
   IXFORM_RETURN_IF_ERROR(AwaitEarlierWrites(matched));
-  const View stored = recoder.is_identity() ? matched : Recoded(matched, target, recoder);
+  IXFORM_ASSIGN_OR_RETURN(const View kept, KeepingRepeats(matched));
+  const View stored = recoder.is_identity() ? kept : Recoded(kept, target, recoder);
   if (SaturatingProduct(stored.shape(), stored.dtype().item_size()) > kMostWrittenAtOnce &&
       MayWriteInBlocks(values, target))
     return WriteInBlocks(stored, target, /*may_lose=*/!recoder.is_identity());

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "ixform/storage/base/memory_limit.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/footprint.h"
+#include "ixform/storage/view/repeats.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -89,7 +91,8 @@ struct Blocks::State {
     return found > start ? found : limit;
   }
 
-  std::shared_ptr<const Source> source;  // Keeps what `cuts` points at.
+  View view;
+  Index memory;
   Cuts cuts;
   std::optional<ChunkGrid> grid;
   Shape shape;
@@ -111,15 +114,16 @@ Blocks::Blocks(Blocks&&) noexcept = default;
 Blocks& Blocks::operator=(Blocks&&) noexcept = default;
 Blocks::~Blocks() = default;
 
-absl::StatusOr<Blocks> Blocks::Create(const View& view, const BlockOptions& options) {
+absl::StatusOr<Blocks> Blocks::Create(const View& whole, const BlockOptions& options) {
   if (options.memory < 1) return InvalidArgument("the memory is ", options.memory, " bytes");
   if (options.grid && options.c_order)
     return InvalidArgument("blocks cannot both follow a grid and be in C order");
-  IXFORM_ASSIGN_OR_RETURN(const Index count, view.domain().CountElements());
+  IXFORM_ASSIGN_OR_RETURN(const Index count, whole.domain().CountElements());
+  IXFORM_ASSIGN_OR_RETURN(const View view, internal::KeepingRepeats(whole));
   if (options.grid) IXFORM_RETURN_IF_ERROR(CheckGrid(*options.grid, view.domain()));
   return internal::NoThrow([&]() -> absl::StatusOr<Blocks> {
     const Shape shape = view.shape();
-    auto state = std::make_unique<State>(view.source(), Cuts(), options.grid, shape, shape,
+    auto state = std::make_unique<State>(view, options.memory, Cuts(), options.grid, shape, shape,
                                          Shape(shape.size(), 0), count == 0);
     Index each = view.dtype().item_size();
     if (count > 1 && options.memory > each) {
@@ -157,14 +161,21 @@ std::optional<Block> Blocks::Next() {
   return block;
 }
 
+absl::StatusOr<Array> Blocks::Read(const Block& block) const {
+  // Less would only keep the threads from working side by side.
+  constexpr Index kLeastWorkingMemory = Index{16} << 20;
+  const internal::MemoryLimit limit(std::max(state_->memory, kLeastWorkingMemory));
+  IXFORM_ASSIGN_OR_RETURN(const View part, state_->view.Select(block.selection()));
+  return part.Read();
+}
+
 absl::Status ForEachBlock(const View& view, const BlockOptions& options,
                           absl::FunctionRef<absl::Status(const Block&, const Array&)> visit) {
   IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(view, options));
   return internal::NoThrow([&]() -> absl::Status {
     while (const std::optional<Block> block = blocks.Next()) {
       IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
-      IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(block->selection()));
-      IXFORM_ASSIGN_OR_RETURN(const Array values, part.Read());
+      IXFORM_ASSIGN_OR_RETURN(const Array values, blocks.Read(*block));
       IXFORM_RETURN_IF_ERROR(visit(*block, values));
     }
     return absl::OkStatus();

@@ -209,6 +209,20 @@ absl::StatusOr<View> View::Append(const ConstArrayRef& values, const DimensionId
   return View(std::move(longer));
 }
 
+absl::StatusOr<View> View::AppendFlat(const ConstArrayRef& values, const DimensionId& axis) const {
+  IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
+  RankVector<Index> added = shape();
+  added[d] = 1;
+  const Index slice = internal::SaturatingProduct(added);
+  const Index count = values.shape[0];
+  if (slice == 0 ? count != 0 : count % slice != 0)
+    return InvalidArgument(count, " elements are not whole slices of shape ", Tuple(added));
+  added[d] = slice == 0 ? 0 : count / slice;
+  return Append(ConstArrayRef{values.dtype, values.data, added,
+                              internal::COrderStrides(added, values.dtype.item_size())},
+                d);
+}
+
 absl::Status View::WriteConverted(const ConstArrayRef& values) const { return Write(values); }
 
 absl::StatusOr<View> View::UpdateAttributes(const nlohmann::json& changes) const {

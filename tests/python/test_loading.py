@@ -12,6 +12,7 @@ import threading
 
 import numpy as np
 import pytest
+import zarr
 
 import ixform
 
@@ -134,7 +135,7 @@ def test_prefetch_raises_each_error_in_its_turn(stored, tmp_path):
     for items, error in [
         (stored, OSError),
         ((stored[i if i < 8 else 99] for i in range(20)), IndexError),
-        ([*stored[:8], "text"], TypeError),
+        ([*stored[:8], object()], TypeError),
     ]:
         rows = []
         with pytest.raises(error):
@@ -207,3 +208,66 @@ def test_dropped_writes_finish_before_exit(stored, tmp_path):
     """
     run(tmp_path, program)
     np.testing.assert_array_equal(stored[:, 7].read(), np.arange(64))
+
+
+def test_prefetch_passes_on_what_is_not_a_view(stored):
+    label = np.zeros(1, "i4")
+
+    def items():
+        for i in range(3):
+            label[0] = i
+            yield {"x": stored[i, 0], "y": label, "name": f"row {i}"}
+
+    got = [(item["x"], item["y"].tolist(), item["name"]) for item in ixform.prefetch(items())]
+    assert got == [(100 * i, [i], f"row {i}") for i in range(3)]
+
+
+def test_blocks_and_prefetch_count_the_length_of_text(tmp_path):
+    view = ixform.create(tmp_path, 200, str, chunks=2, sync=False)
+    view[...] = "x" * 1000
+    assert {len(block) for _, block in view.blocks(21_000)} == {20}
+    counter = itertools.count()
+    rows = ixform.prefetch((view[i % 200] for i in counter), memory=10_000)
+    assert len(list(itertools.islice(rows, 50))) == 50
+    assert 50 < next(counter) <= 50 + 11
+
+
+@pytest.mark.parametrize("step", ["read", "mean", "write"])
+def test_progress_is_reported_on_the_way(step):
+    reports, has_reported = [], threading.Event()
+
+    class Slow(zarr.storage.MemoryStore):
+        async def pause(self, key):
+            await asyncio.sleep(0.03 if key.startswith("c/") and not has_reported.is_set() else 0)
+
+        async def get(self, key, *arguments, **options):
+            await self.pause(key)
+            return await super().get(key, *arguments, **options)
+
+        async def set(self, key, value, *more):
+            await self.pause(key)
+            await super().set(key, value)
+
+    def note(done, total):
+        reports.append((done, total))
+        if 0 < done < total:
+            has_reported.set()
+
+    view = ixform.create(
+        Slow(), VALUES.shape, "i4", (1, 100), context=ixform.Context(bytes_in_flight=1)
+    )
+    if step == "write":
+        view.write(VALUES, progress=note)
+    else:
+        (view if step == "read" else view.mean()).read(progress=note)
+    assert has_reported.is_set() and reports == sorted(reports)
+    assert (reports[0], reports[-1]) == ((0, VALUES.nbytes), (VALUES.nbytes, VALUES.nbytes))
+
+
+def test_progress_shows_a_bar_and_its_errors_end_the_read(stored, capsys):
+    np.testing.assert_array_equal(stored.read(progress=True), VALUES)
+    assert "100%" in capsys.readouterr().err
+    with pytest.raises(ZeroDivisionError):
+        stored.read(progress=lambda done, total: 1 / done)
+    with pytest.raises(TypeError, match="progress must be"):
+        stored.read(progress="yes")
