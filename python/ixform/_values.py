@@ -36,6 +36,11 @@ def to_values(values: Any, target: _core.View, dtype: np.dtype[Any]) -> Values:
         return view, ""
     if hasattr(values, "dims") and (labelled := _as_labelled(values, target, dtype)):
         return labelled, ""
+    if isinstance(values, list | tuple) and values and all(hasattr(v, "_core") for v in values):
+        return _core.stack([v._core for v in values], 0), ""
+    if hasattr(values, "__array__"):
+        # An array of Dask or a variable of netCDF4 may turn out to be masked.
+        values = np.asanyarray(values.compute() if hasattr(values, "dask") else values)
     if (masked := _as_masked(values)) is None:
         return _to_core(values, dtype)
     mask = np.ma.getmaskarray(masked)
@@ -59,7 +64,7 @@ def _as_labelled(values: Any, target: _core.View, dtype: np.dtype[Any]) -> _core
         view = array.view()
     else:
         view = _core.from_array(array, type_name or target.dtype(), False)
-    return view.apply(Dims(*range(len(names))).label(*names)._core)
+    return view.apply(Dims(*range(len(names))).label(names)._core)
 
 
 def _as_masked(values: Any) -> Any:
@@ -103,7 +108,7 @@ def _to_array(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     if array.dtype.kind == "O":
         array = _from_objects(array, dtype)
     if array.dtype.kind in "UT" and dtype.kind in "mM":
-        array = np.asarray(array.tolist(), f"{dtype.kind}8")
+        array = _parse_times(array, dtype)
     if array.dtype.char in "gG" and dtype.kind in "fc":
         return array.astype(complex if array.dtype.kind == "c" else float)
     return _in_fixed_unit(array, dtype) if array.dtype.kind in "mM" else array
@@ -126,6 +131,13 @@ def _from_objects(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         if not least <= item <= most or item != int(item):
             raise ValueError(f"{item} is not a value of {dtype}")
     return np.array([int(item) for item in items], dtype).reshape(array.shape)
+
+
+def _parse_times(texts: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """In the finest unit that any of them is spelt in."""
+    spelt = texts[~np.isin(np.strings.lower(texts), ["nat", ""])]
+    has_unit = dtype.kind == "M" and spelt.size
+    return np.asarray(texts.tolist(), np.asarray(spelt.tolist(), "M8").dtype if has_unit else dtype)
 
 
 def _in_fixed_unit(times: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

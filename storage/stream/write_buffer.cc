@@ -74,9 +74,8 @@ absl::Status WriteBuffer::AddLocked(absl::Span<const Transfer> transfers) {
   return absl::OkStatus();
 }
 
-absl::Status WriteBuffer::Release(const Source& source, const Reach& reach) {
-  if (&source == front_ || generation_ != ForkGeneration() ||
-      mutex_holder_ == std::this_thread::get_id())
+absl::Status WriteBuffer::Release(const Reach& reach) {
+  if (generation_ != ForkGeneration() || mutex_holder_ == std::this_thread::get_id())
     return absl::OkStatus();
   return Locked([&] {
     const auto is_there = [&](const auto& entry) { return entry.second == reach.place; };

@@ -31,7 +31,8 @@ class WriteBuffer final : public WriteHolder {
       : source_(std::move(source)), memory_(memory) {}
 
   absl::Status Add(absl::Span<const Transfer> transfers);
-  absl::Status Release(const Source& source, const Reach& reach) override;
+  bool IsBehind(const Source& source) const override { return &source == front_; }
+  absl::Status Release(const Reach& reach) override;
 
   // Each stores all that is held, and waits for it.
   absl::Status Flush();

@@ -9,14 +9,14 @@ namespace {
 
 class BufferedSource final : public Source {
  public:
-  BufferedSource(const Source& target, std::shared_ptr<internal::WriteBuffer> buffer)
-      : target_(target), buffer_(std::move(buffer)) {
+  BufferedSource(View target, std::shared_ptr<internal::WriteBuffer> buffer)
+      : target_(std::move(target)), buffer_(std::move(buffer)) {
     buffer_->set_front(this);
   }
   ~BufferedSource() override { buffer_->set_front(nullptr); }
 
   const SourceInfo& info() const override { return target_.info(); }
-  std::string identity() const override { return target_.identity(); }
+  absl::Span<const View> members() const override { return {&target_, 1}; }
 
   absl::Status Read(absl::Span<const Transfer> /*transfers*/) const override {
     return absl::FailedPreconditionError("a writer cannot be read; close it, and read its target");
@@ -28,7 +28,7 @@ class BufferedSource final : public Source {
   Recipe Describe(absl::Span<const size_t> /*needed*/) const override { return {}; }
 
  private:
-  const Source& target_;  // The buffer keeps it alive.
+  const View target_;
   const std::shared_ptr<internal::WriteBuffer> buffer_;
 };
 
@@ -37,7 +37,7 @@ class BufferedSource final : public Source {
 absl::StatusOr<Writer> Writer::Create(const View& target, Index memory) {
   if (memory < 1) return internal::InvalidArgument("the memory is ", memory, " bytes");
   auto buffer = internal::WriteBuffer::Make(target.source(), memory);
-  const View whole(std::make_shared<BufferedSource>(*target.source(), buffer));
+  const View whole(std::make_shared<BufferedSource>(View(target.source()), buffer));
   IXFORM_ASSIGN_OR_RETURN(View view, whole.Apply(target.transform()));
   return Writer(std::move(buffer), std::move(view));
 }

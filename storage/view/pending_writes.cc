@@ -40,11 +40,22 @@ const std::shared_ptr<WriteTurn::Line>& OwnLine() {
   return *own_line;
 }
 
-// Where the view's elements lie, once the thread's holders have let go of them.
-absl::StatusOr<std::vector<Reach>> ReleaseReaches(const View& view) {
+using Holders = std::vector<std::shared_ptr<WriteHolder>>;
+
+// Those of the calling thread that a write to the view does not go through.
+Holders OtherHolders(const View& view) {
   std::vector<std::weak_ptr<WriteHolder>>& own = OwnLine()->holders;
   std::erase_if(own, [](const std::weak_ptr<WriteHolder>& holder) { return holder.expired(); });
-  const std::vector<std::weak_ptr<WriteHolder>> holders = own;
+  Holders others;
+  for (const std::weak_ptr<WriteHolder>& each : own) {
+    std::shared_ptr<WriteHolder> holder = each.lock();
+    if (holder && !holder->IsBehind(*view.source())) others.push_back(std::move(holder));
+  }
+  return others;
+}
+
+// Where the view's elements lie, once the holders have let go of them.
+absl::StatusOr<std::vector<Reach>> ReleaseReaches(const View& view, const Holders& holders) {
   IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, Leaves::Of(view));
   std::vector<Reach> reaches;
   for (const auto& [source, transfers] : leaves.all()) {
@@ -55,10 +66,7 @@ absl::StatusOr<std::vector<Reach>> ReleaseReaches(const View& view) {
       IXFORM_ASSIGN_OR_RETURN(reach.box,
                               Hull(&transfer == transfers.data() ? box : reach.box, box));
     }
-    for (const std::weak_ptr<WriteHolder>& each : holders) {
-      if (const std::shared_ptr<WriteHolder> holder = each.lock())
-        IXFORM_RETURN_IF_ERROR(holder->Release(*source, reach));
-    }
+    for (const auto& holder : holders) IXFORM_RETURN_IF_ERROR(holder->Release(reach));
   }
   return reaches;
 }
@@ -95,17 +103,18 @@ void AddWriteHolder(const std::shared_ptr<WriteHolder>& holder) {
 }
 
 absl::Status AwaitEarlierWrites(const View& view) {
-  // Each turn shares the line.
-  if (!HasOwnLine() || (own_line->use_count() == 1 && (*own_line)->holders.empty()))
-    return absl::OkStatus();
+  if (!HasOwnLine()) return absl::OkStatus();
   return NoThrow([&]() -> absl::Status {
-    IXFORM_ASSIGN_OR_RETURN(std::vector<Reach> reaches, ReleaseReaches(view));
+    const Holders holders = OtherHolders(view);
+    // Each turn shares the line.
+    if (own_line->use_count() == 1 && holders.empty()) return absl::OkStatus();
+    IXFORM_ASSIGN_OR_RETURN(std::vector<Reach> reaches, ReleaseReaches(view, holders));
     return WriteTurn(OwnLine(), std::move(reaches)).Await();
   });
 }
 
 absl::StatusOr<std::shared_ptr<WriteTurn>> WriteTurn::Take(const View& target) {
-  IXFORM_ASSIGN_OR_RETURN(std::vector<Reach> reaches, ReleaseReaches(target));
+  IXFORM_ASSIGN_OR_RETURN(std::vector<Reach> reaches, ReleaseReaches(target, OtherHolders(target)));
   return std::make_shared<WriteTurn>(OwnLine(), std::move(reaches));
 }
 

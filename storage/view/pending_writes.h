@@ -28,8 +28,11 @@ class WriteHolder {
  public:
   virtual ~WriteHolder() = default;
 
-  // Stores what it holds in that box. A write to its own source need not wait for that.
-  virtual absl::Status Release(const Source& source, const Reach& reach) = 0;
+  // Whether the writes to that source come here, and so are in order already.
+  virtual bool IsBehind(const Source& source) const = 0;
+
+  // Stores what it holds in that box.
+  virtual absl::Status Release(const Reach& reach) = 0;
 };
 
 // From now on the calling thread's other writes come after those that this holds.

@@ -3,11 +3,14 @@
 import datetime
 
 import dask.array
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
 
 import ixform
+
+PACKING = {"scale_factor": 0.5, "add_offset": 270.0, "_FillValue": -99}
 
 
 def by_assignment(target, values):
@@ -55,7 +58,7 @@ def make(tmp_path):
         options = {"labels": labels, "attributes": attributes, "fill_value": fill_value}
         view = ixform.create(path, shape, dtype, sync=False, **options)
         if values is not None:
-            view.raw()[...] = values
+            view[...] = values
         return view
 
     return create
@@ -134,6 +137,23 @@ def test_masks_are_found_in_lists_and_alone(make):
     assert target.read().tolist() == [[-9, 2], [3, -9]]
 
 
+def test_masks_are_found_in_what_is_not_an_array_yet(make, tmp_path):
+    values = np.ma.array([7, 8], mask=[False, True])
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("x", 2)
+        file.createVariable("t", "i2", "x", fill_value=-1)[:] = values
+        for lazy in file["t"], dask.array.from_array(values):
+            target = make("i2", _FillValue=-9)
+            target[...] = lazy
+            assert target.read().tolist() == [7, -9]
+
+
+def test_a_list_of_views_keeps_its_meaning(make):
+    packed, target = make("i2", [2, 4], **PACKING), make("f4", shape=(2, 2))
+    target[...] = [packed, packed[::-1]]
+    assert target.read().tolist() == [[271, 272], [272, 271]]
+
+
 def test_labelled_values_are_matched_by_their_labels(make, write):
     numbers = [[1, 3], [2, 4]]
     for values in make("i4", numbers, labels=["x", "y"]), xr.DataArray(numbers, dims=["x", "y"]):
@@ -148,9 +168,6 @@ def test_a_label_that_the_values_lack_is_broadcast(make):
     target = make("i4", shape=(2, 2), labels=["y", "x"])
     target[...] = make("i4", [1, 2], labels=["y"])
     assert target.read().tolist() == [[1, 1], [2, 2]]
-
-
-PACKING = {"scale_factor": 0.5, "add_offset": 270.0, "_FillValue": -99}
 
 
 def test_a_view_takes_the_targets_packing_and_missing_value(make, write):
@@ -206,8 +223,8 @@ def test_an_element_that_is_written_with_its_halo_gets_its_own_value(make, mode)
 
 def test_the_command_follows_the_same_rule(tmp_path, cli):
     target = ixform.create(tmp_path / "t", 2, "i2", attributes=PACKING)
-    ixform.create(tmp_path / "v", 2, "f8").write([273, np.nan])
-    cli("write", "t", "--from", "v")
+    np.save(tmp_path / "n.npy", [6, -99])
+    cli("write", "t", "--from", "n.npy")
     assert target.read().tolist() == [6, -99]
     np.save(tmp_path / "n.npy", [3, 70000])
     assert "70000" in cli("write", "t", "--from", "n.npy", status=1)

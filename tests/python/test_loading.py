@@ -159,7 +159,10 @@ def test_statistics_count_requests_bytes_chunks_and_hits(stored, http, tmp_path)
         view[:8].read()
         view[4:12].read_async().result()
     size = sum((tmp_path / f"a/c/{i}/0").stat().st_size for i in range(3))
-    assert stats == ixform.ReadStats(requests=3, bytes_fetched=size, chunks_decoded=3, cache_hits=1)
+    assert (stats.chunks_decoded, stats.cache_hits) == (3, 1)
+    # Each of the two reads also asks whether the metadata has changed.
+    assert stats.requests == 3 + 2
+    assert stats.bytes_fetched == size + 2 * (tmp_path / "a/zarr.json").stat().st_size
 
 
 def test_a_forked_child_goes_on_prefetching_and_its_futures_end(stored, tmp_path):
