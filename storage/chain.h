@@ -1,15 +1,15 @@
 // Steps on a view, one after the other, with one check at the end.
 //
 //   absl::StatusOr<TypedArray<float>> block =
-//       Chain(Open("era5.zarr/temperature")).Select("[0:8, ::4]").Transpose().Read<float>();
+//       Chain(Open("era5.zarr/temperature")).Select("[0:8, ::4]").Mean("time").Read<float>();
 //
-// Each step is View's method of that name. After the first error the steps do nothing, and the last
-// one returns that error.
+// Each step is View's method of that name, and those after GroupBy are GroupedView's. After the
+// first error the steps do nothing, and the last one returns that error.
 
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -19,79 +19,125 @@
 
 namespace ixform {
 
-class [[nodiscard]] Chain {
+template <typename Value>
+class ChainOf;
+
+using Chain = ChainOf<View>;
+
+namespace internal {
+
+// The types of a method's parameters. Taking these, and not any type, lets an argument be a braced list.
+template <typename Result, typename Class, typename A, typename... Rest>
+A FirstOf(Result (Class::*method)(A, Rest...) const);
+template <typename Result, typename Class, typename A, typename B, typename... Rest>
+B SecondOf(Result (Class::*method)(A, B, Rest...) const);
+template <typename Result, typename Class, typename A, typename B, typename C>
+C ThirdOf(Result (Class::*method)(A, B, C) const);
+
+template <typename Result>
+struct ChainAfter {
+  using Type = ChainOf<Result>;
+};
+template <typename Result>
+struct ChainAfter<absl::StatusOr<Result>> : ChainAfter<Result> {};
+
+}  // namespace internal
+
+// NOLINTBEGIN(bugprone-macro-parentheses): it is the name of a method.
+#define IXFORM_CHAIN_STEP(Step) \
+  auto Step() const { return Then([](const auto& value) { return value.Step(); }); } \
+  template <typename V = Value> \
+  auto Step(decltype(internal::FirstOf(&V::Step)) a) const { \
+    return Then([&](const V& value) { return value.Step(a); }); \
+  } \
+  template <typename V = Value> \
+  auto Step(decltype(internal::FirstOf(&V::Step)) a, decltype(internal::SecondOf(&V::Step)) b) const { \
+    return Then([&](const V& value) { return value.Step(a, b); }); \
+  } \
+  template <typename V = Value> \
+  auto Step(decltype(internal::FirstOf(&V::Step)) a, decltype(internal::SecondOf(&V::Step)) b, decltype(internal::ThirdOf(&V::Step)) c) const { \
+    return Then([&](const V& value) { return value.Step(a, b, c); }); \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+template <typename Value>
+class [[nodiscard]] ChainOf {
  public:
-  explicit Chain(absl::StatusOr<View> view) : view_(std::move(view)) {}
+  explicit ChainOf(absl::StatusOr<Value> value) : value_(std::move(value)) {}
 
   // Ends the chain with the view so far.
-  absl::StatusOr<View> view() const { return view_; }
+  absl::StatusOr<Value> view() const { return value_; }
 
   // Any other step: a function from a View to a View or to a StatusOr of one.
   template <typename Step>
-  Chain Then(Step&& step) const {
-    if (!view_.ok()) return *this;
-    return Chain(std::invoke(std::forward<Step>(step), *view_));
+  auto Then(Step&& step) const {
+    using Next = internal::ChainAfter<std::decay_t<std::invoke_result_t<Step, const Value&>>>::Type;
+    if (!value_.ok()) return Next(value_.status());
+    return Next(std::invoke(std::forward<Step>(step), *value_));
   }
 
   template <typename... Terms>
-  Chain Select(const Terms&... terms) const {
-    return Then([&](const View& view) { return view.Select(terms...); });
+  ChainOf Select(const Terms&... terms) const {
+    return Then([&](const Value& value) { return value.Select(terms...); });
   }
   template <typename... Terms>
-  Chain Oindex(const Terms&... terms) const {
+  ChainOf Oindex(const Terms&... terms) const {
     return Select(Selection().Oindex(terms...));
   }
   template <typename... Terms>
-  Chain Vindex(const Terms&... terms) const {
+  ChainOf Vindex(const Terms&... terms) const {
     return Select(Selection().Vindex(terms...));
   }
-  Chain Transpose() const { return Select(Selection().Transpose()); }
-  Chain Transpose(std::vector<DimensionId> order) const {
+  ChainOf Transpose() const { return Select(Selection().Transpose()); }
+  ChainOf Transpose(std::vector<DimensionId> order) const {
     return Select(Selection().Transpose(std::move(order)));
   }
   template <typename Operations>
-  Chain Apply(const Operations& operations) const {
-    return Then([&](const View& view) { return view.Apply(operations); });
+  ChainOf Apply(const Operations& operations) const {
+    return Then([&](const Value& value) { return value.Apply(operations); });
   }
 
-  Chain AsType(const DataType& dtype) const {
-    return Then([&](const View& view) { return view.AsType(dtype); });
-  }
-  Chain Rescale(const Operand& scale, const Operand& offset = 0,
-                const std::optional<DataType>& dtype = std::nullopt) const {
-    return Then([&](const View& view) { return view.Rescale(scale, offset, dtype); });
-  }
-  Chain DecodeCf() const { return Then(&View::DecodeCf); }
-  Chain Pad(const std::vector<PadWidth>& widths, PadMode mode = PadMode::kConstant,
-            const Operand& constant_values = 0) const {
-    return Then([&](const View& view) { return view.Pad(widths, mode, constant_values); });
-  }
-  Chain Roll(Index shift, const DimensionId& axis) const {
-    return Then([&](const View& view) { return view.Roll(shift, axis); });
-  }
-  Chain Windows(Index size, const DimensionId& axis) const {
-    return Then([&](const View& view) { return view.Windows(size, axis); });
-  }
-  Chain Downsample(IndexSpan factors, DownsampleMethod method = DownsampleMethod::kMean) const {
-    return Then([&](const View& view) { return view.Downsample(factors, method); });
-  }
+  IXFORM_CHAIN_STEP(AsType)
+  IXFORM_CHAIN_STEP(Rescale)
+  IXFORM_CHAIN_STEP(DecodeCf)
+  IXFORM_CHAIN_STEP(Raw)
+  IXFORM_CHAIN_STEP(Pad)
+  IXFORM_CHAIN_STEP(Roll)
+  IXFORM_CHAIN_STEP(Windows)
+  IXFORM_CHAIN_STEP(Downsample)
+  IXFORM_CHAIN_STEP(Reduce)
+  IXFORM_CHAIN_STEP(Sum)
+  IXFORM_CHAIN_STEP(Mean)
+  IXFORM_CHAIN_STEP(Var)
+  IXFORM_CHAIN_STEP(Std)
+  IXFORM_CHAIN_STEP(Min)
+  IXFORM_CHAIN_STEP(Max)
+  IXFORM_CHAIN_STEP(Count)
+  IXFORM_CHAIN_STEP(Any)
+  IXFORM_CHAIN_STEP(All)
+  IXFORM_CHAIN_STEP(GroupBy)
+  IXFORM_CHAIN_STEP(Resize)
+  IXFORM_CHAIN_STEP(UpdateAttributes)
 
-  absl::StatusOr<Array> Read() const { return view_.ok() ? view_->Read() : view_.status(); }
+  absl::StatusOr<Array> Read() const { return value_.ok() ? value_->Read() : value_.status(); }
   template <typename T>
-  absl::StatusOr<TypedArray<T>> Read() const {
-    return view_.ok() ? view_->Read<T>() : view_.status();
+  ReadResult<T> Read() const {
+    if (!value_.ok()) return value_.status();
+    return value_->template Read<T>();
   }
   template <typename Target>
-  absl::Status ReadInto(const Target& target) const {
-    return view_.ok() ? view_->ReadInto(target) : view_.status();
+  absl::Status ReadInto(Target&& target) const {
+    return value_.ok() ? value_->ReadInto(std::forward<Target>(target)) : value_.status();
   }
   template <typename Values>
   absl::Status Write(const Values& values) const {
-    return view_.ok() ? view_->Write(values) : view_.status();
+    return value_.ok() ? value_->Write(values) : value_.status();
   }
 
  private:
-  absl::StatusOr<View> view_;
+  absl::StatusOr<Value> value_;
 };
+
+#undef IXFORM_CHAIN_STEP
 
 }  // namespace ixform

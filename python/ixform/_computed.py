@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._described import Described
+from ._arithmetic import Calculating, to_operands
 from ._elements import to_elements, to_type_name
 from ._keys import Sizes, to_sizes
-from ._sources import array_source
+from ._memory import to_core_view
+from ._reductions import Axis, Reducing
+from ._reductions import axis_errors as axis_errors
+from ._reductions import to_axis as to_axis
 
 if TYPE_CHECKING:
     from ._view import View
 
-Axis = int | str
 PadMode = Literal["constant", "edge", "wrap", "reflect", "symmetric"]
 DownsampleMethod = Literal["stride", "mean", "min", "max", "median", "mode"]
 
 
-class Computing(Described):
+class Computing(Calculating, Reducing):
     __slots__ = ()
-
-    if TYPE_CHECKING:
-
-        def _derive(self, core: _core.View) -> View: ...
 
     def astype(self, dtype: DTypeLike) -> View:
         """Converts numbers and times as NumPy does.
@@ -41,25 +37,32 @@ class Computing(Described):
     def rescale(
         self, scale: ArrayLike, offset: ArrayLike = 0, dtype: DTypeLike | None = None
     ) -> View:
-        """`view * scale + offset`, with NumPy's type and values, and then converted to `dtype`.
+        """`view * scale + offset`, computed in a type that also holds `dtype`, and then converted.
 
-        Arrays broadcast to the view's shape.
+        Arrays and views broadcast to the view's shape.
         """
         name = "" if dtype is None else to_type_name(dtype)
-        operands = _to_operand(scale, self.dtype), _to_operand(offset, self.dtype)
-        return self._derive(_core.rescale(self._core, *operands, name))
+        _, factor, addend = to_operands([self, scale, offset])
+        return self._derive(_core.rescale(self._core, factor, addend, name))
 
     def decode_cf(self) -> View:
         """Masks and unpacks as xarray's `mask_and_scale` does, and drops the attributes for it."""
         return self._derive(_core.decode_cf(self._core))
 
+    def raw(self) -> View:
+        """The stored numbers, with no packing and no missing value. Writes reach the array."""
+        return self._derive(_core.raw(self._core))
+
     def pad(
         self,
         width: ArrayLike | Mapping[Any, ArrayLike],
         mode: PadMode = "constant",
-        constant_values: ArrayLike = 0,
+        constant_values: ArrayLike | None = None,
     ) -> View:
-        """As `numpy.pad`. A mapping gives the widths of some dimensions, by position or label."""
+        """As `numpy.pad`. A mapping gives the widths of some dimensions, by position or label.
+
+        By default the constant is 0, or the missing value of an encoded array.
+        """
         if isinstance(width, Mapping):
             width = [np.broadcast_to(pair, 2) for pair in self._by_dimension(width, 0)]
         if np.size(width) and np.asarray(width).dtype.kind not in "iu":
@@ -70,9 +73,10 @@ class Computing(Described):
             raise ValueError(
                 f"widths of shape {np.shape(width)} do not fit {self.ndim} dimensions"
             ) from None
-        constants: int | _core.View = 0
-        if type(constant_values) is not int or constant_values != 0:
-            constants = array_source(to_elements(constant_values, self.dtype)).core
+        constants: Any = constant_values
+        # The number 0 is the zero of any type.
+        if constants is not None and (type(constants) is not int or constants != 0):
+            constants = (to_core_view(to_elements(constants, self.dtype)),)
         return self._derive(_core.pad(self._core, list(map(to_sizes, pairs)), mode, constants))
 
     def roll(self, shift: Sizes, axis: Axis | Iterable[Axis]) -> View:
@@ -105,40 +109,6 @@ class Computing(Described):
             factors = [factors] * self.ndim
         return self._derive(_core.downsample(self._core, to_sizes(factors), method))
 
-    # Comparing reads, since identity would silently give one truth value for all the elements.
-    def __eq__(self, other: object) -> Any:
-        return self.read() == (other.read() if isinstance(other, Computing) else other)
-
-    def __ne__(self, other: object) -> Any:
-        return self.read() != (other.read() if isinstance(other, Computing) else other)
-
-    __hash__ = object.__hash__
-
-    def _find_axes(self, axes: Axis | Iterable[Axis]) -> list[int]:
-        listed = [axes] if isinstance(axes, str) or not isinstance(axes, Iterable) else axes
-        with axis_errors():
-            return [_core.find_axis(self._core, to_axis(axis)) for axis in listed]
-
     def _by_dimension(self, some: Mapping[Any, Any], otherwise: int) -> list[Any]:
         found = dict(zip(self._find_axes(some), some.values(), strict=True))
         return [found.get(d, otherwise) for d in range(self.ndim)]
-
-
-def _to_operand(value: Any, dtype: np.dtype[Any]) -> int | float | _core.View:
-    """Python's own numbers give way to the view's type, as they do in NumPy."""
-    if type(value) is float or (type(value) is int and -(2**63) <= value < 2**63):
-        return value
-    is_number = type(value) in (int, complex)
-    return array_source(np.asarray(value, np.result_type(dtype, value) if is_number else None)).core
-
-
-def to_axis(name: Axis) -> Axis:
-    return name if isinstance(name, str) else operator.index(name)
-
-
-@contextmanager
-def axis_errors() -> Iterator[None]:
-    try:
-        yield
-    except IndexError as error:
-        raise np.exceptions.AxisError(str(error)) from None

@@ -58,15 +58,14 @@ absl::StatusOr<View> Stretch(const View& view, absl::Span<const int> places,
   return view.Apply(transform);
 }
 
-bool IsConstantNumber(const View& view) {
-  return view.rank() == 0 && view.info().memory && !view.info().writable && IsNumeric(view.dtype());
+bool IsConstantNumber(const Operand& operand) {
+  const absl::StatusOr<View> view = operand.internal_view();
+  return view.ok() && view->rank() == 0 && view->info().memory && !view->info().writable && IsNumeric(view->dtype());
 }
 
 }  // namespace
 
-absl::StatusOr<BroadcastOperands> BroadcastOperands::Of(absl::Span<const Operand> operands,
-                                                        std::string_view step,
-                                                        Expression& expression) {
+absl::StatusOr<std::vector<View>> Broadcast(absl::Span<const Operand> operands, std::string_view step) {
   std::vector<View> views;
   int rank = 0;
   for (const Operand& operand : operands) {
@@ -77,25 +76,32 @@ absl::StatusOr<BroadcastOperands> BroadcastOperands::Of(absl::Span<const Operand
     views.push_back(std::move(view));
   }
   const bool by_label = std::ranges::all_of(views, IsLabelled);
-  BroadcastOperands broadcast;
-  if (!by_label) broadcast.domain.internal_dimensions().resize(rank, {IndexInterval({}, 0, 1)});
+  IndexDomain domain;
+  if (!by_label) domain.internal_dimensions().resize(rank, {IndexInterval({}, 0, 1)});
   std::vector<RankVector<int>> places;
   for (const View& view : views) {
-    IXFORM_ASSIGN_OR_RETURN(places.emplace_back(),
-                            At(MatchDimensions(view, by_label, broadcast.domain), step));
+    IXFORM_ASSIGN_OR_RETURN(places.emplace_back(), At(MatchDimensions(view, by_label, domain), step));
   }
-  IXFORM_ASSIGN_OR_RETURN(broadcast.domain, IndexDomain::Create(broadcast.domain.dimensions()));
+  IXFORM_ASSIGN_OR_RETURN(domain, IndexDomain::Create(domain.dimensions()));
+  for (size_t i = 0; i < views.size(); ++i) {
+    IXFORM_ASSIGN_OR_RETURN(views[i], Stretch(views[i], places[i], domain));
+  }
+  return views;
+}
+
+absl::StatusOr<BroadcastOperands> BroadcastOperands::Of(absl::Span<const Operand> operands,
+                                                        std::string_view step,
+                                                        Expression& expression) {
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<View> views, Broadcast(operands, step));
+  BroadcastOperands broadcast{views[0].domain()};
   // An expression needs an input, even if all its operands are constants.
-  bool needs_input = std::ranges::all_of(views, IsConstantNumber);
+  bool needs_input = std::ranges::all_of(operands, IsConstantNumber);
   const bool are_all_numbers = std::ranges::all_of(operands, &Operand::internal_is_number);
   for (size_t i = 0; i < views.size(); ++i) {
     const bool may_be_input = !operands[i].internal_is_number() || are_all_numbers;
-    if (IsConstantNumber(views[i]) && !(may_be_input && std::exchange(needs_input, false))) {
-      IXFORM_ASSIGN_OR_RETURN(broadcast.values.emplace_back(), expression.Constant(operands[i]));
-      continue;
-    }
-    IXFORM_ASSIGN_OR_RETURN(const View stretched, Stretch(views[i], places[i], broadcast.domain));
-    IXFORM_ASSIGN_OR_RETURN(broadcast.values.emplace_back(), expression.Input(stretched));
+    const bool is_input = !IsConstantNumber(operands[i]) || (may_be_input && std::exchange(needs_input, false));
+    IXFORM_ASSIGN_OR_RETURN(broadcast.values.emplace_back(),
+                            is_input ? expression.Input(views[i]) : expression.Constant(operands[i]));
   }
   return broadcast;
 }

@@ -73,7 +73,7 @@ Unpacked ApplyInPlace(Expression& expression, Ufunc function, const Expression::
 
 absl::StatusOr<View> Decode(const View& view) {
   const SourceInfo& info = view.info();
-  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, info.encoding());
+  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, FindEncoding(info));
   if (encoding.FindDifference({}).empty()) return view;
   DataType packed = info.dtype;
   if (encoding.is_unsigned)
@@ -114,6 +114,7 @@ absl::StatusOr<View> View::Raw() const {
   Encoding::EraseFrom(raw.attributes);
   raw.writable = info().writable;
   raw.read_only_reason = info().read_only_reason;
+  raw.mixed_packing = false;
   raw.is_raw = true;
   return internal::Relabel(view, std::move(raw), {"raw", nullptr, {view}});
 }

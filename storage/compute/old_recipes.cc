@@ -3,20 +3,47 @@
 #include "ixform/storage/compute/expression.h"
 #include "ixform/storage/view/deferred.h"
 #include "ixform/storage/view/full.h"
-#include "ixform/storage/view/info_json.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/view/names.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
 
+absl::StatusOr<SourceInfo> InfoFromJson(const Json& saved) {
+  const Json& stored = saved.at("attributes");
+  SourceInfo info{.writable = saved.at("writable"),
+                  .format = saved.at("format"),
+                  .fill_value = saved.at("fill_value"),
+                  .attributes = stored,
+                  .read_only_reason = saved.at("read_only_reason"),
+                  .mixed_packing = saved.at("mixed_packing")};
+  IXFORM_ASSIGN_OR_RETURN(
+      info.domain, IndexDomain::FromShape(saved.at("shape").get<std::vector<Index>>(),
+                                          saved.at("labels").get<std::vector<std::string>>()));
+  IXFORM_ASSIGN_OR_RETURN(info.dtype, DataType::Parse(ToText(saved.at("dtype"))));
+  const Json& netcdf = Member(saved, "netcdf");
+  if (netcdf.is_null()) return info;
+  for (const Json& name : netcdf.at("dimensions")) info.dimensions.push_back({ToText(name)});
+  if (std::ssize(info.dimensions) != info.domain.rank()) info.dimensions.clear();
+  for (const auto& [name, value] : stored.items())
+    info.attributes.Set({.name = name, .value = value, .is_bookkeeping = true});
+  for (const Json& entry : netcdf.at("attributes")) {
+    Attribute attribute{ToText(entry.at(0)), entry.at(1)};
+    if (const std::string dtype = ToText(entry.at(2)); !dtype.empty()) {
+      IXFORM_ASSIGN_OR_RETURN(attribute.dtype, DataType::Parse(dtype));
+    }
+    if (const Json& spelt = Member(stored, attribute.name); !SameJson(spelt, attribute.value))
+      attribute.stored.emplace(spelt);
+    info.attributes.Set(std::move(attribute));
+  }
+  return info;
+}
+
 absl::StatusOr<View> WithOldInfo(const View& view, const Recipe& recipe) {
   IXFORM_ASSIGN_OR_RETURN(SourceInfo info, InfoFromJson(recipe.arguments.at("info")));
   if (info.dtype != view.dtype() || info.domain.shape() != view.shape())
     return InvalidArgument("the description does not fit the members");
-  // This is no number, so DecodeCf refuses it, and so does any step that computes.
-  if (recipe.arguments["info"].value("mixed_packing", false))
-    info.attributes.Set({"scale_factor", "different in each of the joined arrays"});
   IXFORM_ASSIGN_OR_RETURN(const View from_zero, view.Select(Ellipsis()));
   return Relabel(from_zero, std::move(info));
 }

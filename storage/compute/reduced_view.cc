@@ -58,8 +58,10 @@ absl::StatusOr<Groups> RecordedGroups(const View& saved, Index length) {
 }  // namespace
 
 bool KeepsEncoding(const View& input, Method method) {
+  const absl::StatusOr<Encoding> found = FindEncoding(input.info());
+  if (!found.ok()) return false;
   if (method == Method::kMode) return true;
-  const Encoding encoding = input.info().encoding().value_or(Encoding());
+  const Encoding& encoding = *found;
   const bool keeps_order = !encoding.has_missing_number() && !encoding.is_unsigned &&
                            (!encoding.scale || encoding.scale->value > 0);
   return keeps_order &&

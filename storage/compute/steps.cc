@@ -10,7 +10,7 @@ namespace ixform::internal {
 
 absl::Status CheckNotEncoded(const View& view, std::string_view step) {
   const std::string& location = view.info().location;
-  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, view.info().encoding());
+  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, At(FindEncoding(view.info()), step));
   if (!encoding.is_encoded()) return absl::OkStatus();
   return InvalidArgument(step, ": the numbers of ", location.empty() ? "the array" : location,
                          " stand for other values, by its ", encoding.FindDifference({}),

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/data_type.h"
-#include "ixform/storage/element/accumulators.h"
+#include "ixform/storage/element/total_kernels.h"
 #include "ixform/storage/element/block_choice.h"
 
 namespace ixform::internal {

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "ixform/storage/data_type.h"
-#include "ixform/storage/element/ufunc_kernels.h"
+#include "ixform/storage/element/float_kernels.h"
 #include "ixform/storage/ufunc.h"
 
 namespace ixform::internal {

@@ -105,6 +105,7 @@ void KeepShared(SourceInfo& joined, const View& first, const View& member) {
   if (member.source() == first.source()) return;
   const SourceInfo& info = member.info();
   joined.is_raw &= info.is_raw;
+  joined.mixed_packing |= info.mixed_packing;
   if (joined.codecs.empty()) joined.codecs = info.codecs;
   if (!SameJson(joined.fill_value, info.fill_value)) joined.fill_value = nullptr;
   Encoding::KeepShared(joined.attributes, info.attributes, info.dtype);

@@ -54,7 +54,8 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
                   .fill_value = from.fill_value,
                   .codecs = from.codecs,
                   .attributes = from.attributes,
-                  .is_raw = from.is_raw};
+                  .mixed_packing = from.mixed_packing,
+ .is_raw = from.is_raw};
   if (from.layout && view.transform() == IndexTransform::Identity(from.domain))
     info.layout = from.layout;
   const std::vector<std::string> names = view.dimension_names();
@@ -68,9 +69,19 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
   return info;
 }
 
+absl::StatusOr<Encoding> FindEncoding(const SourceInfo& info) {
+  absl::StatusOr<Encoding> encoding = info.encoding();
+  if (encoding.ok() && !info.mixed_packing) return encoding;
+  return InvalidArgument(info.mixed_packing ? "the parts of the array are packed differently" : encoding.status().message(),
+                         "; raw() gives the stored numbers");
+}
+
 absl::Status CheckJoinable(const SourceInfo& first, const SourceInfo& other, bool are_variables) {
-  const Encoding a = first.encoding().value_or(Encoding());
-  const Encoding b = other.encoding().value_or(Encoding());
+  // Attributes that say nothing clear are kept where they are the same, and so stay unclear.
+  if (!(first.encoding().ok() && other.encoding().ok()) && SameJson(first.attributes.AsStored(), other.attributes.AsStored()))
+    return absl::OkStatus();
+  IXFORM_ASSIGN_OR_RETURN(const Encoding a, first.encoding());
+  IXFORM_ASSIGN_OR_RETURN(const Encoding b, other.encoding());
   const auto differs = [&](std::string_view name, std::string_view way_out) {
     return InvalidArgument("its ", name, " is ", Brief(other.attributes[name]),
                            ", but that of the first is ", Brief(first.attributes[name]), "; ",

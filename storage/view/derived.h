@@ -39,6 +39,9 @@ class DerivedSource : public Source {
 // starts at 0. It has the codecs too, and the layout if the view is all of its source.
 SourceInfo DeriveInfo(const View& view, std::string format);
 
+// It fails unless one encoding holds for all the elements.
+absl::StatusOr<Encoding> FindEncoding(const SourceInfo& info);
+
 // Refuses arrays whose numbers do not mean the same. Units other than those of times may differ
 // if the arrays `are_variables`, each in a place of its own.
 absl::Status CheckJoinable(const SourceInfo& first, const SourceInfo& other,

@@ -123,7 +123,7 @@ absl::StatusOr<View> PadWithConstants(const View& view, int d, PadWidth width,
 
 // The padding of an encoded array is missing, unless it is given.
 absl::StatusOr<Operand> ChoosePadding(const View& view, const std::optional<Operand>& given) {
-  const Encoding encoding = view.info().encoding().value_or(Encoding());
+  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, At(FindEncoding(view.info()), "pad"));
   if (!encoding.is_encoded()) return given.value_or(0);
   if (given && !encoding.is_packed()) return *given;
   const Json& missing = encoding.missing();

@@ -1,6 +1,6 @@
 // Highway compiles this file once for each instruction set.
 
-#include "ixform/storage/element/accumulators.h"
+#include "ixform/storage/element/total_kernels.h"
 
 #include <algorithm>
 #include <limits>
@@ -9,7 +9,7 @@
 #define HWY_DISABLED_TARGETS \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE)
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ixform/storage/element/accumulators.cc"
+#define HWY_TARGET_INCLUDE "ixform/storage/element/total_kernels.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 

@@ -1,7 +1,7 @@
 // Highway compiles this file once for each instruction set. The compiler vectorises the plain
 // loops.
 
-#include "ixform/storage/element/ufunc_kernels.h"
+#include "ixform/storage/element/float_kernels.h"
 
 #include <algorithm>
 #include <cmath>
@@ -17,7 +17,7 @@
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | \
    HWY_ALL_SVE)
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ixform/storage/element/ufunc_kernels.cc"
+#define HWY_TARGET_INCLUDE "ixform/storage/element/float_kernels.cc"
 #include "hwy/foreach_target.h"
 // These must follow it.
 #include "hwy/contrib/math/math-inl.h"

@@ -1,0 +1,173 @@
+"""Operators and NumPy's ufuncs on views."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._described import Described
+from ._dims import Dims
+from ._memory import to_core_view
+
+if TYPE_CHECKING:
+    from ._view import View
+
+_ALIASES = {"radians": "deg2rad", "degrees": "rad2deg"}
+
+_Operator = Callable[["Calculating", Any], "View"]
+
+
+def _unary(name: str, on_values: Callable[[Any], Any]) -> Callable[[Calculating], View]:
+    return lambda view: _operate(name, on_values, [view])
+
+
+def _binary(name: str, on_values: Callable[[Any, Any], Any]) -> tuple[_Operator, _Operator]:
+    """An operator, and its reflection."""
+
+    def apply(*operands: Any) -> Any:
+        if any(map(_has_own_arithmetic, operands)):
+            return NotImplemented
+        return _operate(name, on_values, operands)
+
+    return (lambda view, other: apply(view, other)), (lambda view, other: apply(other, view))
+
+
+class Calculating(Described):
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        def _derive(self, core: _core.View) -> View: ...
+
+    __neg__ = _unary("negative", operator.neg)
+    __pos__ = _unary("positive", operator.pos)
+    __abs__ = _unary("absolute", operator.abs)
+    __invert__ = _unary("invert", operator.invert)
+    __add__, __radd__ = _binary("add", operator.add)
+    __sub__, __rsub__ = _binary("subtract", operator.sub)
+    __mul__, __rmul__ = _binary("multiply", operator.mul)
+    __truediv__, __rtruediv__ = _binary("divide", operator.truediv)
+    __floordiv__, __rfloordiv__ = _binary("floor_divide", operator.floordiv)
+    __mod__, __rmod__ = _binary("remainder", operator.mod)
+    __pow__, __rpow__ = _binary("power", operator.pow)
+    __and__, __rand__ = _binary("bitwise_and", operator.and_)
+    __or__, __ror__ = _binary("bitwise_or", operator.or_)
+    __xor__, __rxor__ = _binary("bitwise_xor", operator.xor)
+    __lshift__, __rlshift__ = _binary("left_shift", operator.lshift)
+    __rshift__, __rrshift__ = _binary("right_shift", operator.rshift)
+    __lt__, __gt__ = _binary("less", operator.lt)
+    __le__, __ge__ = _binary("less_equal", operator.le)
+    __eq__ = _binary("equal", operator.eq)[0]  # type: ignore[assignment]
+    __ne__ = _binary("not_equal", operator.ne)[0]  # type: ignore[assignment]
+    __hash__ = object.__hash__
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """A plain call of a common ufunc gives a view. Any other works on the values."""
+        written = [*options.get("out", ()), *inputs[: method == "at"]]
+        if any(isinstance(target, Described) for target in written):
+            raise TypeError(f"{ufunc.__name__} cannot store in a view: use view.write(values)")
+        name = ufunc.__name__
+        is_plain = method == "__call__" and not options and getattr(np, name, None) is ufunc
+        if is_plain and not any(map(_has_own_arithmetic, inputs)):
+            view = _compute(_ALIASES.get(name, name), inputs)
+            if view is not None:
+                return view
+        if method == "__call__" and ufunc.signature is None:
+            inputs = _match_labels(name, inputs)
+        options = {key: _to_values(value) for key, value in options.items()}
+        return getattr(ufunc, method)(*map(_to_values, inputs), **options)
+
+    def clip(self, low: ArrayLike | None = None, high: ArrayLike | None = None, **numpy: Any) -> View:
+        """As `numpy.clip`. Either bound may be left out."""
+        if "out" in numpy:
+            values: Any = np.asarray(self).clip(_to_values(low), _to_values(high), **numpy)
+            return values  # type: ignore[no-any-return]
+        if numpy:
+            raise TypeError(f"clip() of a view does not take {', '.join(numpy)}")
+        bounds = (None if bound is None else to_operands([self, bound])[1] for bound in (low, high))
+        return self._derive(_core.clip(self._core, *bounds))
+
+
+def where(condition: ArrayLike, chosen: ArrayLike, other: ArrayLike) -> View:
+    """As `numpy.where`, and lazy in the operands that are views."""
+    return _operate("where", np.where, [condition, chosen, other])
+
+
+def to_operands(values: Sequence[Any]) -> list[Any]:
+    """Python's own numbers give way to the types of the others, as they do in NumPy."""
+    operands: list[Any] = []
+    for value in values:
+        if isinstance(value, Described):
+            operands.append(value._core)
+        elif type(value) in (bool, float) or (type(value) is int and -(2**63) <= value < 2**64):
+            operands.append(value)
+        elif np.ma.is_masked(value):
+            raise ValueError("some values of an operand are masked: fill them, as with NaN")
+        else:
+            dtype = None
+            if type(value) in (int, complex):
+                dtype = np.result_type(*(v.dtype for v in values if hasattr(v, "dtype")), value)
+            operands.append((to_core_view(np.asarray(value, dtype)),))
+    return operands
+
+
+def _has_own_arithmetic(value: Any) -> bool:
+    """Masked arrays, and the arrays of xarray, Dask and the like."""
+    if isinstance(value, np.ndarray):
+        return type(value) not in (np.ndarray, np.memmap)
+    return hasattr(value, "__array_ufunc__") and not isinstance(value, Described)
+
+
+def _compute(name: str, values: Sequence[Any]) -> View | None:
+    from ._view import View
+
+    try:
+        operands = to_operands(values)
+    except (TypeError, OverflowError):
+        return None
+    core = _core.compute(name, operands)
+    return None if core is None else View(core)
+
+
+def _operate(name: str, on_values: Callable[..., Any], operands: Sequence[Any]) -> View:
+    """What the core does not compute, such as text and times, NumPy computes at once."""
+    from ._view import from_array
+
+    if (view := _compute(name, operands)) is not None:
+        return view
+    matched = _match_labels(name, operands)
+    # Types that NumPy refuses too are refused before anything is read.
+    on_values(*map(_emptied, matched))
+    values = np.asarray(on_values(*map(_to_values, matched)))
+    values.flags.writeable = False
+    view = from_array(values)
+    for operand in matched:
+        if isinstance(operand, Described) and operand.shape == view.shape and any(operand.labels):
+            return view.apply(Dims(*range(view.ndim)).label(operand.labels))
+    return view
+
+
+def _emptied(value: Any) -> Any:
+    array: Any = np.asarray(value) if isinstance(value, list | tuple) else value
+    return np.empty(0, array.dtype) if isinstance(array, Described | np.ndarray) else value
+
+
+def _match_labels(name: str, operands: Sequence[Any]) -> tuple[Any, ...]:
+    """Views that all have labels are matched by them, as they would be in a lazy function."""
+    views = [operand for operand in operands if isinstance(operand, Calculating)]
+    if len(views) < 2 or not all(all(view.labels) for view in views):
+        return tuple(operands)
+    cores = iter(_core.broadcast([view._core for view in views], name))
+    return tuple(v._derive(next(cores)) if isinstance(v, Calculating) else v for v in operands)
+
+
+def _to_values(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, Described) else value
