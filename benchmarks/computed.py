@@ -34,9 +34,25 @@ def downsample_memory(folder: str) -> Figures:
     yield "MB to downsample by 7, over the array's", (peak - idle) / 1024, 0.05
 
 
+def memory_over_ten_times_the_data(folder: str) -> Figures:
+    work = {
+        "a time mean": "v.mean(0).read()",
+        "monthly deviations": "v.groupby(np.arange(len(v)) % 12).std().read()",
+        "the largest anomaly of a speed": "(np.hypot(v, v[::-1]) - v.mean(0)).max().read()",
+    }
+    view = ixform.create(folder, (2000, 256, 256), "f4", (4, 256, 256), sync=False)
+    view.write(noise((256, 256), "f4"))
+    for what, code in work.items():
+        opening = f"import ixform, numpy as np; v = ixform.open({folder!r})"
+        small, large = (
+            peak_megabytes(sys.executable, "-c", f"{opening}[:{dates}]; {code}") for dates in (200, 2000)
+        )
+        yield f"peak for {what} of 524 MB ({large:.0f} MB), over that of 52 MB", large / small, 1.1
+
+
 if __name__ == "__main__":
     missed = False
-    for measure in make_slice_and_pickle, against_numpy, downsample_memory:
+    for measure in make_slice_and_pickle, against_numpy, downsample_memory, memory_over_ten_times_the_data:
         with tempfile.TemporaryDirectory() as scratch:
             for what, value, most in measure(scratch):
                 print(f"{what}: {value:.3g} (at most {most})", "MISSED" * (value > most))

@@ -23,7 +23,7 @@ _Operator = Callable[["Calculating", Any], "View"]
 
 
 def _unary(name: str, on_values: Callable[[Any], Any]) -> Callable[[Calculating], View]:
-    return lambda view: _operate(name, on_values, [view])
+    return lambda view: operate(name, on_values, [view])
 
 
 def _binary(name: str, on_values: Callable[[Any, Any], Any]) -> tuple[_Operator, _Operator]:
@@ -32,7 +32,7 @@ def _binary(name: str, on_values: Callable[[Any, Any], Any]) -> tuple[_Operator,
     def apply(*operands: Any) -> Any:
         if any(map(_has_own_arithmetic, operands)):
             return NotImplemented
-        return _operate(name, on_values, operands)
+        return operate(name, on_values, operands)
 
     return (lambda view, other: apply(view, other)), (lambda view, other: apply(other, view))
 
@@ -96,11 +96,6 @@ class Calculating(Described):
         return self._derive(_core.clip(self._core, *bounds))
 
 
-def where(condition: ArrayLike, chosen: ArrayLike, other: ArrayLike) -> View:
-    """As `numpy.where`, and lazy in the operands that are views."""
-    return _operate("where", np.where, [condition, chosen, other])
-
-
 def to_operands(values: Sequence[Any]) -> list[Any]:
     """Python's own numbers give way to the types of the others, as they do in NumPy."""
     operands: list[Any] = []
@@ -126,21 +121,21 @@ def _has_own_arithmetic(value: Any) -> bool:
     return hasattr(value, "__array_ufunc__") and not isinstance(value, Described)
 
 
-def _compute(name: str, values: Sequence[Any]) -> View | None:
-    from ._view import View
+def _first_view(values: Sequence[Any]) -> Calculating:
+    return next(value for value in values if isinstance(value, Calculating))
 
+
+def _compute(name: str, values: Sequence[Any]) -> View | None:
     try:
         operands = to_operands(values)
     except (TypeError, OverflowError):
         return None
     core = _core.compute(name, operands)
-    return None if core is None else View(core)
+    return None if core is None else _first_view(values)._derive(core)
 
 
-def _operate(name: str, on_values: Callable[..., Any], operands: Sequence[Any]) -> View:
+def operate(name: str, on_values: Callable[..., Any], operands: Sequence[Any]) -> View:
     """What the core does not compute, such as text and times, NumPy computes at once."""
-    from ._view import from_array
-
     if (view := _compute(name, operands)) is not None:
         return view
     matched = _match_labels(name, operands)
@@ -148,7 +143,7 @@ def _operate(name: str, on_values: Callable[..., Any], operands: Sequence[Any]) 
     on_values(*map(_emptied, matched))
     values = np.asarray(on_values(*map(_to_values, matched)))
     values.flags.writeable = False
-    view = from_array(values)
+    view = _first_view(operands)._derive(to_core_view(values))
     for operand in matched:
         if isinstance(operand, Described) and operand.shape == view.shape and any(operand.labels):
             return view.apply(Dims(*range(view.ndim)).label(operand.labels))

@@ -32,7 +32,7 @@ void GrowAlong(Sizes& sizes, int d, Index length, Index most) {
 }
 
 // Operands that are chunked along different dimensions have no common block of a sensible size.
-void ShrinkToFit(Sizes& sizes, IndexSpan least, const View& input) {
+void ShrinkToLargestChunk(Sizes& sizes, IndexSpan least, const View& input) {
   Index most = kLargeBlockElements;
   if (SaturatingProduct(sizes) <= most) return;
   for (const Source* source : AllSources(*input.source())) {
@@ -70,7 +70,7 @@ absl::StatusOr<Sizes> ChooseSizes(const View& input, const Grain& grain, bool is
     sizes[d] = std::min(shape[d], axis.split != 0 ? axis.split : RoundUpTo(sizes[d], axis.factor));
   }
   if (is_small) return sizes;
-  ShrinkToFit(sizes, least, input);
+  ShrinkToLargestChunk(sizes, least, input);
   for (int d = input.rank() - 1; d >= 0; --d) {
     if (grain.axes[d].split == 0) GrowAlong(sizes, d, shape[d], kBlockElements);
   }
@@ -113,7 +113,7 @@ Grain Grain::OfReduction(const View& input, IndexSpan chunk_shape, RankVector<Ax
   const int rank = input.rank();
   Sizes sizes;
   for (int d = 0; d < rank; ++d) sizes.push_back(std::min(chunk_shape[d], shape[d]));
-  ShrinkToFit(sizes, Sizes(rank, 1), input);
+  ShrinkToLargestChunk(sizes, Sizes(rank, 1), input);
   for (int d = rank - 1; d >= 0; --d) GrowAlong(sizes, d, shape[d], kRowElements);
   // A few chunks for a whole result are worth more than the cache, since no totals are merged.
   const Index most =

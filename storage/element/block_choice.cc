@@ -1,6 +1,7 @@
 #include "ixform/storage/element/block_choice.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <complex>
 #include <concepts>
@@ -58,37 +59,72 @@ void ChooseEach(const std::byte* values, IndexSpan offsets, Index step, Index co
   }
 }
 
-// Compares all pairs within each of many small blocks at once, in vectors and with no branch.
+// Many small blocks are compared side by side, all pairs within each, in vectors and with no branch.
+constexpr size_t kSmallBlock = 27;
+constexpr Index kBlocksAtOnce = 32;
+
+// Row k has element k of each block.
+template <typename T>
+using Rows = absl::Span<const std::array<T, kBlocksAtOnce>>;
+
 template <std::integral T>
-void ChooseModes(const std::byte* values, IndexSpan offsets, Index step, Index count,
-                 std::byte* out) {
-  constexpr size_t kSmallBlock = 16;
-  constexpr Index kAtOnce = 32;
-  if (offsets.size() > kSmallBlock)
-    return ChooseEach<T, ModeOf<T>>(values, offsets, step, count, out);
-  T elements[kSmallBlock][kAtOnce] = {};
-  for (Index first = 0; first < count; first += kAtOnce) {
-    const Index blocks = std::min(kAtOnce, count - first);
+std::array<T, kBlocksAtOnce> ModesOf(Rows<T> rows) {
+  std::array<T, kBlocksAtOnce> modes = {};
+  T most[kBlocksAtOnce] = {};
+  for (size_t k = 0; k < rows.size(); ++k) {
+    const std::array<T, kBlocksAtOnce> own = rows[k];
+    // The first of equal elements meets all the others.
+    T equals[kBlocksAtOnce] = {};
+    for (size_t other = k; other < rows.size(); ++other) {
+      for (Index i = 0; i < kBlocksAtOnce; ++i) equals[i] += own[i] == rows[other][i] ? 1 : 0;
+    }
+    for (Index i = 0; i < kBlocksAtOnce; ++i) {
+      const bool wins = static_cast<T>(equals[i] + (own[i] < modes[i] ? 1 : 0)) > most[i];
+      modes[i] = wins ? own[i] : modes[i];
+      most[i] = wins ? equals[i] : most[i];
+    }
+  }
+  return modes;
+}
+
+// Each element is inserted among the least so far, of which only the lower half is kept.
+template <typename T>
+std::array<T, kBlocksAtOnce> MediansOf(Rows<T> rows) {
+  const size_t middle = (rows.size() - 1) / 2;
+  std::array<T, kBlocksAtOnce> least[kSmallBlock / 2 + 1];
+  for (size_t k = 0; k < rows.size(); ++k) {
+    std::array<T, kBlocksAtOnce> rest = rows[k];
+    for (size_t place = 0; place < std::min(k, middle + 1); ++place) {
+      for (Index i = 0; i < kBlocksAtOnce; ++i) {
+        const T held = least[place][i];
+        const bool swaps = Before()(rest[i], held);
+        least[place][i] = swaps ? rest[i] : held;
+        rest[i] = swaps ? held : rest[i];
+      }
+    }
+    if (k <= middle) least[k] = rest;
+  }
+  return least[middle];
+}
+
+template <typename T, T (*kChoose)(std::vector<T>&), std::array<T, kBlocksAtOnce> (*kChooseMany)(Rows<T>)>
+void ChooseSideBySide(const std::byte* values, IndexSpan offsets, Index step, Index count, std::byte* out) {
+  if (offsets.size() > kSmallBlock) return ChooseEach<T, kChoose>(values, offsets, step, count, out);
+  std::array<T, kBlocksAtOnce> rows[kSmallBlock];
+  for (Index first = 0; first < count; first += kBlocksAtOnce) {
+    const Index blocks = std::min(kBlocksAtOnce, count - first);
     for (size_t k = 0; k < offsets.size(); ++k) {
       const T* from = reinterpret_cast<const T*>(values) + first * step + offsets[k];
-      for (Index i = 0; i < blocks; ++i) elements[k][i] = from[i * step];
-    }
-    T modes[kAtOnce] = {};
-    T most[kAtOnce] = {};
-    for (size_t k = 0; k < offsets.size(); ++k) {
-      // The first of equal elements meets all the others.
-      T equals[kAtOnce] = {};
-      for (size_t other = k; other < offsets.size(); ++other) {
-        for (Index i = 0; i < kAtOnce; ++i)
-          equals[i] += elements[k][i] == elements[other][i] ? 1 : 0;
+      if (step == 2 && blocks == kBlocksAtOnce) {
+        // The compiler takes a constant step in vectors.
+        for (Index i = 0; i < kBlocksAtOnce; ++i) rows[k][i] = from[2 * i];
+        continue;
       }
-      for (Index i = 0; i < kAtOnce; ++i) {
-        const bool wins = static_cast<T>(equals[i] + (elements[k][i] < modes[i] ? 1 : 0)) > most[i];
-        modes[i] = wins ? elements[k][i] : modes[i];
-        most[i] = wins ? equals[i] : most[i];
-      }
+      rows[k] = {};
+      for (Index i = 0; i < blocks; ++i) rows[k][i] = from[i * step];
     }
-    std::copy_n(modes, blocks, reinterpret_cast<T*>(out) + first);
+    const std::array<T, kBlocksAtOnce> chosen = kChooseMany({rows, offsets.size()});
+    std::copy_n(chosen.begin(), blocks, reinterpret_cast<T*>(out) + first);
   }
 }
 
@@ -110,13 +146,13 @@ BlockChoice ForOrdered(const DataType& type, auto make) {
 }  // namespace
 
 BlockChoice FindMedian(const DataType& type) {
-  return ForOrdered(type, []<typename T>(T) -> BlockChoice { return ChooseEach<T, MedianOf<T>>; });
+  return ForOrdered(type, []<typename T>(T) -> BlockChoice { return ChooseSideBySide<T, MedianOf<T>, MediansOf<T>>; });
 }
 
 BlockChoice FindMode(const DataType& type) {
   const auto make = []<typename T>(T) -> BlockChoice {
     if constexpr (std::integral<T>) {
-      return ChooseModes<T>;
+      return ChooseSideBySide<T, ModeOf<T>, ModesOf<T>>;
     } else {
       return ChooseEach<T, ModeOf<T>>;
     }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -100,6 +101,9 @@ ComputedCase Windowed(const ComputedCase& array, Index d) {
 
 int32_t Reduce(std::vector<int32_t> block, const std::string& method) {
   if (method == "stride") return block[0];
+  if (method == "count") return static_cast<int32_t>(block.size());
+  if (method == "any") return std::ranges::count(block, 0) < std::ssize(block) ? 1 : 0;
+  if (method == "sum") return static_cast<int32_t>(std::accumulate(block.begin(), block.end(), int64_t{0}));
   std::ranges::sort(block);
   if (method == "min") return block.front();
   if (method == "max") return block.back();
@@ -129,10 +133,60 @@ ComputedCase Downsampled(const ComputedCase& array) {
                   shape, [&](const Point& block) { return Reduce(blocks[block], method); });
 }
 
+// Each element goes into the result at the point that `place` gives it.
+ComputedCase Gathered(const ComputedCase& array, const std::string& before, const std::string& arguments,
+                      const Point& shape, const std::function<Point(Point)>& place) {
+  const std::string statistic = *rc::gen::element<std::string>("sum", "min", "max", "count", "any");
+  std::map<Point, std::vector<int32_t>> gathered;
+  for (const Point& point : PointsIn(array.shape)) gathered[place(point)].push_back(ValueAt(array, point));
+  return Tabulate(absl::StrCat(before, ".", statistic, "(", arguments, ").astype('int32')"), shape,
+                  [&](const Point& point) { return Reduce(gathered[point], statistic); });
+}
+
+ComputedCase Reduced(const ComputedCase& array, Index d) {
+  const Index other = Pick(0, std::ssize(array.shape) - 1);
+  Point shape = array.shape;
+  shape[d] = shape[other] = 1;
+  const std::string axes = other == d ? absl::StrCat(d) : absl::StrCat("(", d, ", ", other, ")");
+  return Gathered(array, "", axes + ", keepdims=True", shape, [&](Point point) {
+    point[d] = point[other] = 0;
+    return point;
+  });
+}
+
+ComputedCase Grouped(const ComputedCase& array, Index d) {
+  const std::vector<Index> keys = internal::PickIndices(array.shape[d], 5);
+  const std::set<Index> distinct(keys.begin(), keys.end());
+  Point shape = array.shape;
+  shape[d] = std::ssize(distinct);
+  return Gathered(array, absl::StrCat(".groupby([", absl::StrJoin(keys, ", "), "], ", d, ")"), "", shape,
+                  [&](Point point) {
+                    point[d] = std::distance(distinct.begin(), distinct.find(keys[point[d]]));
+                    return point;
+                  });
+}
+
+// An expression of the array and of something made from it. Its text is whole, and not a step.
+ComputedCase Combined(const ComputedCase& array, Index d) {
+  const ComputedCase other = *rc::gen::arbitrary<bool>() ? Rolled(array, d) : Reduced(array, d);
+  const std::string& a = array.text;
+  const std::string b = a + other.text;
+  const bool chooses = *rc::gen::arbitrary<bool>();
+  const std::string text = chooses ? absl::StrCat("where(", a, " < ", b, ", ", a, ", ~", b, ")")
+                                   : absl::StrCat("(", a, " * 3 - ", b, ")");
+  return Tabulate(text, array.shape, [&](Point point) {
+    const int64_t x = ValueAt(array, point);
+    for (size_t i = 0; i < point.size(); ++i) point[i] %= other.shape[i];
+    const int64_t y = ValueAt(other, point);
+    if (chooses) return static_cast<int32_t>(x < y ? x : ~y);
+    return static_cast<int32_t>(x * 3 - y);
+  });
+}
+
 ComputedCase PickStep(const ComputedCase& array) {
   if (array.shape.empty() || array.values.empty()) return Converted(array);
   const Index d = Pick(0, std::ssize(array.shape) - 1);
-  switch (Pick(0, 5)) {
+  switch (Pick(0, 8)) {
     case 0:
       return Converted(array);
     case 1:
@@ -143,6 +197,12 @@ ComputedCase PickStep(const ComputedCase& array) {
       return Windowed(array, d);
     case 4:
       return Downsampled(array);
+    case 5:
+      return Reduced(array, d);
+    case 6:
+      return Grouped(array, d);
+    case 7:
+      return Combined(array, d);
     default:
       return Selected(array);
   }
@@ -154,11 +214,11 @@ rc::Gen<ComputedCase> ComputedChains(const Point& shape) {
   return rc::gen::exec([shape] {
     constexpr size_t kMostValues = 1000;
     int32_t next = 0;
-    ComputedCase chain = Tabulate("", shape, [&](const Point& /*point*/) { return next++; });
+    ComputedCase chain = Tabulate("v", shape, [&](const Point& /*point*/) { return next++; });
     for (Index steps = Pick(1, 4); steps > 0 && chain.values.size() <= kMostValues; --steps) {
       const std::string before = chain.text;
       chain = PickStep(chain);
-      chain.text.insert(0, before);
+      if (chain.text.empty() || chain.text[0] == '.' || chain.text[0] == '[') chain.text.insert(0, before);
     }
     return chain;
   });

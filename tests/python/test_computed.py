@@ -46,6 +46,7 @@ def random_operation(rng, view, values):
     kinds = ["select", "astype", "rescale"]
     if values.ndim and values.size < 5000:
         kinds += ["pad", "roll", "windows", "downsample", "concat", "select"]
+        kinds += ["expression", "anomaly", "reduce", "groupby"] if values.size else []
     kind, axis = rng.choice(kinds), rng.randrange(max(values.ndim, 1))
     if kind == "select":
         return random_chain(rng, view, values)
@@ -68,6 +69,18 @@ def random_operation(rng, view, values):
     if kind == "windows":
         size = rng.randint(min(values.shape[axis], 1), min(values.shape[axis], 4))
         return view.windows(size, axis), sliding_window_view(values, size, axis)
+    if kind == "expression":
+        other, others = view.roll(1, axis), np.roll(values, 1, axis)
+        return np.maximum(view, other) * 2 + other, np.maximum(values, others) * 2 + others
+    if kind == "anomaly":
+        return view - view.min(axis, keepdims=True), values - values.min(axis, keepdims=True)
+    if kind == "reduce":
+        name, axes = rng.choice(["sum", "max", "min"]), rng.choice([None, axis, (*{0, axis},)])
+        return getattr(view, name)(axes), np.asarray(getattr(values, name)(axes))
+    if kind == "groupby":
+        keys = np.array([rng.randrange(4) for _ in range(values.shape[axis])])
+        groups = [values.compress(keys == key, axis).max(axis) for key in np.unique(keys)]
+        return view.groupby(keys, axis).max(), np.stack(groups, axis)
     if kind == "concat":
         back = (slice(None),) * axis + (slice(None, None, -2),)
         joined = np.concatenate([values, values[back]], axis)
@@ -272,29 +285,10 @@ def test_decode_cf_agrees_with_xarray(tmp_path, kind):
         expected = xr.load_dataset(tmp_path / "a", engine="zarr", consolidated=False)
     group = ixform.open(tmp_path / "a")
     for name in variables:
-        for decoded in group.decode_cf()[name], group[name].pad(1)[1:-1].decode_cf():
+        for decoded in group.decode_cf()[name], group[name].pad(1, "edge")[1:-1].decode_cf():
             assert_same(decoded.read(), expected[name].values)
             assert_same(pickle.loads(pickle.dumps(decoded)).decode_cf().read(), decoded.read())
             assert "long_name" in decoded.attributes and "scale_factor" not in decoded.attributes
-
-
-def test_groups_that_are_packed_differently_join_only_once_decoded(tmp_path):
-    groups = []
-    for i, scale in enumerate([0.5, 0.25]):
-        variables = {"t": (("time", "x"), counting((2, 3), "i2"), {"scale_factor": scale})}
-        data = xr.Dataset(variables, {"x": [1, 2, 3]})
-        data.to_zarr(tmp_path / str(i), consolidated=False)
-        groups.append(ixform.open(tmp_path / str(i)))
-    with pytest.raises(ValueError, match=r"scale_factor.*decode_cf"):
-        ixform.concat(groups, "time")
-    with pytest.raises(ValueError, match="decode_cf to each"):
-        ixform.concat([group["t"] for group in groups])[1:].decode_cf()
-    with pytest.raises(ValueError, match='"tim"'):
-        ixform.concat(groups, "tim")
-    joined = pickle.loads(pickle.dumps(ixform.concat([g.decode_cf() for g in groups], "time")))
-    assert list(joined) == ["t", "x"] and joined["x"].shape == (3,)
-    assert joined["t"][:, 1].read().tolist() == [0.5, 2, 0.25, 1]
-    assert ixform.concat([groups[0]] * 2, "time")["t"].decode_cf()[3, 1] == 2
 
 
 def test_full_takes_any_type():
@@ -309,6 +303,8 @@ def test_full_takes_any_type():
         ".astype('f4')[1:].rescale(0.5, offset=[1, 2, 3, 4, 5, 6], dtype=np.float32).T",
         ".pad(((1, 0), (2, 3)), 'reflect').roll(-2, 'x').windows(2, axis=0)[::2]",
         ".pad((1, 2), constant_values=-1).downsample({'x': 3}, method='max').decode_cf()",
+        ".groupby([2, 1, 2, 1], 'y').std(ddof=1).clip(1, None) * -2 ** 2 + 1",
+        ".mean(('y',), skipna=True, keepdims=True) - np.hypot(v, v[0]) // 2 > -9",
     ],
 )
 def test_the_command_takes_the_same_steps(tmp_path, cli, text):

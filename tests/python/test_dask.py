@@ -47,3 +47,14 @@ def test_blocks_for_writing_share_no_shard(tmp_path):
 def test_small_views_convert_too(key):
     array = ixform.from_array(VALUES)[key].to_dask()
     assert_same(np.asarray(array.compute(scheduler="sync")), np.asarray(VALUES[key]))
+
+
+def test_expressions_and_reductions_run_on_a_cluster(tmp_path, cluster):
+    ixform.create(tmp_path, (100, 60), "i4", (7, 11), labels=["t", "x"], sync=False).write(VALUES)
+    t = ixform.open(tmp_path)
+    month = np.arange(100) % 12
+    for view in np.sqrt(t * 2.0).std("t"), t - t.groupby(month, "t").mean()[month], (t > 9).sum():
+        array = view.to_dask(4)
+        assert array.npartitions > 1 or not view.ndim
+        assert_same(np.asarray(array.compute(scheduler=cluster)), view.read())
+    assert t.mean("t").to_dask(4).name != t.mean("t", skipna=True).std().to_dask(4).name

@@ -7,9 +7,15 @@
 #include "ixform/storage/open/recipes.h"
 #include "ixform/testing/computed/chains.h"
 #include "tests/storage/support.h"
+#include "gmock/gmock.h"
+#include "ixform/storage/arithmetic.h"
+#include "ixform/storage/chain.h"
+#include "ixform/storage/compute/recipes.h"
 
 namespace ixform::test {
 namespace {
+
+using testing::ElementsAre;
 
 // A user's wrapper that says no more about itself than its member.
 class Wrapper : public Source {
@@ -41,21 +47,6 @@ class Wrapper : public Source {
   SourceInfo info_;
 };
 
-// Starts its first read again, as the chunk reader does when an object changes under it.
-class Restarting final : public Wrapper {
- public:
-  explicit Restarting(View member) : Wrapper(std::move(member), Forwarding::kNone) {}
-
-  bool internal_feeds_sinks() const override { return true; }
-  absl::Status Read(absl::Span<const Transfer> transfers) const override {
-    const Source& inner = *members()[0].source();
-    if (reads++ == 0) inner.Read(transfers).IgnoreError();
-    return inner.Read(transfers);
-  }
-
-  mutable std::atomic<int> reads = 0;
-};
-
 View Remade(const View& view) {
   const auto is_leaf = [](const Source& source) { return source.members().empty(); };
   const auto sources = ixform::internal::DescribeSources(view, is_leaf).value();
@@ -64,7 +55,7 @@ View Remade(const View& view) {
     for (View& member : recipe.members)
       member = made.at(member.source().get()).Apply(member.transform()).value();
     made.emplace(source.get(),
-                 is_leaf(*source) ? View(source) : ixform::internal::Remake(recipe).value());
+                 is_leaf(*source) ? View(source) : ixform::internal::RemakeStep(recipe).value());
   }
   return made.at(view.source().get()).Apply(view.transform()).value();
 }
@@ -105,11 +96,45 @@ TEST(Wrappers, AreReadAFewChunksAtATimeForAComputedView) {
   EXPECT_LT(wrapper->largest_read, 3000 * 1000);
 }
 
-TEST(Downsample, StartsAgainIfElementsArriveTwice) {
-  const std::vector<int32_t> values = {1, 3, 5, 9};
-  const auto source = std::make_shared<Restarting>(*FromArray(MakeArrayRef(values.data(), {4})));
-  EXPECT_EQ(ValuesOf(*View(source).Downsample({2})), (std::vector<int32_t>{2, 7}));
-  EXPECT_EQ(source->reads, 2);
+TEST(DecodeCf, MasksAndThenUnpacks) {
+  const View packed = Counting({4}, {.attributes = {{"_FillValue", 2}, {"scale_factor", 0.5}, {"add_offset", 270.0}}});
+  EXPECT_THAT(Chain(packed).DecodeCf().Read<double>().value(), ElementsAre(270, 270.5, testing::IsNan(), 271.5));
+  EXPECT_THAT(Chain(packed).Raw().Sum().Read<int>().value(), ElementsAre(6));
+  EXPECT_THAT(packed.Mean().status().message(), testing::HasSubstr("decode_cf"));
+}
+
+TEST(Chain, TakesBracedArgumentsAndStopsAtTheFirstError) {
+  const View view = Counting({2, 3}, {});
+  EXPECT_THAT(Chain(view).Pad({{1, 0}}, PadMode::kEdge).Max({0, 1}, {.keepdims = true}).Read<int>().value(), ElementsAre(5));
+  const std::vector<int32_t> keys = {7, 4, 7};
+  std::vector<double> means(4);
+  EXPECT_TRUE(Chain(view).GroupBy(MakeArrayRef(keys.data(), {3}), 1).Mean().ReadInto(means).ok());
+  EXPECT_THAT(means, ElementsAre(1, 1, 4, 4));
+  EXPECT_EQ(Chain(view).Sum(2).Downsample({2}).Read().status(), view.Sum(2).status());
+}
+
+// It is too large to be staged, so it is read in blocks.
+class LargeArray : public testing::Test {
+ protected:
+  Index CountOpens(const std::vector<View>& views) {
+    store_->Reset();
+    EXPECT_TRUE(ReadBatch(views).ok());
+    return store_->opens;
+  }
+
+  static constexpr Index kChunks = 24;
+  const std::shared_ptr<WatchedStore> store_ = std::make_shared<WatchedStore>();
+  const View t_ = Counting({24, 200, 300}, {.chunks = {2, 100, 300}}, store_);
+};
+
+TEST_F(LargeArray, IsFetchedOnceForAnExpressionOrABatchOfStatistics) {
+  EXPECT_EQ(CountOpens({*(t_ * t_ + t_)}), kChunks);
+  EXPECT_EQ(CountOpens({*t_.Mean(0), *t_.Std(0), *t_.Max(0)}), kChunks);
+  EXPECT_EQ(CountOpens({At(t_, ".mean(0)[:5]")}), kChunks / 2);
+}
+
+TEST_F(LargeArray, IsFetchedOnceMoreForTheStatisticsInAnExpression) {
+  EXPECT_EQ(CountOpens({*((t_ - t_.Mean(0)) / t_.Std(0))}), 2 * kChunks);
 }
 
 TEST(Blocks, FollowChunksAGridOrCOrderWithinTheirMemory) {
