@@ -45,14 +45,20 @@ def memory_over_ten_times_the_data(folder: str) -> Figures:
     for what, code in work.items():
         opening = f"import ixform, numpy as np; v = ixform.open({folder!r})"
         small, large = (
-            peak_megabytes(sys.executable, "-c", f"{opening}[:{dates}]; {code}") for dates in (200, 2000)
+            peak_megabytes(sys.executable, "-c", f"{opening}[:{dates}]; {code}")
+            for dates in (200, 2000)
         )
         yield f"peak for {what} of 524 MB ({large:.0f} MB), over that of 52 MB", large / small, 1.1
 
 
 if __name__ == "__main__":
     missed = False
-    for measure in make_slice_and_pickle, against_numpy, downsample_memory, memory_over_ten_times_the_data:
+    for measure in (
+        make_slice_and_pickle,
+        against_numpy,
+        downsample_memory,
+        memory_over_ten_times_the_data,
+    ):
         with tempfile.TemporaryDirectory() as scratch:
             for what, value, most in measure(scratch):
                 print(f"{what}: {value:.3g} (at most {most})", "MISSED" * (value > most))

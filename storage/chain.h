@@ -26,7 +26,8 @@ using Chain = ChainOf<View>;
 
 namespace internal {
 
-// The types of a method's parameters. Taking these, and not any type, lets an argument be a braced list.
+// The types of a method's parameters. Taking these, and not any type, lets an argument be a braced
+// list.
 template <typename Result, typename Class, typename A, typename... Rest>
 A FirstOf(Result (Class::*method)(A, Rest...) const);
 template <typename Result, typename Class, typename A, typename B, typename... Rest>
@@ -44,19 +45,23 @@ struct ChainAfter<absl::StatusOr<Result>> : ChainAfter<Result> {};
 }  // namespace internal
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it is the name of a method.
-#define IXFORM_CHAIN_STEP(Step) \
-  auto Step() const { return Then([](const auto& value) { return value.Step(); }); } \
-  template <typename V = Value> \
-  auto Step(decltype(internal::FirstOf(&V::Step)) a) const { \
-    return Then([&](const V& value) { return value.Step(a); }); \
-  } \
-  template <typename V = Value> \
-  auto Step(decltype(internal::FirstOf(&V::Step)) a, decltype(internal::SecondOf(&V::Step)) b) const { \
-    return Then([&](const V& value) { return value.Step(a, b); }); \
-  } \
-  template <typename V = Value> \
-  auto Step(decltype(internal::FirstOf(&V::Step)) a, decltype(internal::SecondOf(&V::Step)) b, decltype(internal::ThirdOf(&V::Step)) c) const { \
-    return Then([&](const V& value) { return value.Step(a, b, c); }); \
+#define IXFORM_CHAIN_STEP(Step)                                                                \
+  auto Step() const {                                                                          \
+    return Then([](const auto& value) { return value.Step(); });                               \
+  }                                                                                            \
+  template <typename V = Value>                                                                \
+  auto Step(decltype(internal::FirstOf(&V::Step)) a) const {                                   \
+    return Then([&](const V& value) { return value.Step(a); });                                \
+  }                                                                                            \
+  template <typename V = Value>                                                                \
+  auto Step(decltype(internal::FirstOf(&V::Step)) a, decltype(internal::SecondOf(&V::Step)) b) \
+      const {                                                                                  \
+    return Then([&](const V& value) { return value.Step(a, b); });                             \
+  }                                                                                            \
+  template <typename V = Value>                                                                \
+  auto Step(decltype(internal::FirstOf(&V::Step)) a, decltype(internal::SecondOf(&V::Step)) b, \
+            decltype(internal::ThirdOf(&V::Step)) c) const {                                   \
+    return Then([&](const V& value) { return value.Step(a, b, c); });                          \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -31,7 +31,8 @@ std::optional<Operand> ToOptionalOperand(nb::handle value) {
 
 // Types that have no such step are a TypeError, as in NumPy.
 View UnwrapStep(absl::StatusOr<View> view) {
-  if (absl::IsUnimplemented(view.status())) throw nb::type_error(std::string(view.status().message()).c_str());
+  if (absl::IsUnimplemented(view.status()))
+    throw nb::type_error(std::string(view.status().message()).c_str());
   return Unwrap(std::move(view));
 }
 
@@ -44,17 +45,21 @@ void BindOperations(nb::module_& module) {
   module.def("rescale", [](const View& view, nb::handle scale, nb::handle offset,
                            const std::string& dtype) {
     return UnwrapStep(view.Rescale(ToOperand(scale), ToOperand(offset),
-                               dtype.empty() ? std::nullopt : std::optional(ToType(dtype))));
+                                   dtype.empty() ? std::nullopt : std::optional(ToType(dtype))));
   });
   module.def("decode_cf", [](const View& view) { return Unwrap(view.DecodeCf()); });
   module.def("raw", [](const View& view) { return Unwrap(view.Raw()); });
-  module.def("pad", [](const View& view, const std::vector<std::pair<Index, Index>>& pairs,
-                       const std::string& mode, nb::handle constants) {
-    std::vector<PadWidth> widths;
-    widths.reserve(pairs.size());
-    for (const auto& [before, after] : pairs) widths.push_back({before, after});
-    return Unwrap(view.Pad(widths, Unwrap(internal::ParsePadMode(mode)), ToOptionalOperand(constants)));
-  }, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def(
+      "pad",
+      [](const View& view, const std::vector<std::pair<Index, Index>>& pairs,
+         const std::string& mode, nb::handle constants) {
+        std::vector<PadWidth> widths;
+        widths.reserve(pairs.size());
+        for (const auto& [before, after] : pairs) widths.push_back({before, after});
+        return Unwrap(
+            view.Pad(widths, Unwrap(internal::ParsePadMode(mode)), ToOptionalOperand(constants)));
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("roll", [](const View& view, Index shift, int axis) {
     return Unwrap(view.Roll(shift, axis));
   });
@@ -87,25 +92,31 @@ void BindArithmetic(nb::module_& module) {
   module.def("broadcast", [](const std::vector<View>& views, const std::string& step) {
     return Unwrap(internal::Broadcast(std::vector<Operand>(views.begin(), views.end()), step));
   });
-  module.def("clip", [](const View& view, nb::handle low, nb::handle high) {
-    return UnwrapStep(Clip(view, ToOptionalOperand(low), ToOptionalOperand(high)));
-  }, nb::arg(), nb::arg().none(), nb::arg().none());
+  module.def(
+      "clip",
+      [](const View& view, nb::handle low, nb::handle high) {
+        return UnwrapStep(Clip(view, ToOptionalOperand(low), ToOptionalOperand(high)));
+      },
+      nb::arg(), nb::arg().none(), nb::arg().none());
 }
 
 void BindReductions(nb::module_& module) {
-  module.def("reduce", [](const View& view, const std::string& statistic, const std::vector<int>& axes,
-                          bool skipna, bool keepdims, double ddof) {
+  module.def("reduce", [](const View& view, const std::string& statistic,
+                          const std::vector<int>& axes, bool skipna, bool keepdims, double ddof) {
     return UnwrapStep(view.Reduce(Unwrap(internal::ParseStatistic(statistic)),
-                                  std::vector<DimensionId>(axes.begin(), axes.end()), {skipna, keepdims, ddof}));
+                                  std::vector<DimensionId>(axes.begin(), axes.end()),
+                                  {skipna, keepdims, ddof}));
   });
   module.def("groupby", [](const View& view, const View& keys, int axis) {
     return Released([&] { return view.GroupBy(keys, axis); });
   });
   nb::class_<GroupedView>(module, "GroupedView")
       .def("keys", [](const GroupedView& grouped) { return Unwrap(FromArray(grouped.keys())); })
-      .def("reduce", [](const GroupedView& grouped, const std::string& statistic, bool skipna, double ddof) {
-        return UnwrapStep(grouped.Reduce(Unwrap(internal::ParseStatistic(statistic)), {.skipna = skipna, .ddof = ddof}));
-      });
+      .def("reduce",
+           [](const GroupedView& grouped, const std::string& statistic, bool skipna, double ddof) {
+             return UnwrapStep(grouped.Reduce(Unwrap(internal::ParseStatistic(statistic)),
+                                              {.skipna = skipna, .ddof = ddof}));
+           });
 }
 
 }  // namespace

@@ -85,7 +85,9 @@ class Calculating(Described):
         options = {key: _to_values(value) for key, value in options.items()}
         return getattr(ufunc, method)(*map(_to_values, inputs), **options)
 
-    def clip(self, low: ArrayLike | None = None, high: ArrayLike | None = None, **numpy: Any) -> View:
+    def clip(
+        self, low: ArrayLike | None = None, high: ArrayLike | None = None, **numpy: Any
+    ) -> View:
         """As `numpy.clip`. Either bound may be left out."""
         if "out" in numpy:
             values: Any = np.asarray(self).clip(_to_values(low), _to_values(high), **numpy)

@@ -33,35 +33,61 @@ class Reducing(Described):
 
         def _derive(self, core: _core.View) -> View: ...
 
-    def sum(self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any) -> View:
+    def sum(
+        self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any
+    ) -> View:
         """The sum, with NumPy's type. Floats add in double precision."""
         return self._reduce("sum", axis, skipna, keepdims, numpy)
 
-    def mean(self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any) -> View:
+    def mean(
+        self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any
+    ) -> View:
         """The mean, with NumPy's type. It adds in double precision."""
         return self._reduce("mean", axis, skipna, keepdims, numpy)
 
-    def var(self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, ddof: float = 0, **numpy: Any) -> View:
+    def var(
+        self,
+        axis: Axes = None,
+        skipna: bool = False,
+        keepdims: bool = False,
+        ddof: float = 0,
+        **numpy: Any,
+    ) -> View:
         """The variance, which divides by the count less `ddof`."""
         return self._reduce("var", axis, skipna, keepdims, numpy, ddof=ddof)
 
-    def std(self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, ddof: float = 0, **numpy: Any) -> View:
+    def std(
+        self,
+        axis: Axes = None,
+        skipna: bool = False,
+        keepdims: bool = False,
+        ddof: float = 0,
+        **numpy: Any,
+    ) -> View:
         """The square root of `var`."""
         return self._reduce("std", axis, skipna, keepdims, numpy, ddof=ddof)
 
-    def min(self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any) -> View:
+    def min(
+        self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any
+    ) -> View:
         """The least element."""
         return self._reduce("min", axis, skipna, keepdims, numpy)
 
-    def max(self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any) -> View:
+    def max(
+        self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any
+    ) -> View:
         """The greatest element."""
         return self._reduce("max", axis, skipna, keepdims, numpy)
 
-    def any(self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any) -> View:
+    def any(
+        self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any
+    ) -> View:
         """Whether any element is true."""
         return self._reduce("any", axis, skipna, keepdims, numpy)
 
-    def all(self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any) -> View:
+    def all(
+        self, axis: Axes = None, skipna: bool = False, keepdims: bool = False, **numpy: Any
+    ) -> View:
         """Whether every element is true."""
         return self._reduce("all", axis, skipna, keepdims, numpy)
 
@@ -70,7 +96,7 @@ class Reducing(Described):
         return self._reduce("count", axis, skipna, keepdims, {})
 
     def groupby(self, keys: ArrayLike, axis: Axis = 0) -> GroupedView:
-        """Groups the positions along `axis` by `keys`, which has a number, time or text for each."""
+        """Groups the positions along `axis` by `keys`: a number, time or text for each."""
         if np.ma.is_masked(keys):
             raise ValueError("some keys are masked: fill them, or leave those positions out")
         given = keys._core if isinstance(keys, Described) else to_core_view(keys)
@@ -78,7 +104,13 @@ class Reducing(Described):
         return GroupedView(self, _core.groupby(self._core, given, along))
 
     def _reduce(
-        self, name: str, axis: Axes, skipna: bool, keepdims: bool, numpy: dict[str, Any], **spread: float
+        self,
+        name: str,
+        axis: Axes,
+        skipna: bool,
+        keepdims: bool,
+        numpy: dict[str, Any],
+        **spread: float,
     ) -> Any:
         axes = list(range(self.ndim)) if axis is None else self._find_axes(axis)
         if "out" in numpy and not skipna:
@@ -87,7 +119,9 @@ class Reducing(Described):
         if numpy:
             raise TypeError(f"{name}() of a view does not take {', '.join(numpy)}")
         ddof = float(spread.get("ddof", 0))
-        return self._derive(_core.reduce(self._core, name, axes, bool(skipna), bool(keepdims), ddof))
+        return self._derive(
+            _core.reduce(self._core, name, axes, bool(skipna), bool(keepdims), ddof)
+        )
 
     def _find_axes(self, axes: Axis | Iterable[Axis]) -> list[int]:
         listed = [axes] if isinstance(axes, str) or not isinstance(axes, Iterable) else axes

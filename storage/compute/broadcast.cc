@@ -60,12 +60,14 @@ absl::StatusOr<View> Stretch(const View& view, absl::Span<const int> places,
 
 bool IsConstantNumber(const Operand& operand) {
   const absl::StatusOr<View> view = operand.internal_view();
-  return view.ok() && view->rank() == 0 && view->info().memory && !view->info().writable && IsNumeric(view->dtype());
+  return view.ok() && view->rank() == 0 && view->info().memory && !view->info().writable &&
+         IsNumeric(view->dtype());
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<View>> Broadcast(absl::Span<const Operand> operands, std::string_view step) {
+absl::StatusOr<std::vector<View>> Broadcast(absl::Span<const Operand> operands,
+                                            std::string_view step) {
   std::vector<View> views;
   int rank = 0;
   for (const Operand& operand : operands) {
@@ -80,7 +82,8 @@ absl::StatusOr<std::vector<View>> Broadcast(absl::Span<const Operand> operands, 
   if (!by_label) domain.internal_dimensions().resize(rank, {IndexInterval({}, 0, 1)});
   std::vector<RankVector<int>> places;
   for (const View& view : views) {
-    IXFORM_ASSIGN_OR_RETURN(places.emplace_back(), At(MatchDimensions(view, by_label, domain), step));
+    IXFORM_ASSIGN_OR_RETURN(places.emplace_back(),
+                            At(MatchDimensions(view, by_label, domain), step));
   }
   IXFORM_ASSIGN_OR_RETURN(domain, IndexDomain::Create(domain.dimensions()));
   for (size_t i = 0; i < views.size(); ++i) {
@@ -99,9 +102,11 @@ absl::StatusOr<BroadcastOperands> BroadcastOperands::Of(absl::Span<const Operand
   const bool are_all_numbers = std::ranges::all_of(operands, &Operand::internal_is_number);
   for (size_t i = 0; i < views.size(); ++i) {
     const bool may_be_input = !operands[i].internal_is_number() || are_all_numbers;
-    const bool is_input = !IsConstantNumber(operands[i]) || (may_be_input && std::exchange(needs_input, false));
-    IXFORM_ASSIGN_OR_RETURN(broadcast.values.emplace_back(),
-                            is_input ? expression.Input(views[i]) : expression.Constant(operands[i]));
+    const bool is_input =
+        !IsConstantNumber(operands[i]) || (may_be_input && std::exchange(needs_input, false));
+    IXFORM_ASSIGN_OR_RETURN(
+        broadcast.values.emplace_back(),
+        is_input ? expression.Input(views[i]) : expression.Constant(operands[i]));
   }
   return broadcast;
 }

@@ -11,7 +11,8 @@ namespace ixform::internal {
 
 // They are matched by label if all their dimensions have one, and otherwise as in NumPy. Encoded
 // views are refused.
-absl::StatusOr<std::vector<View>> Broadcast(absl::Span<const Operand> operands, std::string_view step);
+absl::StatusOr<std::vector<View>> Broadcast(absl::Span<const Operand> operands,
+                                            std::string_view step);
 
 // The same, as the values of an expression.
 struct BroadcastOperands {

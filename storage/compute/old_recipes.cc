@@ -1,9 +1,9 @@
 #include "ixform/storage/compute/old_recipes.h"
 
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/compute/expression.h"
 #include "ixform/storage/view/deferred.h"
 #include "ixform/storage/view/full.h"
-#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/view/names.h"
 #include "ixform/transform/internal/status.h"
 

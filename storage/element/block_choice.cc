@@ -59,7 +59,8 @@ void ChooseEach(const std::byte* values, IndexSpan offsets, Index step, Index co
   }
 }
 
-// Many small blocks are compared side by side, all pairs within each, in vectors and with no branch.
+// Many small blocks are compared side by side, all pairs within each, in vectors and with no
+// branch.
 constexpr size_t kSmallBlock = 27;
 constexpr Index kBlocksAtOnce = 32;
 
@@ -107,9 +108,12 @@ std::array<T, kBlocksAtOnce> MediansOf(Rows<T> rows) {
   return least[middle];
 }
 
-template <typename T, T (*kChoose)(std::vector<T>&), std::array<T, kBlocksAtOnce> (*kChooseMany)(Rows<T>)>
-void ChooseSideBySide(const std::byte* values, IndexSpan offsets, Index step, Index count, std::byte* out) {
-  if (offsets.size() > kSmallBlock) return ChooseEach<T, kChoose>(values, offsets, step, count, out);
+template <typename T, T (*kChoose)(std::vector<T>&),
+          std::array<T, kBlocksAtOnce> (*kChooseMany)(Rows<T>)>
+void ChooseSideBySide(const std::byte* values, IndexSpan offsets, Index step, Index count,
+                      std::byte* out) {
+  if (offsets.size() > kSmallBlock)
+    return ChooseEach<T, kChoose>(values, offsets, step, count, out);
   std::array<T, kBlocksAtOnce> rows[kSmallBlock];
   for (Index first = 0; first < count; first += kBlocksAtOnce) {
     const Index blocks = std::min(kBlocksAtOnce, count - first);
@@ -146,7 +150,9 @@ BlockChoice ForOrdered(const DataType& type, auto make) {
 }  // namespace
 
 BlockChoice FindMedian(const DataType& type) {
-  return ForOrdered(type, []<typename T>(T) -> BlockChoice { return ChooseSideBySide<T, MedianOf<T>, MediansOf<T>>; });
+  return ForOrdered(type, []<typename T>(T) -> BlockChoice {
+    return ChooseSideBySide<T, MedianOf<T>, MediansOf<T>>;
+  });
 }
 
 BlockChoice FindMode(const DataType& type) {

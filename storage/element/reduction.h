@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/data_type.h"
-#include "ixform/storage/element/total_kernels.h"
 #include "ixform/storage/element/block_choice.h"
+#include "ixform/storage/element/total_kernels.h"
 
 namespace ixform::internal {
 

@@ -55,7 +55,7 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
                   .codecs = from.codecs,
                   .attributes = from.attributes,
                   .mixed_packing = from.mixed_packing,
- .is_raw = from.is_raw};
+                  .is_raw = from.is_raw};
   if (from.layout && view.transform() == IndexTransform::Identity(from.domain))
     info.layout = from.layout;
   const std::vector<std::string> names = view.dimension_names();
@@ -72,13 +72,15 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
 absl::StatusOr<Encoding> FindEncoding(const SourceInfo& info) {
   absl::StatusOr<Encoding> encoding = info.encoding();
   if (encoding.ok() && !info.mixed_packing) return encoding;
-  return InvalidArgument(info.mixed_packing ? "the parts of the array are packed differently" : encoding.status().message(),
+  return InvalidArgument(info.mixed_packing ? "the parts of the array are packed differently"
+                                            : encoding.status().message(),
                          "; raw() gives the stored numbers");
 }
 
 absl::Status CheckJoinable(const SourceInfo& first, const SourceInfo& other, bool are_variables) {
   // Attributes that say nothing clear are kept where they are the same, and so stay unclear.
-  if (!(first.encoding().ok() && other.encoding().ok()) && SameJson(first.attributes.AsStored(), other.attributes.AsStored()))
+  if (!(first.encoding().ok() && other.encoding().ok()) &&
+      SameJson(first.attributes.AsStored(), other.attributes.AsStored()))
     return absl::OkStatus();
   IXFORM_ASSIGN_OR_RETURN(const Encoding a, first.encoding());
   IXFORM_ASSIGN_OR_RETURN(const Encoding b, other.encoding());

@@ -103,7 +103,8 @@ int32_t Reduce(std::vector<int32_t> block, const std::string& method) {
   if (method == "stride") return block[0];
   if (method == "count") return static_cast<int32_t>(block.size());
   if (method == "any") return std::ranges::count(block, 0) < std::ssize(block) ? 1 : 0;
-  if (method == "sum") return static_cast<int32_t>(std::accumulate(block.begin(), block.end(), int64_t{0}));
+  if (method == "sum")
+    return static_cast<int32_t>(std::accumulate(block.begin(), block.end(), int64_t{0}));
   std::ranges::sort(block);
   if (method == "min") return block.front();
   if (method == "max") return block.back();
@@ -134,11 +135,13 @@ ComputedCase Downsampled(const ComputedCase& array) {
 }
 
 // Each element goes into the result at the point that `place` gives it.
-ComputedCase Gathered(const ComputedCase& array, const std::string& before, const std::string& arguments,
-                      const Point& shape, const std::function<Point(Point)>& place) {
+ComputedCase Gathered(const ComputedCase& array, const std::string& before,
+                      const std::string& arguments, const Point& shape,
+                      const std::function<Point(Point)>& place) {
   const std::string statistic = *rc::gen::element<std::string>("sum", "min", "max", "count", "any");
   std::map<Point, std::vector<int32_t>> gathered;
-  for (const Point& point : PointsIn(array.shape)) gathered[place(point)].push_back(ValueAt(array, point));
+  for (const Point& point : PointsIn(array.shape))
+    gathered[place(point)].push_back(ValueAt(array, point));
   return Tabulate(absl::StrCat(before, ".", statistic, "(", arguments, ").astype('int32')"), shape,
                   [&](const Point& point) { return Reduce(gathered[point], statistic); });
 }
@@ -159,8 +162,8 @@ ComputedCase Grouped(const ComputedCase& array, Index d) {
   const std::set<Index> distinct(keys.begin(), keys.end());
   Point shape = array.shape;
   shape[d] = std::ssize(distinct);
-  return Gathered(array, absl::StrCat(".groupby([", absl::StrJoin(keys, ", "), "], ", d, ")"), "", shape,
-                  [&](Point point) {
+  return Gathered(array, absl::StrCat(".groupby([", absl::StrJoin(keys, ", "), "], ", d, ")"), "",
+                  shape, [&](Point point) {
                     point[d] = std::distance(distinct.begin(), distinct.find(keys[point[d]]));
                     return point;
                   });
@@ -218,7 +221,8 @@ rc::Gen<ComputedCase> ComputedChains(const Point& shape) {
     for (Index steps = Pick(1, 4); steps > 0 && chain.values.size() <= kMostValues; --steps) {
       const std::string before = chain.text;
       chain = PickStep(chain);
-      if (chain.text.empty() || chain.text[0] == '.' || chain.text[0] == '[') chain.text.insert(0, before);
+      if (chain.text.empty() || chain.text[0] == '.' || chain.text[0] == '[')
+        chain.text.insert(0, before);
     }
     return chain;
   });

@@ -1,4 +1,5 @@
-// Random chains of selections, expressions and reductions, with what they give by a per-element model.
+// Random chains of selections, expressions and reductions, with what they give by a per-element
+// model.
 //
 //   const ComputedCase chain = *ComputedChains(shape);
 //   RC_ASSERT(ValuesOf(*counting.Select(chain.text)) == chain.values);

@@ -14,12 +14,12 @@ from chains import assert_same, counting
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 REALS = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
-EXACT = """negative positive absolute sign square invert logical_not floor ceil trunc rint isnan isinf
-    isfinite sqrt add subtract multiply divide floor_divide remainder minimum maximum fmin fmax equal
-    not_equal less less_equal greater greater_equal bitwise_and bitwise_or bitwise_xor left_shift
-    right_shift logical_and logical_or logical_xor"""
-ROUNDED = """cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh
-    arcsinh arccosh arctanh deg2rad rad2deg power hypot arctan2"""
+EXACT = """negative positive absolute sign square invert logical_not floor ceil trunc rint isnan
+    isinf isfinite sqrt add subtract multiply divide floor_divide remainder minimum maximum fmin
+    fmax equal not_equal less less_equal greater greater_equal bitwise_and bitwise_or
+    bitwise_xor left_shift right_shift logical_and logical_or logical_xor"""
+ROUNDED = """cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh
+    tanh arcsinh arccosh arctanh deg2rad rad2deg power hypot arctan2"""
 MOST_ULPS = 4
 
 

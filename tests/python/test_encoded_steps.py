@@ -64,7 +64,10 @@ def test_raw_gives_the_stored_numbers(encoded):
 
 def test_padding_is_missing(encoded):
     assert np.isnan(encoded(PACKED).pad(1).decode_cf().read()[[0, -1]]).all()
-    for refused in lambda: encoded({"scale_factor": 2.0}).pad(1), lambda: encoded(PACKED).pad(1, constant_values=0):
+    for refused in (
+        lambda: encoded({"scale_factor": 2.0}).pad(1),
+        lambda: encoded(PACKED).pad(1, constant_values=0),
+    ):
         with pytest.raises(ValueError, match="decode_cf"):
             refused()
 

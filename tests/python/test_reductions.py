@@ -174,3 +174,19 @@ def test_bad_arguments_are_named(large):
         t.groupby([1, 2], "time")
     with pytest.raises(TypeError, match="sum"):
         ixform.from_array(np.array(["a"])).sum()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_remote_reduction_fetches_each_chunk_once_and_stops_at_a_damaged_one(
+    tmp_path, http, threads
+):
+    store(tmp_path / "a", np.ones((40, 200, 200), "f8"), (1, 200, 200))
+    t = ixform.open(f"{http.url}/a", context=ixform.Context(threads=threads))
+    reduced = t.sum(0), t.groupby(np.arange(40) % 2).sum(), t - t.mean(0)
+    assert (reduced[0].read() == 40).all()
+    assert len(http.keys("/c/")) == 40
+    assert len(http.keys("zarr.json")) <= 4
+    (tmp_path / "a/c/1/0/0").write_bytes(b"damaged")
+    for view in reduced:
+        with pytest.raises((OSError, ValueError), match="c/1/0/0"):
+            view.read()

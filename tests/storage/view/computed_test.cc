@@ -2,15 +2,15 @@
 #include <atomic>
 #include <map>
 
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "ixform/storage/arithmetic.h"
 #include "ixform/storage/blocks.h"
+#include "ixform/storage/chain.h"
+#include "ixform/storage/compute/recipes.h"
 #include "ixform/storage/open/recipes.h"
 #include "ixform/testing/computed/chains.h"
 #include "tests/storage/support.h"
-#include "gmock/gmock.h"
-#include "ixform/storage/arithmetic.h"
-#include "ixform/storage/chain.h"
-#include "ixform/storage/compute/recipes.h"
 
 namespace ixform::test {
 namespace {
@@ -97,15 +97,19 @@ TEST(Wrappers, AreReadAFewChunksAtATimeForAComputedView) {
 }
 
 TEST(DecodeCf, MasksAndThenUnpacks) {
-  const View packed = Counting({4}, {.attributes = {{"_FillValue", 2}, {"scale_factor", 0.5}, {"add_offset", 270.0}}});
-  EXPECT_THAT(Chain(packed).DecodeCf().Read<double>().value(), ElementsAre(270, 270.5, testing::IsNan(), 271.5));
+  const View packed = Counting(
+      {4}, {.attributes = {{"_FillValue", 2}, {"scale_factor", 0.5}, {"add_offset", 270.0}}});
+  EXPECT_THAT(Chain(packed).DecodeCf().Read<double>().value(),
+              ElementsAre(270, 270.5, testing::IsNan(), 271.5));
   EXPECT_THAT(Chain(packed).Raw().Sum().Read<int>().value(), ElementsAre(6));
   EXPECT_THAT(packed.Mean().status().message(), testing::HasSubstr("decode_cf"));
 }
 
 TEST(Chain, TakesBracedArgumentsAndStopsAtTheFirstError) {
   const View view = Counting({2, 3}, {});
-  EXPECT_THAT(Chain(view).Pad({{1, 0}}, PadMode::kEdge).Max({0, 1}, {.keepdims = true}).Read<int>().value(), ElementsAre(5));
+  EXPECT_THAT(
+      Chain(view).Pad({{1, 0}}, PadMode::kEdge).Max({0, 1}, {.keepdims = true}).Read<int>().value(),
+      ElementsAre(5));
   const std::vector<int32_t> keys = {7, 4, 7};
   std::vector<double> means(4);
   EXPECT_TRUE(Chain(view).GroupBy(MakeArrayRef(keys.data(), {3}), 1).Mean().ReadInto(means).ok());
