@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ixform/resolve/internal/mask_partition.h"
 #include "ixform/resolve/internal/partition.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -97,7 +98,7 @@ bool Piece::CoversChunk() const {
     for (const int out : component.outputs)
       volume = internal::SaturatingProduct({volume, shape[out]});
     if (count < volume) return false;
-    if (volume == 1 ||
+    if (volume == 1 || component.mask_cells ||
         (component.outputs.size() == 1 && transform.maps()[component.outputs[0]].is_strided()))
       continue;
     const absl::StatusOr<bool> covers = internal::NoThrow([&]() -> absl::StatusOr<bool> {
@@ -121,7 +122,10 @@ IndexTransform Piece::ListPoints() const {
     const Index count = cells_[c].end - cells_[c].begin;
     const int first = std::countr_zero(component.inputs);
     const IndexArray points =
-        SliceSorted(component.order, cells_[c].begin, count, first, domain.rank());
+        component.mask_cells
+            ? SliceSorted(component.mask_cells->Points(cells_[c].begin), 0, count, first,
+                          domain.rank())
+            : SliceSorted(component.order, cells_[c].begin, count, first, domain.rank());
     for (int d = first; d < domain.rank(); ++d) {
       if ((component.inputs >> d & 1) == 0) continue;
       dimensions[d] = {IndexInterval({}, 0, d == first ? count : 1)};
@@ -157,20 +161,26 @@ void Piece::internal_narrow(IndexTransform& transform) const {
 void Piece::internal_localize(IndexTransform& transform) const {
   RankVector<OutputMap>& maps = transform.internal_maps();
   for (const Component& component : plan_->components) {
-    for (size_t i = 0; i < component.sorted_outputs.size(); ++i)
-      maps[component.outputs[i]] = OutputMap::Constant(0);
+    if (component.sorted_outputs.empty() && !component.mask_cells) continue;
+    for (const int out : component.outputs) maps[out] = OutputMap::Constant(0);
   }
   internal_narrow(transform);
   for (size_t c = 0; c < cells_.size(); ++c) {
     const Component& component = plan_->components[c];
     const Index count = cells_[c].end - cells_[c].begin;
-    for (size_t i = 0; i < component.sorted_outputs.size(); ++i) {
+    const auto set_output = [&](size_t i, const OutputMap& listed, Index begin) {
       OutputMap& map = maps[component.outputs[i]];
       map =
-          OutputMap::Array(SliceSorted(component.sorted_outputs[i], cells_[c].begin, count,
-                                       std::countr_zero(component.inputs), transform.input_rank()));
+          OutputMap::Array(SliceSorted(listed.array(), begin, count,
+                                       std::countr_zero(component.inputs), transform.input_rank()),
+                           listed.offset(), listed.stride());
       if (count == 1) internal::Normalize(map, false).IgnoreError();
-    }
+    };
+    for (size_t i = 0; i < component.sorted_outputs.size(); ++i)
+      set_output(i, OutputMap::Array(component.sorted_outputs[i]), cells_[c].begin);
+    if (!component.mask_cells) continue;
+    const std::vector<OutputMap> outputs = component.mask_cells->Outputs(cells_[c].begin);
+    for (size_t i = 0; i < outputs.size(); ++i) set_output(i, outputs[i], 0);
   }
   for (int out = 0; OutputMap& map : maps) {
     map.internal_offset() =
@@ -241,7 +251,9 @@ absl::StatusOr<Plan> Plan::Create(IndexTransform transform, ChunkGrid grid) {
     if (!state->transform.domain().empty())
       state->components = internal::FindComponents(state->transform);
     for (Component& component : state->components) {
-      if (!component.is_ordered) internal::SortByChunk(state->transform, state->grid, component);
+      if (component.is_ordered) continue;
+      if (!internal::MaskCells::Partition(state->transform, state->grid, component))
+        internal::SortByChunk(state->transform, state->grid, component);
     }
     return Plan(std::move(state));
   });

@@ -51,7 +51,7 @@ namespace internal {
 
 struct MaskTerm {
   RankVector<Index> shape;
-  IndexArray positions;  // Of the true elements, counted in C order.
+  std::vector<IndexArray> coordinates;  // Of the true elements, along each axis. At least one.
 };
 
 }  // namespace internal

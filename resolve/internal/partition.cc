@@ -45,7 +45,8 @@ CellCursor::CellCursor(const IndexTransform& transform, const ChunkGrid& grid,
     const Index origin = map.is_array() ? 0 : transform.domain()[d].interval.inclusive_min();
     Output& output = outputs_.emplace_back(
         Output{out, &grid[out], MulAdd(map.offset(), map.stride(), origin), map.stride()});
-    if (map.is_array()) output.line.emplace(map.array().internal_layout(), d);
+    if (map.is_array() && component.is_ordered)
+      output.line.emplace(map.array().internal_layout(), d);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -16,6 +17,8 @@
 #include "ixform/transform/internal/sequence.h"
 
 namespace ixform::internal {
+
+class MaskCells;
 
 struct Component {
   uint32_t inputs = 0;  // A bit for each dimension.
@@ -34,6 +37,9 @@ struct Component {
   // Each output's values in that order, if the sort could move them along for less than the cells
   // would pay to gather them.
   std::vector<IndexArray> sorted_outputs;
+
+  // For a dense mask, this takes the place of `order` and `sorted_outputs`.
+  std::shared_ptr<const MaskCells> mask_cells;
 };
 
 // How many of value, value + step, ... lie in `bounds`, given that the first does. At most `most`.

@@ -75,6 +75,44 @@ Pattern::Pattern(const Transfer& transfer, IndexSpan stored_strides, Index item_
   }
 }
 
+// The coordinates of a mask are taken from its bits, all in one pass.
+IndexBuffer Pattern::ListOffsets(const IndexDomain& domain, IndexSpan shape,
+                                 absl::Span<const Term> terms, bool is_stored) {
+  const Index size = SaturatingProduct(shape);
+  const BitMask* mask = nullptr;
+  RankVector<Index> mask_strides;
+  Index first = 0;
+  absl::InlinedVector<Term, 4> others;
+  for (const Term& term : terms) {
+    if (term.is_stored != is_stored) continue;
+    const IndexLayout* layout =
+        term.map->is_array() ? &term.map->array().internal_layout() : nullptr;
+    if (layout == nullptr || !IsWholeMask(*layout) || layout->sequence->size != size ||
+        (mask != nullptr && mask != layout->sequence->mask.get())) {
+      others.push_back(term);
+      continue;
+    }
+    mask = layout->sequence->mask.get();
+    mask_strides.resize(mask->shape().size());
+    Index& stride = mask_strides[layout->sequence->mask_axis];
+    stride = MulAdd(stride, term.byte_stride, term.map->stride());
+    first = MulAdd(first, term.byte_stride, term.map->offset());
+  }
+  IndexBuffer offsets = AllocateIndices(size);
+  if (mask != nullptr) {
+    mask->ListOffsets(first, mask_strides, offsets.get());
+  } else {
+    std::fill_n(offsets.get(), size, 0);
+  }
+  for (const Term& term : others) {
+    ForEachOutput(*term.map, domain, shape,
+                  [to = offsets.get(), stride = term.byte_stride](Index i, Index value) {
+                    to[i] += value * stride;
+                  });
+  }
+  return offsets;
+}
+
 Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs,
                                 absl::Span<const Term> terms) {
   Axis axis;
@@ -87,17 +125,8 @@ Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs,
     if (!term.is_stored) axis.nesting = std::max(axis.nesting, std::abs(term.byte_stride));
   }
   if (!has_runs) {
-    for (IndexBuffer* points : {&axis.stored_points, &axis.memory_points}) {
-      *points = AllocateIndices(axis.size);
-      std::fill_n(points->get(), axis.size, 0);
-    }
-    for (const Term& term : terms) {
-      Index* offsets = (term.is_stored ? axis.stored_points : axis.memory_points).get();
-      ForEachOutput(*term.map, domain, shape,
-                    [offsets, stride = term.byte_stride](Index i, Index value) {
-                      offsets[i] += value * stride;
-                    });
-    }
+    axis.stored_points = ListOffsets(domain, shape, terms, /*is_stored=*/true);
+    axis.memory_points = ListOffsets(domain, shape, terms, /*is_stored=*/false);
     return axis;
   }
   absl::InlinedVector<std::optional<Line>, 4> lines(terms.size());

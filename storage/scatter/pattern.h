@@ -69,6 +69,8 @@ class Pattern {
   };
 
   static Axis MakeAxis(const IndexDomain& domain, uint32_t inputs, absl::Span<const Term> terms);
+  static IndexBuffer ListOffsets(const IndexDomain& domain, IndexSpan shape,
+                                 absl::Span<const Term> terms, bool is_stored);
   void Simplify();
   bool LastAxisHasRows() const;
   void ForEachOuter(size_t axis, size_t end, Index stored, Index memory, auto&& visit) const;

@@ -40,30 +40,6 @@ IndexArray WrapNegatives(const IndexArray& array, Index size) {
   return std::move(runs).Finish();
 }
 
-// The coordinates along `axis` of a mask's true elements.
-IndexArray MaskCoordinates(const MaskTerm& mask, size_t axis) {
-  if (mask.shape.size() == 1) return mask.positions;
-  const Index stride = ContiguousStrides(mask.shape)[axis];
-  if (mask.positions.is_run_encoded()) {
-    // Within a run of positions, the last coordinate counts up and the others stay, until a carry.
-    const bool is_last = axis + 1 == mask.shape.size();
-    const Index period = is_last ? mask.shape[axis] : stride;
-    RunBuilder runs(is_last ? 1 : 0);
-    Line(mask.positions.internal_layout(), 0).ForEachProgression([&](Progression part) {
-      for (Index position = part.first, end = part.first + part.count; position < end;) {
-        const Index count = std::min(end - position, period - position % period);
-        runs.Append(position / stride % mask.shape[axis], count);
-        position += count;
-      }
-    });
-    return std::move(runs).Finish();
-  }
-  IndexBuffer values = AllocateIndices(mask.positions.num_elements());
-  ForEachValue(mask.positions.internal_layout(), mask.positions.shape(),
-               [&](Index i, Index position) { values[i] = position / stride % mask.shape[axis]; });
-  return AdoptDense(std::move(values), mask.positions.shape());
-}
-
 int CountIndexed(const Term::Value& term) {
   if (const auto* mask = std::get_if<MaskTerm>(&term)) return static_cast<int>(mask->shape.size());
   return std::holds_alternative<Ellipsis>(term) || std::holds_alternative<NewAxis>(term) ? 0 : 1;
@@ -178,9 +154,9 @@ class Lowering {
   }
 
   absl::Status Add(const MaskTerm& mask) {
-    if (mask.shape.empty()) AddArray(mask.positions, -1, /*adds_dimensions=*/true);
+    if (mask.shape.empty()) AddArray(mask.coordinates[0], -1, /*adds_dimensions=*/true);
     for (size_t axis = 0; axis < mask.shape.size(); ++axis) {
-      AddArray(MaskCoordinates(mask, axis), next_, /*adds_dimensions=*/axis == 0);
+      AddArray(mask.coordinates[axis], next_, /*adds_dimensions=*/axis == 0);
       LabelOuterDimension(mask.shape.size() == 1);
       ++next_;
     }
@@ -298,19 +274,11 @@ absl::Status Broadcast(RankVector<Index>& shape, IndexSpan other) {
 }
 
 Term MaskFromBytes(const std::byte* bytes, IndexSpan shape) {
-  absl::StatusOr<IndexArray> positions = NoThrow([&]() -> absl::StatusOr<IndexArray> {
-    const std::byte* const end = bytes + SaturatingProduct(shape);
-    const auto is_true = [](std::byte byte) { return byte != std::byte{0}; };
-    RunBuilder runs;
-    for (const std::byte* start = bytes; (start = std::find_if(start, end, is_true)) != end;) {
-      const std::byte* stop = std::find(start, end, std::byte{0});
-      runs.Append(start - bytes, stop - start);
-      start = stop;
-    }
-    return std::move(runs).Finish();
+  auto coordinates = NoThrow([&]() -> absl::StatusOr<std::vector<IndexArray>> {
+    return MaskCoordinates(std::make_shared<const BitMask>(bytes, shape));
   });
-  if (!positions.ok()) return positions;
-  return {Unchecked(), MaskTerm{{shape.begin(), shape.end()}, *std::move(positions)}};
+  if (!coordinates.ok()) return {Unchecked(), coordinates.status()};
+  return {Unchecked(), MaskTerm{{shape.begin(), shape.end()}, *std::move(coordinates)}};
 }
 
 }  // namespace ixform::internal

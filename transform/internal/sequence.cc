@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "ixform/transform/internal/scan.h"
 #include "ixform/transform/internal/status.h"
@@ -116,10 +117,43 @@ absl::StatusOr<IndexArray> CopyDense(const IntegerBuffer& in, Index size) {
   return AdoptDense(std::move(copy), in.shape, summary);
 }
 
+// Within a run of true elements, the last coordinate counts up and the others stay, until a carry.
+IndexArray CoordinatesInRuns(const BitMask& mask, size_t axis, RunBuilder runs) {
+  const IndexSpan shape = mask.shape();
+  const Index stride = ContiguousStrides(shape)[axis];
+  const Index period = axis + 1 == shape.size() ? shape[axis] : stride;
+  for (Index position = 0; (position = mask.Find(true, position)) < mask.size();) {
+    for (const Index end = mask.Find(false, position); position < end;) {
+      const Index count = std::min(end - position, period - position % period);
+      runs.Append(position / stride % shape[axis], count);
+      position += count;
+    }
+  }
+  return std::move(runs).Finish();
+}
+
+IndexBuffer ListCoordinates(const BitMask& mask, size_t axis) {
+  IndexBuffer values = AllocateIndices(mask.count());
+  RankVector<Index> strides(mask.shape().size(), 0);
+  strides[axis] = 1;
+  mask.ListOffsets(0, strides, values.get());
+  return values;
+}
+
 constexpr Index kHugePage = Index{2} << 20;
 constexpr Index kWorthHugePages = 2 * kHugePage;
 
 }  // namespace
+
+const Index* DenseValues::Make() const {
+  IndexBuffer* made = made_;
+  if (made == nullptr) {
+    // A lock would have to survive a fork, so threads that come together each make their own.
+    auto mine = std::make_unique<IndexBuffer>(make_());
+    if (made_.compare_exchange_strong(made, mine.get())) made = mine.release();
+  }
+  return made->get();
+}
 
 void PreferHugePages(void* memory, Index bytes) {
   if (bytes < kWorthHugePages) return;
@@ -160,7 +194,7 @@ IndexArray RunBuilder::Finish(IndexSpan shape) && {
 IndexArray AdoptDense(IndexBuffer values, IndexSpan shape, const Summary& summary) {
   auto sequence = std::make_shared<Sequence>();
   sequence->size = SaturatingProduct(shape);
-  sequence->values = std::move(values);
+  sequence->values.Set(std::move(values));
   sequence->summary = summary;
   return WithShape(std::move(sequence), shape);
 }
@@ -169,6 +203,43 @@ IndexArray AdoptDense(IndexBuffer values, IndexSpan shape) {
   Summary summary;
   Summarize(values.get(), SaturatingProduct(shape), summary);
   return AdoptDense(std::move(values), shape, summary);
+}
+
+std::vector<IndexArray> MaskCoordinates(const std::shared_ptr<const BitMask>& mask) {
+  constexpr Index kLeastCount = 1024;
+  constexpr Index kSparsest = 32;
+  const IndexSpan shape = mask->shape();
+  const Index count = mask->count();
+  if (shape.empty() || count == 0) {
+    RunBuilder zeros;
+    zeros.Append(0, count);
+    return std::vector(std::max<size_t>(shape.size(), 1), std::move(zeros).Finish());
+  }
+  const bool is_dense = count >= std::max(kLeastCount, mask->size() / kSparsest);
+  // A run costs something in each coordinate, and every row ends one.
+  const bool has_runs = shape.size() == 1 ? count >= kMinMeanRunLength * mask->CountRuns()
+                                          : count >= 3 * kMinMeanRunLength *
+                                                         (mask->CountRuns() + count / shape.back());
+  std::vector<IndexArray> arrays;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (has_runs) {
+      RunBuilder runs(axis + 1 == std::ssize(shape) ? 1 : 0);
+      // Runs along one dimension are planned as they are.
+      if (is_dense && shape.size() > 1) runs.SetMask(mask, axis);
+      arrays.push_back(CoordinatesInRuns(*mask, axis, std::move(runs)));
+    } else if (is_dense) {
+      auto sequence = std::make_shared<Sequence>();
+      sequence->size = count;
+      sequence->values.Defer([mask, axis] { return ListCoordinates(*mask, axis); });
+      sequence->summary = {0, shape[axis] - 1, /*rises=*/true, /*falls=*/axis > 0};
+      sequence->mask = mask;
+      sequence->mask_axis = axis;
+      arrays.push_back(WithShape(std::move(sequence), {count}));
+    } else {
+      arrays.push_back(AdoptDense(ListCoordinates(*mask, axis), {count}));
+    }
+  }
+  return arrays;
 }
 
 absl::StatusOr<IndexArray> CopyIndices(const IntegerBuffer& buffer) {

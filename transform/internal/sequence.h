@@ -3,12 +3,15 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "ixform/transform/index.h"
 #include "ixform/transform/index_array.h"
 #include "ixform/transform/internal/arithmetic.h"
+#include "ixform/transform/internal/bit_mask.h"
 
 namespace ixform::internal {
 
@@ -32,14 +35,41 @@ struct FreeIndices {
 };
 using IndexBuffer = std::unique_ptr<Index[], FreeIndices>;
 
+// Values that are given, or that are worked out when they are first asked for. It is thread-safe.
+class DenseValues {
+ public:
+  DenseValues() = default;
+  DenseValues(const DenseValues&) = delete;
+  ~DenseValues() { delete made_.load(); }
+
+  void Set(IndexBuffer values) { given_ = std::move(values); }
+  void Defer(std::function<IndexBuffer()> make) { make_ = std::move(make); }
+
+  bool empty() const { return !given_ && !make_; }
+
+  // Null if it is empty. It may throw bad_alloc.
+  const Index* get() const { return make_ ? Make() : given_.get(); }
+
+ private:
+  const Index* Make() const;
+
+  IndexBuffer given_;
+  std::function<IndexBuffer()> make_;
+  mutable std::atomic<IndexBuffer*> made_ = nullptr;
+};
+
 struct Sequence {
   Index size = 0;
-  IndexBuffer values;     // Null if run-encoded.
+  DenseValues values;     // Empty if run-encoded.
   std::vector<Run> runs;  // Ends with a run of no values at `size`.
   Index step = 1;
   Summary summary;
 
-  bool is_dense() const { return values != nullptr; }
+  // If set, the values are the coordinates of its true elements along one axis.
+  std::shared_ptr<const BitMask> mask;
+  int mask_axis = 0;
+
+  bool is_dense() const { return !values.empty(); }
   bool is_monotonic() const { return !summary.rises || !summary.falls; }
 
   // Tries `hint` and its neighbours first, since walks in either direction mostly go there.
@@ -61,6 +91,13 @@ struct IndexLayout {
   RankVector<Index> strides;  // 0 along every axis of size 1.
 };
 
+// Whether the array is one coordinate of all of a mask's true elements, in their order.
+inline bool IsWholeMask(const IndexLayout& layout) {
+  const auto axis = std::ranges::find(layout.shape, layout.sequence->size);
+  return layout.sequence->mask && axis != layout.shape.end() &&
+         layout.strides[axis - layout.shape.begin()] == 1;
+}
+
 // `count` values: first, first + step, ...
 struct Progression {
   Index first;
@@ -72,19 +109,23 @@ struct Progression {
 class Line {
  public:
   Line(const Sequence& sequence, Index offset, Index stride, Index size)
-      : sequence_(&sequence), offset_(offset), stride_(stride), size_(size) {}
+      : sequence_(&sequence),
+        values_(sequence.values.get()),
+        offset_(offset),
+        stride_(stride),
+        size_(size) {}
   Line(const IndexLayout& layout, int axis)
       : Line(*layout.sequence, layout.offset, layout.strides[axis], layout.shape[axis]) {}
 
   Index size() const { return size_; }
-  bool is_dense() const { return sequence_->is_dense(); }
+  bool is_dense() const { return values_ != nullptr; }
 
   // The step of each progression that has two values or more.
   Index step() const { return MulAdd(0, sequence_->step, stride_); }
 
   Index operator[](Index i) {
     const Index position = offset_ + i * stride_;
-    return is_dense() ? sequence_->values[position] : ValueInRuns(position);
+    return is_dense() ? values_[position] : ValueInRuns(position);
   }
 
   // The values from `i` to the end of their run.
@@ -109,7 +150,7 @@ class Line {
   // Calls visit(first_i + i, value) for each value.
   void ForEach(Index first_i, auto&& visit) {
     if (is_dense()) {
-      const Index* values = sequence_->values.get() + offset_;
+      const Index* values = values_ + offset_;
       const Index stride = stride_;
       for (Index i = 0, n = size_; i < n; ++i) visit(first_i + i, values[i * stride]);
       return;
@@ -127,6 +168,7 @@ class Line {
   }
 
   const Sequence* sequence_;
+  const Index* values_;
   Index offset_;
   Index stride_;
   Index size_;
@@ -181,6 +223,12 @@ class RunBuilder {
   Index size() const { return sequence_->size; }
   size_t num_runs() const { return sequence_->runs.size(); }
 
+  // Says what the values are. See Sequence.
+  void SetMask(std::shared_ptr<const BitMask> mask, int axis) {
+    sequence_->mask = std::move(mask);
+    sequence_->mask_axis = axis;
+  }
+
   // Runs too short to pay for themselves are expanded.
   IndexArray Finish(IndexSpan shape) &&;
   IndexArray Finish() && { return std::move(*this).Finish({size()}); }
@@ -198,6 +246,10 @@ IndexBuffer AllocateIndices(Index count);
 // Takes over finite values, in C order.
 IndexArray AdoptDense(IndexBuffer values, IndexSpan shape);
 IndexArray AdoptDense(IndexBuffer values, IndexSpan shape, const Summary& summary);
+
+// The coordinates of a mask's true elements, one array for each of its axes, or one of zeros for
+// rank 0. Those of a dense mask point to it, and take no memory until their values are asked for.
+std::vector<IndexArray> MaskCoordinates(const std::shared_ptr<const BitMask>& mask);
 
 // Checks, summarises and stores the values in one pass.
 absl::StatusOr<IndexArray> CopyIndices(const IntegerBuffer& buffer);
