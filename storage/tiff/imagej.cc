@@ -58,6 +58,14 @@ absl::Status DescribeCalibration(const ImageQuery& query, const ImageJSettings& 
     if (!density.empty() && density[0] > 0)
       add(label, 1 / density[0], settings.Text(absl::StrCat(label, "unit"), unit));
   }
+  // Then y counts upward from its origin, which by default is the last row.
+  if (const auto y = spacings.find("y");
+      y != spacings.end() && settings.Text("inverty") == "true") {
+    const auto last_row = static_cast<double>(query.first_page.layout.shape[kRow] - 1);
+    const double origin = settings.Real("yorigin");
+    y->second.origin = (origin != 0 ? origin : last_row) * y->second.step;
+    y->second.step = -y->second.step;
+  }
   return absl::OkStatus();
 }
 

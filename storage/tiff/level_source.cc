@@ -58,6 +58,7 @@ absl::StatusOr<Described> Describe(const TiffFile& file, const Image& image, Ind
     info.codecs.push_back(
         {{"name", CompressionName(layout.compression)}, {"configuration", options}});
   }
+  info.is_contiguous = !layout.is_tiled;
   info.notes = image.notes;
   info.mixed_packing = image.mixed_packing;
   info.read_only_reason = "TIFF cannot be written, but it can be copied to Zarr";

@@ -99,16 +99,19 @@ class OmeImage {
     return std::ranges::min(shape_) > 0 && SaturatingProduct(shape_) < kMaxFiniteIndex;
   }
 
+  // Empty for the file that was opened. One without a name goes by its UUID, and so is not found.
   std::string FileOf(Element data) const {
-    const Element uuid = Child(data, "UUID");
-    const std::string name = uuid.attribute("FileName").value();
+    const Element element = Child(data, "UUID");
+    const std::string name = element.attribute("FileName").value();
+    const std::string_view uuid = absl::StripAsciiWhitespace(element.text().get());
     const std::string_view own_uuid = root_.attribute("UUID").value();
     const std::string& key = query_.file.file().key();
-    const bool is_own =
-        name == key.substr(key.rfind('/') + 1) ||
-        (!own_uuid.empty() &&
-         absl::EqualsIgnoreCase(own_uuid, absl::StripAsciiWhitespace(uuid.text().get())));
-    return is_own ? "" : name;
+    const std::string own_name = key.substr(key.rfind('/') + 1);
+    const bool is_own = own_uuid.empty() || uuid.empty()
+                            ? name.empty() || absl::EqualsIgnoreCase(name, own_name)
+                            : name == own_name || absl::EqualsIgnoreCase(uuid, own_uuid);
+    if (is_own) return "";
+    return name.empty() ? std::string(uuid) : name;
   }
 
   void ReadRuns() {
@@ -198,6 +201,12 @@ class OmeImage {
     add("t", "TimeIncrement", "s");
     if (const pugi::xml_attribute name = image_.attribute("Name"))
       image.attributes.Set({"name", ValidText(name.value())});
+    const char* const objective = Child(image_, "ObjectiveSettings").attribute("ID").value();
+    for (const Element instrument : Children(root_, "Instrument")) {
+      const Element used = instrument.find_child_by_attribute("ID", objective);
+      if (const double times = used.attribute("NominalMagnification").as_double(); times > 0)
+        image.attributes.Set({"magnification", times});
+    }
     std::vector<std::string> channels;
     for (const Element channel : Children(pixels_, "Channel"))
       channels.push_back(ValidText(channel.attribute("Name").value()));

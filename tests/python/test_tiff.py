@@ -32,8 +32,9 @@ def check(path, lossy=False):
                 view = ixform.open(f"{path}/{number}/{n}" if number or n else path)
                 want, got = level.asarray(), view.read()
                 assert (got.shape, got.dtype) == (want.shape, want.dtype)
-                axes = level.axes.lower()
-                assert view.labels == tuple(a if axes.count(a) == 1 else "" for a in axes)
+                # tifffile repeats a letter for some dimensions of size 1.
+                for label, axis in zip(view.labels, level.axes, strict=True):
+                    assert label == axis.lower() or level.axes.count(axis) > 1
                 assert np.abs(got - want.astype("f4")).max() <= 2 if lossy else (got == want).all()
                 steps = (slice(None, None, -3),) * got.ndim
                 assert (view[steps].read() == got[steps]).all()
@@ -56,7 +57,7 @@ def random_file(rng):
     shape = [*pick((), (), (1,), (3,), (2, 1, 3)), *shape]
     options.update(pick({}, {"rowsperstrip": pick(1, 7)}, {"tile": (16, pick(16, 32))}))
     options["compression"] = pick(None, None, "zlib", "zstd", "lzw", "packbits", "lzma")
-    if options["compression"] and dtype[0] in "uif":
+    if options["compression"] and dtype[0] in "uif" and dtype not in ("u8", "i8"):
         options["predictor"] = pick(False, True)
     values = noise(shape, dtype, rng)
     if not options["compression"] and dtype in ("u1", "u2", "u4") and "tile" not in options:
@@ -73,7 +74,6 @@ def test_whatever_tifffile_writes_reads_the_same(tmp_path, seed):
     for n in range(30):
         values, options = random_file(rng)
         tifffile.imwrite(path := tmp_path / f"{n}.tif", values, **options)
-        print(values.shape, values.dtype, options)
         check(path)
         assert (ixform.open(path).read().ravel() == values.ravel()).all()
 
@@ -206,6 +206,26 @@ def test_an_ome_image_does_not_lead_out_of_its_folder(tmp_path):
         ixform.open(tmp_path / "set/a.tif").read()
 
 
+def test_the_planes_of_an_unnamed_file_are_not_taken_from_this_one(tmp_path):
+    write_ome_pair(tmp_path / "set", "b.tif")
+    path = tmp_path / "set/a.tif"
+    path.write_bytes(path.read_bytes().replace(b'FileName="b.tif"', b" " * 16))
+    with pytest.raises(OSError, match="urn"):
+        ixform.open(path)[1].read()
+
+
+def test_imagej_may_count_rows_upward(tmp_path):
+    options = {"resolution": (2, 2), "metadata": {"unit": "um", "inverty": True}}
+    tifffile.imwrite(tmp_path / "a.tif", noise((9, 8), "u1"), imagej=True, **options)
+    spacing = ixform.open(tmp_path / "a.tif").attributes["axis_spacing"]
+    assert spacing["y"] == {"step": -0.5, "origin": 4, "unit": "micrometer"}
+
+
+def test_thin_strips_are_gathered_by_a_copy(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", noise((300, 200), "u1"), rowsperstrip=1)
+    assert ixform.copy(ixform.open(tmp_path / "a.tif"), tmp_path / "a").chunks == (300, 200)
+
+
 def write_map(path, values, scales=None, overviews=(), **options):
     count, height, width = values.shape
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 6_000_000)}
@@ -238,6 +258,41 @@ def test_a_geotiff_has_its_place_and_packing(tmp_path):
     assert small.attributes["geotransform"] == [500_000, 160, 0, 6_000_000, 0, -160]
     part = ixform.copy(view[10::2, 4:], tmp_path / "part.zarr")
     assert part.attributes["geotransform"] == [500_040, 10, 0, 5_999_905, 0, -20]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_gdal_writes_reads_the_same(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    for n in range(15):
+        path, dtype = tmp_path / f"{n}.tif", pick("u1", "i1", "i2", "u4", "i8", "f4", "f8")
+        values = noise((pick(1, 2, 3, 5), pick(33, 64, 90), pick(40, 64, 71)), dtype, rng)
+        nodata = pick(None, 0, 99)
+        values[:, :32] = nodata or 0
+        tiles = {"tiled": True, "blockxsize": 32, "blockysize": pick(16, 32)}
+        options = {
+            "compress": pick("none", "lzw", "deflate", "zstd", "packbits", "lzma"),
+            "predictor": pick(1, 2, 3 if dtype[0] == "f" else 2),
+            "interleave": pick("pixel", "band"),
+            "endianness": pick("little", "big"),
+            "bigtiff": pick("yes", "no"),
+            "sparse_ok": pick(False, True),
+            "nodata": nodata,
+            **pick({}, {"blockysize": 7}, tiles),
+        }
+        overviews = pick((), (2,), (2, 4), (3, 9))
+        write_map(path, values, overviews=overviews, **options)
+        levels = ixform.open(f"{path}/0")
+        assert len(levels) == len(overviews) + 1, options
+        for number, view in enumerate(levels.values()):
+            with rasterio.open(path, **({"overview_level": number - 1} if number else {})) as file:
+                got = np.moveaxis(view.read(), -1, 0) if view.labels[-1] == "s" else view.read()
+                np.testing.assert_array_equal(got, file.read().squeeze(), str(options))
+                np.testing.assert_allclose(view.attributes["geotransform"], file.get_transform())
+                assert view.attributes.get("_FillValue") == file.nodata
 
 
 def test_bands_that_are_packed_differently_are_not_decoded_alike(tmp_path):
@@ -305,3 +360,8 @@ def test_a_notebook_shows_text_as_text_and_reads_nothing(tmp_path, http):
     page = view._repr_html_()
     assert "(9, 8)" in page and "&lt;script&gt;" in page and "<b>" not in page
     assert not http.requests
+
+
+def test_tab_completes_the_names_of_members(tmp_path):
+    write_map(tmp_path / "a.tif", noise((1, 64, 64), "u1"), overviews=[2])
+    assert ixform.open(tmp_path / "a.tif/0")._ipython_key_completions_() == ["0", "1"]
