@@ -48,9 +48,7 @@ void SetSpacings(const Spacings& spacings, Attributes& attributes) {
 void Regrid(const std::string& label, double start, double factor, Attributes& attributes) {
   if (start == 0 && factor == 1) return;
   if (Spacings spacings = GetSpacings(attributes); spacings.contains(label)) {
-    Spacing& spacing = spacings[label];
-    spacing.origin += (start + (factor - 1) / 2) * spacing.step;
-    spacing.step *= factor;
+    spacings[label].Regrid(start, factor);
     SetSpacings(spacings, attributes);
   }
   if ((label != "x" && label != "y") || !HasGeoTransform(attributes)) return;

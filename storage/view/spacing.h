@@ -19,6 +19,12 @@ namespace ixform::internal {
 inline constexpr std::string_view kGeoTransformName = "geotransform";
 
 struct Spacing {
+  // For elements of which the i-th covers the old ones from start + i * factor on.
+  void Regrid(double start, double factor) {
+    origin += (start + (factor - 1) / 2) * step;
+    step *= factor;
+  }
+
   double step = 1;
   double origin = 0;  // The centre of the first element.
   std::string unit;   // Empty if it is not known.
@@ -29,7 +35,7 @@ using Spacings = std::map<std::string, Spacing>;
 Spacings GetSpacings(const Attributes& attributes);
 void SetSpacings(const Spacings& spacings, Attributes& attributes);
 
-// For an array whose element i along `label` covers the old ones from start + i * factor on.
+// Spacing::Regrid along `label`, for both attributes.
 void Regrid(const std::string& label, double start, double factor, Attributes& attributes);
 
 // The attributes of the view's source, restated for an array of just the view's elements.
