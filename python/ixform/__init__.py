@@ -20,6 +20,7 @@ from ._mfdataset import open_mfdataset
 from ._open import open
 from ._plan import Plan, plan
 from ._prefetch import prefetch
+from ._pyramid import write_pyramid
 from ._reductions import GroupedView
 from ._sparse import CsrView, open_csr
 from ._stats import ReadStats
@@ -66,4 +67,5 @@ __all__ = [
     "read_batch",
     "stack",
     "where",
+    "write_pyramid",
 ]
