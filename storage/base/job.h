@@ -42,6 +42,7 @@ struct Inherited {
   std::shared_ptr<Counters> counters;
   Observer* observer = nullptr;
   Index memory_limit = kMaxFiniteIndex;
+  std::chrono::steady_clock::time_point read_start = {};  // Of the enclosing ReadScope, if any.
   unsigned leased = 0;  // A bit for each Resource that the work already has a lease of.
 };
 
