@@ -4,6 +4,7 @@
 
 #include "ixform/storage/advise.h"
 #include "ixform/storage/create.h"
+#include "ixform/storage/sparse.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {
@@ -49,6 +50,7 @@ CopyOptions ToCopyOptions(const nb::dict& given) {
 void BindCopying(nb::module_& module) {
   module.def("copy", CopyTo<View>);
   module.def("copy_group", CopyTo<Group>);
+  module.def("copy_sparse", CopyTo<CsrView>);
   module.def("advise", [](const std::vector<View>& views, const std::vector<double>& weights,
                           Index memory, const std::vector<std::vector<Index>>& candidates) {
     if (views.size() != weights.size()) throw nb::value_error("give one weight for each view");

@@ -12,12 +12,13 @@ from ._group import Group
 from ._keys import ChunkSizes, Sizes, to_sizes
 from ._open import Access, Location
 from ._progress import Progress, Report, reporting
+from ._sparse import CsrView
 from ._stores import locate
 from ._view import View
 from ._writing import Codecs, to_create_options
 
 SizesByLabel = Mapping[str, int]
-Copied = TypeVar("Copied", View, Group)
+Copied = TypeVar("Copied", View, Group, CsrView)
 
 
 def _by_label(sizes: ChunkSizes | SizesByLabel | None) -> dict[str, int]:
@@ -78,16 +79,16 @@ def copy(
     progress: Progress = None,
     context: Context | None = None,
 ) -> Copied:
-    """Stores a view or a whole group as Zarr, within `memory` bytes, and returns it writable.
+    """Stores a view, a group or cells as Zarr, within `memory` bytes, and returns it writable.
 
     The options are those of `create`, and what is not given is taken from the source. Chunks and
     shards may also be sizes by label, as in {"time": 40}, where -1 is the whole dimension.
     `progress` is True for a bar, or is called with the bytes done and the total. An interrupted
     copy does not open, and an array that is overwritten stays whole until the new one is.
     """
-    if not isinstance(view, View | Group):
-        raise TypeError(f"a View or a Group can be copied, not {type(view).__name__}")
-    if isinstance(view, Group) and fill_value is not None:
+    if not isinstance(view, View | Group | CsrView):
+        raise TypeError(f"a View, a Group or a CsrView can be copied, not {type(view).__name__}")
+    if not isinstance(view, View) and fill_value is not None:
         raise ValueError("a fill value is for one array, not for a group")
     location, context = locate(path, context, writable=True)
     with reporting(progress) as report:
@@ -108,6 +109,8 @@ def copy(
         if isinstance(view, Group):
             access = Access(True, bool(sync), context)
             return access.group(_core.copy_group(view._core, location, options, context._core))
+        if isinstance(view, CsrView):
+            return CsrView(_core.copy_sparse(view._core, location, options, context._core))
         return View(_core.copy(view._core, location, options, context._core))
 
 

@@ -85,16 +85,6 @@ class RawSlabHandle final : public Handle {
 
 }  // namespace
 
-RankVector<Index> SlabShape(IndexSpan shape, Index item_size, Index bytes) {
-  RankVector<Index> slab(shape.size());
-  Index room = bytes / item_size;
-  for (size_t d = shape.size(); d-- > 0;) {
-    slab[d] = std::max<Index>(1, std::min(shape[d], room));
-    room = slab[d] < shape[d] ? 1 : room / slab[d];
-  }
-  return slab;
-}
-
 RankVector<Index> RawLayout::ByteStrides() const {
   RankVector<Index> strides = DenseStrides(*this);
   if (record_size != 0) strides[0] = record_size;

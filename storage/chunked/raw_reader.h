@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "ixform/storage/chunked/chunk_io.h"
+#include "ixform/storage/scatter/slabs.h"
 #include "ixform/storage/store/row_mapping.h"
 
 namespace ixform::internal {
@@ -30,10 +31,6 @@ struct RawLayout {
 
   friend bool operator==(const RawLayout&, const RawLayout&) = default;
 };
-
-// Whole rows, as many as make about `bytes`, so that each slab is one stretch of an array in C
-// order.
-RankVector<Index> SlabShape(IndexSpan shape, Index item_size, Index bytes = Index{4} << 20);
 
 // It belongs to one version of the file, and holds nothing open. It is thread-safe.
 class RawReader {

@@ -12,6 +12,7 @@
 #include "ixform/storage/chunked/chunk_io.h"
 #include "ixform/storage/copy/engine.h"
 #include "ixform/storage/create.h"
+#include "ixform/storage/scatter/slabs.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/transform/internal/status.h"
@@ -240,11 +241,9 @@ class Advisor {
   }
 
   absl::StatusOr<double> Predict(const Shape& chunks, const Shape& shards) const {
-    Shape blocks = chunks;
     // Raw bytes are read by the page, or by the range that a remote store finds worth a request.
-    Index room = (least_decoded_ > 0 ? least_decoded_ : traits_.merge_gap) / item_size_;
-    for (size_t d = blocks.size(); d-- > 0; room /= blocks[d])
-      blocks[d] = std::clamp<Index>(room, 1, chunks[d]);
+    const Shape blocks =
+        SlabShape(chunks, item_size_, least_decoded_ > 0 ? least_decoded_ : traits_.merge_gap);
     ChunkLayout stored;
     ChunkLayout decoded;
     IXFORM_ASSIGN_OR_RETURN(stored.chunks, ChunkGrid::Regular(chunks));

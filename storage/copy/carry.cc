@@ -105,11 +105,32 @@ bool StoreAlike(const SourceInfo& source, const ChunkFormat& ours, const ChunkFo
          ours.codecs.CountBeforeChecksums() == theirs.codecs.CountBeforeChecksums();
 }
 
+// Finding one may check a file's version, so that is done once for a batch. It may be null.
+using Engines = std::map<const Source*, std::shared_ptr<const ChunkedSource>>;
+
+absl::StatusOr<Engines> FindEngines(const View& view, const std::vector<Block>& objects) {
+  Engines engines;
+  for (const Block& object : objects) {
+    IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(object.selection()));
+    IXFORM_ASSIGN_OR_RETURN(const std::vector<Shifted> boxes, FindShifted(part));
+    for (const Shifted& box : boxes) {
+      if (engines.contains(box.source)) continue;
+      IXFORM_ASSIGN_OR_RETURN(engines[box.source], EngineOf(*box.source));
+    }
+  }
+  return engines;
+}
+
 // Makes one chunk or shard of the target.
 class ObjectCarrier {
  public:
-  ObjectCarrier(const View& from, const ChunkedSource& target, const ChunkFormat& format)
-      : from_(from), target_(target), format_(format), inner_(format.innermost()) {}
+  ObjectCarrier(const View& from, const Engines& engines, const ChunkedSource& target,
+                const ChunkFormat& format)
+      : from_(from),
+        engines_(engines),
+        target_(target),
+        format_(format),
+        inner_(format.innermost()) {}
 
   absl::StatusOr<Store::Contents> Make(const Block& object) && {
     IXFORM_ASSIGN_OR_RETURN(const View part, from_.Select(object.selection()));
@@ -149,7 +170,7 @@ class ObjectCarrier {
       by_object[object].push_back(std::move(wanted));
     } while (Advance(absl::MakeSpan(step), counts));
 
-    IXFORM_ASSIGN_OR_RETURN(const auto engine, EngineOf(*box.source));
+    const std::shared_ptr<const ChunkedSource>& engine = engines_.at(box.source);
     std::unique_ptr<ChunkFinder> finder;
     if (engine) {
       IXFORM_ASSIGN_OR_RETURN(finder, engine->StartRead(std::ssize(by_object)));
@@ -240,6 +261,7 @@ class ObjectCarrier {
   }
 
   const View& from_;
+  const Engines& engines_;
   const ChunkedSource& target_;
   const ChunkFormat& format_;
   const ChunkFormat& inner_;
@@ -290,12 +312,12 @@ absl::Status Carry(const View& from, const View& to, absl::FunctionRef<void(Inde
   for (const Shifted& box : boxes) width = std::max(width, box.source->concurrency());
   width = array.Affordable(width, object_bytes);
 
-  const auto carry = [&](const Block& block) -> absl::Status {
+  const auto carry = [&](const Block& block, const Engines& engines) -> absl::Status {
     RankVector<Index> object;
     for (int d = 0; d < to.rank(); ++d) object.push_back(array.grid[d].ChunkOf(block.origin[d]));
     IXFORM_ASSIGN_OR_RETURN(const auto format, sink.FormatOf(object));
     return sink.Replace(object, /*needs_current=*/false, [&](const Handle* /*current*/) {
-      return ObjectCarrier(from, target, *format).Make(block);
+      return ObjectCarrier(from, engines, target, *format).Make(block);
     });
   };
   constexpr size_t kObjectsForEachThread = 16;
@@ -307,13 +329,13 @@ absl::Status Carry(const View& from, const View& to, absl::FunctionRef<void(Inde
       done += SaturatingProduct(next->shape, item_size);
       batch.push_back(*next);
     }
+    IXFORM_ASSIGN_OR_RETURN(const Engines engines, FindEngines(from, batch));
     IXFORM_RETURN_IF_ERROR(
-        ParallelFor(std::ssize(batch), width, [&](Index i) { return carry(batch[i]); }));
+        ParallelFor(std::ssize(batch), width, [&](Index i) { return carry(batch[i], engines); }));
+    for (const auto& [source, engine] : engines) {
+      if (engine) IXFORM_RETURN_IF_ERROR(engine->CheckIsCurrent());
+    }
     progress(done);
-  }
-  for (const Shifted& box : boxes) {
-    IXFORM_ASSIGN_OR_RETURN(const auto engine, EngineOf(*box.source));
-    if (engine) IXFORM_RETURN_IF_ERROR(engine->CheckIsCurrent());
   }
   return absl::OkStatus();
 }

@@ -135,6 +135,7 @@ class GroupCopy {
     IXFORM_ASSIGN_OR_RETURN(claim_, OwnPlace(place, Claim::Purpose::kCopy, context_));
     IXFORM_ASSIGN_OR_RETURN(work_, Work::Of(*claim_));
     IXFORM_ASSIGN_OR_RETURN(const bool exists, HasGroup(place, version_, overwrite, context_));
+    if (exists) IXFORM_RETURN_IF_ERROR(CheckKindsAgree());
     const bool is_transactional = place.store->traits().is_transactional;
     if (is_transactional && !exists) IXFORM_RETURN_IF_ERROR(Publish(place, top_));
     if (exists && is_in_order_) {
@@ -153,6 +154,19 @@ class GroupCopy {
   }
 
  private:
+  // Before anything is replaced, so that a refusal leaves the group as it was.
+  absl::Status CheckKindsAgree() const {
+    for (const auto& [path, attributes] : tree_.groups)
+      IXFORM_RETURN_IF_ERROR(
+          HasGroup(target_.place.Below(path), version_, true, context_).status());
+    return ParallelFor(std::ssize(tree_.array_paths), {1, kMembersAtOnce}, [&](Index i) {
+      const ZarrPlace member = target_.place.Below(tree_.array_paths[i]);
+      if (!OpenZarrGroup(member, context_, {}).ok()) return absl::OkStatus();
+      return absl::AlreadyExistsError(
+          absl::StrCat(member.Locate(), " holds a group, which an array does not replace"));
+    });
+  }
+
   absl::Status CopyMembers() {
     left_over_.insert(work_.members.begin(), work_.members.end());
     for (const auto& [path, attributes] : tree_.groups) paths_.push_back(path);

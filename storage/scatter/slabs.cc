@@ -16,18 +16,24 @@ bool IsAligned(const std::byte* data, Index item_size) {
 
 }  // namespace
 
+RankVector<Index> SlabShape(IndexSpan shape, Index item_size, Index bytes) {
+  RankVector<Index> slab(shape.size());
+  Index room = bytes / item_size;
+  for (size_t d = shape.size(); d-- > 0;) {
+    slab[d] = std::max<Index>(1, std::min(shape[d], room));
+    room = slab[d] < shape[d] ? 1 : room / slab[d];
+  }
+  return slab;
+}
+
 absl::Status ForEachSlab(const Transfer& transfer,
                          absl::FunctionRef<absl::Status(const Transfer&)> visit) {
   const IndexDomain& domain = transfer.source.domain();
-  RankVector<Index> sizes = domain.shape();
-  if (SaturatingProduct(sizes) <= kSlabElements) return visit(transfer);
-  RankVector<Index> counts(sizes.size());
-  Index room = kSlabElements;
-  for (int d = domain.rank() - 1; d >= 0; --d) {
-    sizes[d] = std::min(sizes[d], room);
-    room /= sizes[d];
-    counts[d] = CeilDiv(domain[d].interval.size(), sizes[d]);
-  }
+  const RankVector<Index> shape = domain.shape();
+  if (SaturatingProduct(shape) <= kSlabElements) return visit(transfer);
+  const RankVector<Index> sizes = SlabShape(shape, 1, kSlabElements);
+  RankVector<Index> counts;
+  for (int d = 0; d < domain.rank(); ++d) counts.push_back(CeilDiv(shape[d], sizes[d]));
   RankVector<Index> slab(sizes.size(), 0);
   IndexDomain box = domain;
   do {

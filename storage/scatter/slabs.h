@@ -21,4 +21,8 @@ const std::byte* Gather(const IndexTransform& selection, const std::byte* stored
 // Where the elements go, if they lie in memory in C order with no gaps, aligned. Otherwise null.
 std::byte* FindDense(const Placement& placement, Index item_size);
 
+// Whole rows, as many as make about `bytes`, so that each slab is one stretch of an array in C
+// order.
+RankVector<Index> SlabShape(IndexSpan shape, Index item_size, Index bytes = Index{4} << 20);
+
 }  // namespace ixform::internal

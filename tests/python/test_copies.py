@@ -129,6 +129,17 @@ def test_a_group_that_is_overwritten_keeps_its_consolidated_metadata_true(tmp_pa
         assert [group[f"{prefix}inner/v{i}"][3] for i in range(5)] == list(range(5))
 
 
+def test_a_member_of_another_kind_is_refused_before_any_is_replaced(tmp_path):
+    old, new = ixform.create_group(tmp_path / "old"), ixform.create_group(tmp_path / "new")
+    old.create_array("a", 2, "i4")[:] = 1
+    old.create_group("z")
+    new.create_array("a", 2, "i4")[:] = 2
+    new.create_array("z", 2, "i4")
+    with pytest.raises(FileExistsError, match="holds a group"):
+        ixform.copy(new, tmp_path / "old", overwrite=True)
+    assert ixform.open(tmp_path / "old/a").read().tolist() == [1, 1]
+
+
 def test_advice_takes_one_view_of_any_format(tmp_path):
     np.save(tmp_path / "a.npy", VALUES)
     for view in ixform.open(tmp_path / "a.npy"), stored(tmp_path / "a"):
