@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/codec/blosc_block.h"
 #include "ixform/storage/codec/builtin.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/store/handles.h"
@@ -21,23 +22,6 @@ constexpr Index kHeaderBytes = BLOSC_MIN_HEADER_LENGTH;
 // Of the blocks that the library chooses, decoded.
 constexpr Index kSmallBlockBytes = Index{16} << 10;
 constexpr Index kUsualBlockBytes = Index{128} << 10;
-
-absl::Status Undecodable(Bytes frame) {
-  const char* library = blosc_cbuffer_complib(frame.data());
-  return DataLoss("cannot decode the data, which the header says is ",
-                  library != nullptr ? library : "of an unknown kind");
-}
-
-struct Header {
-  uint8_t version;
-  uint8_t compressor_version;
-  uint8_t flags;
-  uint8_t item_size;
-  int32_t decoded_size;
-  int32_t block_size;
-  int32_t stored_size;
-};
-static_assert(sizeof(Header) == kHeaderBytes);
 
 // The header and the table of blocks, as far as they have been read.
 class FrameStart {
@@ -52,11 +36,11 @@ class FrameStart {
     return stored_.Read({{held, absl::MakeSpan(bytes_).subspan(held)}});
   }
 
-  Header header() const { return Load<Header>(bytes_.data()); }
+  BloscHeader header() const { return Load<BloscHeader>(bytes_.data()); }
 
   // Where each block is stored.
   absl::StatusOr<std::vector<ByteRange>> ReadTable() {
-    const Header header = this->header();
+    const BloscHeader header = this->header();
     const auto count = CeilDiv<Index>(header.decoded_size, header.block_size);
     const Index table_end = kHeaderBytes + 4 * count;
     if (table_end > header.stored_size) return DataLoss("the table of blocks is cut short");
@@ -83,59 +67,43 @@ class FrameStart {
   absl::InlinedVector<std::byte, 256> bytes_;
 };
 
-// The blocks that hold some parts of a frame. From far away they come in one wave, and otherwise a
-// few at a time, so that they are still in the cache when they are decoded.
+// The stored blocks that hold some parts of a frame. From far away they come in one wave, and
+// otherwise a few at a time, so that they are still in the cache when they are decoded.
 class NeededBlocks {
  public:
-  NeededBlocks(const Handle& stored, const Header& header, absl::Span<const ByteRange> table,
+  NeededBlocks(const Handle& stored, Index block_size, absl::Span<const ByteRange> table,
                absl::Span<const ReadRequest> parts)
-      : stored_(stored), header_(header), table_(table) {
+      : stored_(stored), table_(table) {
+    if (stored.data() != nullptr) return;
     for (const auto& [offset, into] : parts) {
-      const Index first =
-          std::max(offset / header.block_size, blocks_.empty() ? 0 : blocks_.back() + 1);
-      const auto end = CeilDiv<Index>(offset + std::ssize(into), header.block_size);
+      const Index first = std::max(offset / block_size, blocks_.empty() ? 0 : blocks_.back() + 1);
+      const auto end = CeilDiv<Index>(offset + std::ssize(into), block_size);
       for (Index block = first; block < end; ++block) blocks_.push_back(block);
     }
     places_.resize(blocks_.size());
+    wave_ = stored.internal_is_near() ? CeilDiv(kUsualBlockBytes, block_size) : std::ssize(blocks_);
   }
 
-  // Decodes block `first` and the needed ones that follow it, as far as `room` goes, and returns
-  // which decoded bytes those are. Each call starts after the last.
-  absl::StatusOr<ByteRange> Decode(Index first, MutableBytes room) {
-    const Index at = std::ranges::lower_bound(blocks_, first) - blocks_.begin();
-    const Index most = std::ssize(room) / header_.block_size;
-    if (at >= fetched_end_) {
-      const Index all = std::ssize(blocks_);
-      const Index end = stored_.internal_is_near() ? std::min(at + most, all) : all;
-      IXFORM_RETURN_IF_ERROR(Fetch(at, end));
-    }
-    Index count = 1;
-    while (count < most && at + count < fetched_end_ && blocks_[at + count] == first + count)
-      ++count;
-    const Index start = first * header_.block_size;
-    const Index size = std::min(count * header_.block_size, header_.decoded_size - start);
-    Header header = header_;
-    header.decoded_size = static_cast<int32_t>(size);
-    header.stored_size = static_cast<int32_t>(frame_.span().size());
-    std::memcpy(frame_.data(), &header, kHeaderBytes);
-    std::memcpy(frame_.data() + kHeaderBytes, &places_[at], 4 * count);
-    if (blosc_decompress_ctx(frame_.data(), room.data(), room.size(), 1) != size)
-      return Undecodable(frame_.span());
-    return ByteRange{start, size};
+  // Each call asks for the next of them. The bytes last until the one after.
+  absl::StatusOr<Bytes> Next(Index block) {
+    const auto [offset, size] = table_[block];
+    if (stored_.data() != nullptr) return Bytes(stored_.data() + offset, size);
+    if (next_ % wave_ == 0)
+      IXFORM_RETURN_IF_ERROR(Fetch(next_, std::min(next_ + wave_, std::ssize(blocks_))));
+    return Bytes(fetched_.data() + places_[next_++], size);
   }
 
  private:
-  // Puts some of `blocks_` side by side, behind room for a header and a table of their own.
   absl::Status Fetch(Index begin, Index end) {
     absl::InlinedVector<Index, 8> order(end - begin);
     std::iota(order.begin(), order.end(), begin);
     std::ranges::sort(order, {}, [&](Index i) { return table_[blocks_[i]].offset; });
-    Index size = kHeaderBytes + 4 * (end - begin);
+    Index size = 0;
     for (const Index i : order) {
-      places_[i] = static_cast<int32_t>(size);
+      places_[i] = size;
       size += table_[blocks_[i]].size;
     }
-    frame_ = Buffer(size);
+    fetched_ = Buffer(size);
     absl::InlinedVector<ReadRequest, 8> requests;
     for (const Index i : order) {
       const auto [offset, length] = table_[blocks_[i]];
@@ -144,36 +112,52 @@ class NeededBlocks {
         MutableBytes& into = requests.back().into;
         into = {into.data(), into.size() + length};
       } else {
-        requests.push_back({offset, frame_.span().subspan(places_[i], length)});
+        requests.push_back({offset, fetched_.span().subspan(places_[i], length)});
       }
     }
-    fetched_end_ = end;
     return stored_.Read(requests);
   }
 
   const Handle& stored_;
-  const Header header_;
   const absl::Span<const ByteRange> table_;
   std::vector<Index> blocks_;
-  std::vector<int32_t> places_;  // In `frame_`, of those that it holds.
-  Index fetched_end_ = 0;
-  Buffer frame_;
+  std::vector<Index> places_;  // In `fetched_`, of those that it holds.
+  Index wave_ = 1;
+  Index next_ = 0;
+  Buffer fetched_;
 };
 
-// Goes through a window that stays in the cache, so only the parts themselves reach memory.
-absl::Status DecodeThroughWindow(NeededBlocks& blocks, Index block_size,
-                                 absl::Span<const ReadRequest> parts) {
-  const Buffer window(CeilDiv(kUsualBlockBytes, block_size) * block_size);
+// Where the last of the parts that reach into a range of decoded bytes ends, within that range.
+Index LastWanted(absl::Span<const ReadRequest> parts, ByteRange range) {
+  const ReadRequest& last =
+      *(std::ranges::lower_bound(parts, range.end(), {}, &ReadRequest::offset) - 1);
+  return std::min(last.offset + std::ssize(last.into), range.end()) - range.offset;
+}
+
+// A block stays in the cache until it is unshuffled, so only the parts themselves reach memory.
+absl::Status DecodeBlocks(const Handle& stored, FrameStart& start,
+                          absl::Span<const ReadRequest> parts) {
+  const BloscHeader header = start.header();
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<ByteRange> table, start.ReadTable());
+  NeededBlocks blocks(stored, header.block_size, table, parts);
+  BloscBlockDecoder decoder(header);
   ByteRange held;
   for (auto [offset, into] : parts) {
-    while (!into.empty()) {
+    for (Index size = 0; !into.empty(); offset += size, into.remove_prefix(size)) {
       if (offset >= held.end()) {
-        IXFORM_ASSIGN_OR_RETURN(held, blocks.Decode(offset / block_size, window.span()));
+        const Index block = offset / header.block_size;
+        held.offset = block * header.block_size;
+        held.size = std::min<Index>(header.block_size, header.decoded_size - held.offset);
+        IXFORM_ASSIGN_OR_RETURN(const Bytes bytes, blocks.Next(block));
+        if (offset == held.offset && std::ssize(into) >= held.size) {
+          size = held.size;
+          IXFORM_RETURN_IF_ERROR(decoder.DecodeInto(bytes, into.first(size)));
+          continue;
+        }
+        IXFORM_RETURN_IF_ERROR(decoder.Decode(bytes, held.size, LastWanted(parts, held)));
       }
-      const Index size = std::min(std::ssize(into), held.end() - offset);
-      std::memcpy(into.data(), window.data() + (offset - held.offset), size);
-      into.remove_prefix(size);
-      offset += size;
+      size = std::min(std::ssize(into), held.end() - offset);
+      decoder.CopyOut(offset - held.offset, into.first(size));
     }
   }
   return absl::OkStatus();
@@ -205,7 +189,8 @@ class Blosc : public Codec {
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
     // z5 once left spare bytes after the frame.
     if (std::ssize(encoded) >= kHeaderBytes)
-      encoded = encoded.subspan(0, static_cast<uint32_t>(Load<Header>(encoded.data()).stored_size));
+      encoded =
+          encoded.subspan(0, static_cast<uint32_t>(Load<BloscHeader>(encoded.data()).stored_size));
     size_t declared = 0;
     if (blosc_cbuffer_validate(encoded.data(), encoded.size(), &declared) != 0) {
       return DataLoss("the header is damaged, or does not match the stored length of ",
@@ -213,8 +198,14 @@ class Blosc : public Codec {
     }
     if (declared > decoded.size()) return DoesNotFit(decoded);
     const auto size = static_cast<Index>(declared);
+    const auto header = Load<BloscHeader>(encoded.data());
+    if (size > 0 && BloscBlockDecoder::IsDirect(header)) {
+      IXFORM_ASSIGN_OR_RETURN(const bool is_done,
+                              DecodeParts(MemoryHandle(encoded), size, {{0, decoded.first(size)}}));
+      if (is_done) return size;
+    }
     if (blosc_decompress_ctx(encoded.data(), decoded.data(), size, 1) != size)
-      return Undecodable(encoded);
+      return BloscRefusal(header);
     return size;
   }
 
@@ -223,7 +214,7 @@ class Blosc : public Codec {
     if (stored.size() < kHeaderBytes) return false;
     FrameStart start(stored);
     IXFORM_RETURN_IF_ERROR(start.Reach(std::min(TableSize(decoded_size), stored.size())));
-    const Header header = start.header();
+    const BloscHeader header = start.header();
     // Decode names what is wrong with a header that does not fit.
     if (header.version != BLOSC_VERSION_FORMAT || header.decoded_size != decoded_size ||
         header.stored_size > stored.size())
@@ -233,10 +224,8 @@ class Blosc : public Codec {
       IXFORM_RETURN_IF_ERROR(WindowHandle(stored, {kHeaderBytes, decoded_size}).Read(parts));
       return true;
     }
-    if (header.block_size <= 0 || header.block_size >= decoded_size) return false;
-    IXFORM_ASSIGN_OR_RETURN(const std::vector<ByteRange> table, start.ReadTable());
-    NeededBlocks blocks(stored, header, table, parts);
-    IXFORM_RETURN_IF_ERROR(DecodeThroughWindow(blocks, header.block_size, parts));
+    if (header.block_size <= 0 || header.block_size > decoded_size) return false;
+    IXFORM_RETURN_IF_ERROR(DecodeBlocks(stored, start, parts));
     return true;
   }
 

@@ -35,6 +35,10 @@ void AddRoundingFilters(CodecTable& table);
 void AddCastValue(CodecTable& table);
 void AddHdf5Filters(CodecTable& table);
 
+// As Codec::Decode. The second takes the formats of zlib and of gzip.
+absl::StatusOr<Index> DecodeZstd(Bytes encoded, MutableBytes decoded);
+absl::StatusOr<Index> DecodeDeflate(Bytes encoded, MutableBytes decoded);
+
 // For a byte order, a layout of records or a transpose that cannot be folded into the copy.
 std::shared_ptr<const Codec> MakeByteSwap(int unit);
 std::shared_ptr<const Codec> MakeRecordPacking(const DataType& in_memory, const DataType& stored);

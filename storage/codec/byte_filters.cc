@@ -4,8 +4,10 @@
 
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
+#include "ixform/storage/codec/shuffled.h"
 #include "ixform/storage/element/records.h"
 #include "ixform/storage/scatter/kernels.h"
+#include "ixform/storage/store/handles.h"
 #include "ixform/storage/transfer.h"
 
 namespace ixform::internal {
@@ -35,6 +37,31 @@ class Rearrangement : public Codec {
   Move move_;
 };
 
+class ByteShuffle : public Rearrangement {
+ public:
+  explicit ByteShuffle(Index size)
+      : Rearrangement([size](Bytes from, std::byte* to, bool decode) {
+          const Index count = std::ssize(from) / size;
+          if (count > 0) (decode ? Unshuffle : Shuffle)(size, count, from.data(), to);
+          std::ranges::copy(from.subspan(count * size), to + count * size);
+          return absl::OkStatus();
+        }),
+        item_size_(size) {}
+
+  absl::StatusOr<bool> DecodeParts(const Handle& stored, Index decoded_size,
+                                   absl::Span<const ReadRequest> parts) const override {
+    if (stored.size() != decoded_size) return false;
+    Buffer scratch;
+    IXFORM_ASSIGN_OR_RETURN(const Bytes encoded, ReadAll(stored, scratch));
+    const ShuffledBytes shuffled = ShuffledBytes::Of(encoded, item_size_);
+    for (const auto& [offset, into] : parts) shuffled.CopyOut(offset, into);
+    return true;
+  }
+
+ private:
+  Index item_size_;
+};
+
 CodecResult MakeShuffle(const Json& options, CodecInput& input) {
   // The default is numcodecs' 4 in v2, and the item size in v3. netCDF-C writes 0 for that.
   const int fallback = input.zarr_format == 3 ? 0 : 4;
@@ -43,12 +70,7 @@ CodecResult MakeShuffle(const Json& options, CodecInput& input) {
   if (!given || *given < 0 || !FitsIndex(*given))
     return InvalidArgument("\"elementsize\" is ", Brief(option), ", not a size");
   const Index size = *given == 0 ? input.dtype.item_size() : static_cast<Index>(*given);
-  return std::make_shared<Rearrangement>([size](Bytes from, std::byte* to, bool decode) {
-    const Index count = static_cast<Index>(from.size()) / size;
-    if (count > 0) (decode ? Unshuffle : Shuffle)(size, count, from.data(), to);
-    std::ranges::copy(from.subspan(count * size), to + count * size);
-    return absl::OkStatus();
-  });
+  return std::make_shared<ByteShuffle>(size);
 }
 
 absl::Status CompleteShuffle(Json& options, const CodecInput& input) {

@@ -35,27 +35,8 @@ class Deflate : public Codec {
   Deflate(const Json& options, const CodecInput& /*input*/)
       : level_(IntegerOption(options, "level", 1)) {}
 
-  // The wrapper is taken from the data, since z5 stores zlib under the name "gzip".
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
-    thread_local const std::unique_ptr<libdeflate_decompressor,
-                                       decltype(&libdeflate_free_decompressor)>
-        decoder(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-    if (!decoder) return TooLarge("out of memory");
-    const auto is_gzip = [&] { return AsText(encoded).starts_with("\x1f\x8b"); };
-    size_t total = 0;
-    do {
-      size_t used = 0;
-      size_t made = 0;
-      const libdeflate_result result =
-          (is_gzip() ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
-              decoder.get(), encoded.data(), encoded.size(), decoded.data() + total,
-              decoded.size() - total, &used, &made);
-      if (result == LIBDEFLATE_INSUFFICIENT_SPACE) return DoesNotFit(decoded);
-      if (result != LIBDEFLATE_SUCCESS) return Damaged();
-      encoded.remove_prefix(used);
-      total += made;
-    } while (is_gzip());  // A gzip file may have several members.
-    return static_cast<Index>(total);
+    return DecodeDeflate(encoded, decoded);
   }
 
   absl::StatusOr<std::string> Encode(Bytes decoded) const override {
@@ -164,6 +145,29 @@ absl::Status CompleteLz4(Json& options, const CodecInput& input) {
 }
 
 }  // namespace
+
+// The wrapper is taken from the data, since z5 stores zlib under the name "gzip".
+absl::StatusOr<Index> DecodeDeflate(Bytes encoded, MutableBytes decoded) {
+  thread_local const std::unique_ptr<libdeflate_decompressor,
+                                     decltype(&libdeflate_free_decompressor)>
+      decoder(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!decoder) return TooLarge("out of memory");
+  const auto is_gzip = [&] { return AsText(encoded).starts_with("\x1f\x8b"); };
+  size_t total = 0;
+  do {
+    size_t used = 0;
+    size_t made = 0;
+    const libdeflate_result result =
+        (is_gzip() ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
+            decoder.get(), encoded.data(), encoded.size(), decoded.data() + total,
+            decoded.size() - total, &used, &made);
+    if (result == LIBDEFLATE_INSUFFICIENT_SPACE) return DoesNotFit(decoded);
+    if (result != LIBDEFLATE_SUCCESS) return Damaged();
+    encoded.remove_prefix(used);
+    total += made;
+  } while (is_gzip());  // A gzip file may have several members.
+  return static_cast<Index>(total);
+}
 
 void AddStreamCodecs(CodecTable& table) {
   table["gzip"] = {.factory = Construct<Deflate<true>>,

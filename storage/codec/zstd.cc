@@ -58,11 +58,7 @@ class Zstd : public Codec {
         checksum_(IntegerOption(options, "checksum", input.zarr_format == 2 ? 1 : 0)) {}
 
   absl::StatusOr<Index> Decode(Bytes encoded, MutableBytes decoded) const override {
-    const size_t size = ZSTD_decompressDCtx(FreshDecoder(), decoded.data(), decoded.size(),
-                                            encoded.data(), encoded.size());
-    if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return DoesNotFit(decoded);
-    if (ZSTD_isError(size) != 0) return DataLoss(ZSTD_getErrorName(size));
-    return static_cast<Index>(size);
+    return DecodeZstd(encoded, decoded);
   }
 
   // Stops after the block that holds the last needed byte.
@@ -144,6 +140,14 @@ void ZstdOptionsFromHdf5(absl::Span<const unsigned> parameters, Json& options) {
 }
 
 }  // namespace
+
+absl::StatusOr<Index> DecodeZstd(Bytes encoded, MutableBytes decoded) {
+  const size_t size = ZSTD_decompressDCtx(FreshDecoder(), decoded.data(), decoded.size(),
+                                          encoded.data(), encoded.size());
+  if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return DoesNotFit(decoded);
+  if (ZSTD_isError(size) != 0) return DataLoss(ZSTD_getErrorName(size));
+  return static_cast<Index>(size);
+}
 
 const std::string_view kDefaultCompressor = "zstd";
 

@@ -88,6 +88,11 @@ TEST(Kernels, ShuffleAndUnshuffle) {
     EXPECT_TRUE(out == expected);
     Unshuffle(size, count, expected.data(), out.data());
     EXPECT_TRUE(out == plain);
+    std::vector<const std::byte*> planes(size);
+    for (Index i = 0; i < size; ++i) planes[i] = &expected[i * count];
+    Buffer rest(size * (count - count / 3));
+    UnshufflePlanes(planes, count / 3, count - count / 3, rest.data());
+    EXPECT_TRUE(std::equal(rest.begin(), rest.end(), plain.begin() + count / 3 * size));
   });
 }
 

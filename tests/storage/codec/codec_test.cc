@@ -209,6 +209,66 @@ TEST(Blosc, FetchesItsTableAndThenAllNeededBlocksAtOnce) {
   }
 }
 
+// Sorted and apart, of any length and at any offset.
+std::vector<ReadRequest> RandomParts(std::string& room, std::minstd_rand& random) {
+  std::vector<ReadRequest> parts;
+  for (size_t at = random() % 700; at < room.size(); at += random() % 3000) {
+    const size_t size =
+        std::min<size_t>(1 + random() % (random() % 2 == 0 ? 20 : 9000), room.size() - at);
+    parts.push_back({static_cast<Index>(at), AsMutableBytes(room).subspan(at, size)});
+    at += size;
+  }
+  return parts;
+}
+
+void ExpectRoundTrip(const std::string& name, const json& options, Index size,
+                     std::minstd_rand& random) {
+  SCOPED_TRACE(absl::StrCat(options.dump(), " of ", size));
+  // Some planes will not compress, and some blocks not at all.
+  std::string plain(size, '\0');
+  for (Index i = 0; i < size; ++i)
+    plain[i] = static_cast<char>(i % 4 == 0 || i / 5000 == 1 ? random() >> 8 : i / 300);
+  const std::shared_ptr<const Codec> codec = Make(name, options, size / 4);
+  const std::string encoded = Ok(codec->Encode(AsBytes(plain)));
+  std::string decoded(size, '\0');
+  EXPECT_EQ(Ok(codec->Decode(AsBytes(encoded), AsMutableBytes(decoded))), size);
+  EXPECT_TRUE(decoded == plain);
+  CountingHandle stored(encoded);
+  stored.is_near = random() % 2 == 0;
+  std::ranges::fill(decoded, '\0');
+  const std::vector<ReadRequest> parts = RandomParts(decoded, random);
+  ASSERT_TRUE(Ok(codec->DecodeParts(stored, size, parts)));
+  std::string expected(size, '\0');
+  for (const auto& [offset, into] : parts)
+    expected.replace(offset, into.size(), plain, offset, into.size());
+  EXPECT_TRUE(decoded == expected);
+}
+
+// The library encodes, and so is the judge of how a block is laid out.
+TEST(Blosc, DecodesAnyPartsOfAnyKindOfFrame) {
+  std::minstd_rand random(4);  // NOLINT(bugprone-random-generator-seed): it should be repeatable.
+  for (const char* compressor : {"lz4", "zstd", "zlib", "blosclz"}) {
+    for (const int shuffle : {0, 1, 2}) {
+      for (const int item_size : {1, 2, 3, 4, 8, 16}) {
+        for (const auto [block_size, size] : {std::pair(0, 3001), {256, 20'003}, {4096, 140'005}}) {
+          const json options = {{"cname", compressor},
+                                {"clevel", 1},
+                                {"shuffle", shuffle},
+                                {"typesize", item_size},
+                                {"blocksize", block_size}};
+          ExpectRoundTrip("blosc", options, size, random);
+        }
+      }
+    }
+  }
+}
+
+TEST(Shuffle, DecodesAnyParts) {
+  std::minstd_rand random(5);  // NOLINT(bugprone-random-generator-seed): it should be repeatable.
+  for (const int item_size : {1, 2, 3, 4, 8, 16, 30'000})
+    ExpectRoundTrip("shuffle", {{"elementsize", item_size}}, 20'003, random);
+}
+
 // The sanitizers see any read or write outside the buffers.
 TEST(BuiltinCodecs, GiveAnErrorOrALengthInTheirRoomForDamagedBytes) {
   constexpr Index kSize = 2048;
