@@ -21,6 +21,19 @@ namespace {
 namespace fs = std::filesystem;
 using internal::SystemError;
 
+// O_NONBLOCK keeps a named pipe from hanging the reader.
+constexpr int kReadFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+
+// Where a path with no link in it leads, if one call can tell.
+enum class Way : std::uint8_t { kToNothing, kToSomething, kUnknown };
+
+Way FindWay(const std::string& path) {
+  const int descriptor = internal::OpenWithoutLinks(path, kReadFlags);
+  if (descriptor < 0) return errno == ENOENT ? Way::kToNothing : Way::kUnknown;
+  close(descriptor);
+  return Way::kToSomething;
+}
+
 // It holds no descriptor between calls, so that ten thousand can be open at once.
 class FileStore : public Store {
  public:
@@ -51,14 +64,12 @@ class FileStore : public Store {
                                                ByteRange /*first_read*/) const override {
     IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
     const std::string path = PathOf(key);
-    // O_NONBLOCK keeps a named pipe from hanging the reader.
-    constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
     // With no link on the way, one call proves that the file is inside the root.
-    int descriptor = internal::OpenWithoutLinks(path, kFlags);
+    int descriptor = internal::OpenWithoutLinks(path, kReadFlags);
     if (descriptor < 0 && errno == ENOENT) return nullptr;
     if (descriptor < 0) {
       IXFORM_RETURN_IF_ERROR(CheckLinks(key));
-      descriptor = open(path.c_str(), kFlags);
+      descriptor = open(path.c_str(), kReadFlags);
       if (descriptor < 0 && errno == ENOENT) return nullptr;
     }
     return internal::AdoptFile(descriptor);
@@ -81,15 +92,25 @@ class FileStore : public Store {
   }
 
   absl::Status Update(std::string_view key, bool needs_current, Updater update) override {
-    IXFORM_RETURN_IF_ERROR(CheckLinks(key));
+    IXFORM_RETURN_IF_ERROR(internal::CheckKey(key));
     const std::string path = PathOf(key);
+    const Way way = FindWay(path);
+    if (way == Way::kUnknown) IXFORM_RETURN_IF_ERROR(CheckLinks(key));
     if (!needs_current) {
       IXFORM_ASSIGN_OR_RETURN(const Contents contents, update(nullptr));
-      return internal::ReplaceFile(path, contents, sync_);
+      return internal::ReplaceFile(path, contents, way == Way::kToNothing, sync_);
     }
     internal::FileLock lock(path);
     IXFORM_RETURN_IF_ERROR(internal::LockFile(lock, path, sync_));
-    IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> current, Open(key, kWholeObject));
+    IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Handle> current, Open(key, kWholeObject));
+    if (!current) {
+      IXFORM_ASSIGN_OR_RETURN(const Contents first, update(nullptr));
+      if (!first) return absl::OkStatus();
+      IXFORM_ASSIGN_OR_RETURN(const bool is_made, internal::CommitNewFile(path, *first, sync_));
+      if (is_made) return absl::OkStatus();
+      // From now on the file is there, so the lock keeps everyone out.
+      IXFORM_ASSIGN_OR_RETURN(current, Open(key, kWholeObject));
+    }
     IXFORM_ASSIGN_OR_RETURN(const Contents contents, update(current.get()));
     return internal::CommitFile(path, contents, sync_);
   }

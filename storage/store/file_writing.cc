@@ -118,9 +118,11 @@ absl::Status Finish(int descriptor, absl::Status status, bool sync) {
 }
 
 // Making a file is most of the cost of a small chunk, so here one file is first the draft, then the
-// lock, and then the object. False if the lock is in use, or files must have names, as on NFS.
+// lock, and then the object. A new object needs no lock, since a link replaces nothing. False if
+// another writer is in the way, or files must have names, as on NFS.
 absl::StatusOr<bool> TryReplaceByUnnamedFile(const std::string& path,
-                                             const std::vector<std::string>& parts, bool sync) {
+                                             const std::vector<std::string>& parts, bool was_absent,
+                                             bool sync) {
   const std::optional<int> unnamed = UnnamedFileFlag();
   if (!unnamed) return false;
   const std::string folder = FolderOf(path);
@@ -131,21 +133,35 @@ absl::StatusOr<bool> TryReplaceByUnnamedFile(const std::string& path,
   }
   if (draft < 0) return false;
   const absl::Cleanup closer = [draft] { CloseUninherited(draft); };
-  if (struct stat old; stat(path.c_str(), &old) == 0) {
+  if (struct stat old; !was_absent && stat(path.c_str(), &old) == 0) {
     IXFORM_RETURN_IF_ERROR(KeepPermissions(draft, old));
   }
   const int copy = fcntl(draft, F_DUPFD_CLOEXEC, 0);
   if (copy < 0) return SystemError("create the file");
   IXFORM_RETURN_IF_ERROR(Finish(copy, WriteParts(copy, parts), sync));
   const std::string lock_name = absl::StrCat(path, kLockSuffix);
-  if (!FileLock::TryTakeAs(draft, lock_name)) return false;
-  if (rename(lock_name.c_str(), path.c_str()) != 0) {
+  if (was_absent) {
+    // A writer that has the lock would have to start again, and a dead one's is to be removed.
+    if (struct stat lock; lstat(lock_name.c_str(), &lock) == 0) return false;
+    if (!NameFile(draft, path)) return false;
+  } else if (!FileLock::TryTakeAs(draft, lock_name)) {
+    return false;
+  } else if (rename(lock_name.c_str(), path.c_str()) != 0) {
     absl::Status failure = SystemError("rename");
     unlink(lock_name.c_str());
     return failure;
   }
   if (sync) IXFORM_RETURN_IF_ERROR(SyncFolder(folder));
   return true;
+}
+
+// The caller holds the lock of `path`, and so owns the name of its draft.
+absl::Status WriteDraft(const std::string& draft, const std::string& path,
+                        const std::vector<std::string>& parts, bool sync) {
+  // A killed writer may have left one.
+  unlink(draft.c_str());
+  IXFORM_ASSIGN_OR_RETURN(const int descriptor, CreateDraft(draft, path));
+  return Finish(descriptor, WriteParts(descriptor, parts), sync);
 }
 
 }  // namespace
@@ -162,18 +178,33 @@ absl::Status LockFile(FileLock& lock, const std::string& path, bool sync) {
 
 absl::Status CommitFile(const std::string& path, const Store::Contents& contents, bool sync) {
   const std::string draft = absl::StrCat(path, kDraftSuffix);
-  // A killed writer may have left one.
-  unlink(draft.c_str());
   if (!contents) {
+    unlink(draft.c_str());
     if (unlink(path.c_str()) != 0)
       return errno == ENOENT ? absl::OkStatus() : SystemError("delete");
     return sync ? SyncFolder(FolderOf(path)) : absl::OkStatus();
   }
-  IXFORM_ASSIGN_OR_RETURN(const int descriptor, CreateDraft(draft, path));
-  absl::Status status = Finish(descriptor, WriteParts(descriptor, *contents), sync);
+  absl::Status status = WriteDraft(draft, path, *contents, sync);
   if (status.ok()) status = RenameFile(draft, path, sync);
   if (!status.ok()) unlink(draft.c_str());
   return status;
+}
+
+absl::StatusOr<bool> CommitNewFile(const std::string& path, const std::vector<std::string>& parts,
+                                   bool sync) {
+  const std::string draft = absl::StrCat(path, kDraftSuffix);
+  {
+    const absl::Cleanup remover = [&] { unlink(draft.c_str()); };
+    IXFORM_RETURN_IF_ERROR(WriteDraft(draft, path, parts, sync));
+    if (link(draft.c_str(), path.c_str()) != 0) {
+      if (errno == EEXIST) return false;
+      // On a file system without links, every writer takes the lock.
+      if (errno != EPERM && errno != ENOTSUP && errno != ENOSYS) return SystemError("link");
+      IXFORM_RETURN_IF_ERROR(RenameFile(draft, path, /*sync=*/false));
+    }
+  }
+  if (sync) IXFORM_RETURN_IF_ERROR(SyncFolder(FolderOf(path)));
+  return true;
 }
 
 absl::Status RenameFile(const std::string& from, const std::string& path, bool sync) {
@@ -183,9 +214,11 @@ absl::Status RenameFile(const std::string& from, const std::string& path, bool s
   return FolderOf(from) == FolderOf(path) ? absl::OkStatus() : SyncFolder(FolderOf(from));
 }
 
-absl::Status ReplaceFile(const std::string& path, const Store::Contents& contents, bool sync) {
+absl::Status ReplaceFile(const std::string& path, const Store::Contents& contents, bool was_absent,
+                         bool sync) {
   if (contents) {
-    IXFORM_ASSIGN_OR_RETURN(const bool done, TryReplaceByUnnamedFile(path, *contents, sync));
+    IXFORM_ASSIGN_OR_RETURN(const bool done,
+                            TryReplaceByUnnamedFile(path, *contents, was_absent, sync));
     if (done) return absl::OkStatus();
   } else if (struct stat status; lstat(path.c_str(), &status) != 0 && errno == ENOENT) {
     return absl::OkStatus();

@@ -18,8 +18,15 @@ absl::Status LockFile(FileLock& lock, const std::string& path, bool sync);
 absl::Status CommitFile(const std::string& path, const Store::Contents& contents, bool sync);
 absl::Status RenameFile(const std::string& from, const std::string& path, bool sync);
 
-// Takes the lock itself, in the cheapest way that the file system allows.
-absl::Status ReplaceFile(const std::string& path, const Store::Contents& contents, bool sync);
+// The same for a file that was absent. False, with nothing stored, if ReplaceFile has made it
+// since.
+absl::StatusOr<bool> CommitNewFile(const std::string& path, const std::vector<std::string>& parts,
+                                   bool sync);
+
+// Keeps other writers out by itself, in the cheapest way that the file system allows. A file that
+// is still absent is made without its lock.
+absl::Status ReplaceFile(const std::string& path, const Store::Contents& contents, bool was_absent,
+                         bool sync);
 
 // Removes a tree of folders that hold nothing, or only what killed writers of chunks left.
 void PruneFolder(const std::string& folder);
