@@ -77,14 +77,24 @@ const ChunkFormat& ChunkFormat::innermost() const {
   return shard ? shard->inner.innermost() : *this;
 }
 
+absl::StatusOr<DecodedChunk> DecodeStrings(const ChunkFormat& format, const Handle& stored,
+                                           StringPool* pool) {
+  // Too little room means decoding again, and room that is not used is never touched.
+  constexpr Index kUsualLongest = 64;
+  DecodedChunk chunk{Buffer(format.decoded_bytes)};
+  const absl::Span<std::string_view> strings = AsStrings(chunk.elements.span());
+  IXFORM_ASSIGN_OR_RETURN(
+      const Bytes packed,
+      format.codecs.DecodeUnsized(stored, chunk.text, kUsualLongest * std::ssize(strings)));
+  IXFORM_RETURN_IF_ERROR(
+      SplitStrings(pool != nullptr ? pool->Keep(AsText(packed)) : AsText(packed), strings));
+  return chunk;
+}
+
 absl::StatusOr<DecodedChunk> DecodeChunk(const ChunkFormat& format, const Handle& stored,
                                          absl::Span<const ByteRange> needed) {
+  if (format.dtype.is_variable_length()) return DecodeStrings(format, stored);
   DecodedChunk chunk{Buffer(format.decoded_bytes)};
-  if (format.dtype.is_variable_length()) {
-    IXFORM_ASSIGN_OR_RETURN(const Bytes packed, format.codecs.DecodeUnsized(stored, chunk.text));
-    IXFORM_RETURN_IF_ERROR(SplitStrings(AsText(packed), AsStrings(chunk.elements.span())));
-    return chunk;
-  }
   absl::InlinedVector<ReadRequest, 8> parts;
   for (const ByteRange& range : needed)
     parts.push_back({range.offset, chunk.elements.span().subspan(range.offset, range.size)});

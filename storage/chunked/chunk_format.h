@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ixform/resolve/chunk_grid.h"
+#include "ixform/storage/array.h"
 #include "ixform/storage/codec/chain.h"
 #include "ixform/storage/data_type.h"
 
@@ -75,6 +76,10 @@ struct DecodedChunk {
 // If `needed` is not empty, the other bytes of the result may be left unset.
 absl::StatusOr<DecodedChunk> DecodeChunk(const ChunkFormat& format, const Handle& stored,
                                          absl::Span<const ByteRange> needed = {});
+
+// For variable-length elements. With a pool they point into that, which then has all their text.
+absl::StatusOr<DecodedChunk> DecodeStrings(const ChunkFormat& format, const Handle& stored,
+                                           StringPool* pool = nullptr);
 
 // Leaves `elements` in the stored byte order.
 absl::StatusOr<std::string> EncodeChunk(const ChunkFormat& format, MutableBytes elements);

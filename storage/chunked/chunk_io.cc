@@ -4,6 +4,7 @@
 
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/memory_limit.h"
+#include "ixform/storage/base/observer.h"
 #include "ixform/storage/chunked/object_reader.h"
 #include "ixform/storage/scatter/pattern.h"
 #include "ixform/transform/internal/maps.h"
@@ -59,7 +60,12 @@ absl::Status ChunkedArray::ForEachToWrite(
     ChunkQueue& queue, Index bytes_each,
     absl::FunctionRef<absl::Status(const ChunkWork&)> rewrite) const {
   Executor& executor = ExecutorOf(context);
-  return queue.ForEach(Width(queue.size(), bytes_each), [&](const ChunkWork& work) -> absl::Status {
+  // A file that is being synced leaves its core free, and the disk commits many syncs as one.
+  const int busy = Width(queue.size(), bytes_each);
+  const Parallelism width(busy, traits.requests_in_flight > 0
+                                    ? busy
+                                    : std::max(busy, Affordable(kFilesInFlight, bytes_each)));
+  return queue.ForEach(width, [&](const ChunkWork& work) -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(const Lease bytes,
                             executor.LeaseBytes(SaturatingProduct({2, bytes_each})));
     IXFORM_ASSIGN_OR_RETURN(const Lease request,
@@ -75,7 +81,10 @@ void ChunkedArray::Fill(const Transfer& transfer, std::string_view element) cons
 }
 
 absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers) const {
-  return Read(transfers, nullptr);
+  if (!Observer::IsPresent()) return Read(transfers, nullptr);
+  return Read(transfers, [&](size_t i, Index elements) {
+    Observer::ReportRead(*this, transfers[i], elements);
+  });
 }
 
 absl::Status ChunkedSource::ReadChunks(absl::Span<const Transfer> transfers,
@@ -114,7 +123,8 @@ absl::Status ChunkedSource::ReadChunks(absl::Span<const Transfer> transfers,
     }
     return ReadObject(state, work.chunk(), work.Localize(), by_part);
   };
-  return queue.ForEach(state.Width(state.chunks), read, /*will_wait=*/state.is_remote());
+  return queue.ForEach(state.Width(state.chunks), read, /*will_wait=*/state.is_remote(),
+                       [&](const ChunkWork& work) { AnnounceObject(state, work.chunk()); });
 }
 
 }  // namespace ixform::internal

@@ -15,6 +15,12 @@
 
 namespace ixform::internal {
 
+// Enough to fill the queue of a solid-state disk, or to hide a network file system's latency.
+inline constexpr int kFilesInFlight = 32;
+
+// A disk gives this much in about the time that it takes to give anything.
+inline constexpr Index kSmallFileBytes = Index{64} << 10;
+
 // Which decoded chunks are kept between reads.
 enum class Caching : std::uint8_t {
   kOnRequest,   // All, if the context has a cache.

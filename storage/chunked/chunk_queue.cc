@@ -60,7 +60,8 @@ std::vector<ChunkWork> ChunkQueue::Take(Index most) {
 
 absl::Status ChunkQueue::ForEach(Parallelism width,
                                  absl::FunctionRef<absl::Status(const ChunkWork&)> visit,
-                                 bool will_wait) {
+                                 bool will_wait,
+                                 const std::function<void(const ChunkWork&)>& announce) {
   // Neighbouring chunks fill the same pages and cache lines, so a thread takes several together
   // while there are plenty.
   constexpr Index kLargestBatch = 16;
@@ -75,6 +76,9 @@ absl::Status ChunkQueue::ForEach(Parallelism width,
         Take(std::clamp<Index>((size_ - taken_) / (2 * threads), 1, most));
     const bool more = taken_ < size_;
     lock.unlock();
+    if (announce && batch.size() > 1 && HasWaitedForIo()) {
+      for (const ChunkWork& work : batch) announce(work);
+    }
     for (const ChunkWork& work : batch) {
       IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
       IXFORM_RETURN_IF_ERROR(visit(work));

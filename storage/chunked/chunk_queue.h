@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -37,8 +38,10 @@ class ChunkQueue {
   std::vector<ChunkWork> Take(Index most);
 
   // Runs `visit` on every chunk. `will_wait` says that most visits wait, even if the first do not.
+  // Once one has waited, `announce` hears of the chunks that its thread is soon to visit.
   absl::Status ForEach(Parallelism width, absl::FunctionRef<absl::Status(const ChunkWork&)> visit,
-                       bool will_wait = false);
+                       bool will_wait = false,
+                       const std::function<void(const ChunkWork&)>& announce = nullptr);
 
  private:
   const Transfer* only_ = nullptr;

@@ -19,9 +19,6 @@ namespace {
 constexpr Index kRowBytesForFile = 2048;
 constexpr Index kRowBytesForCodec = 256;
 
-// A disk gives this much in about the time that it takes to give anything.
-constexpr Index kSmallColdChunkBytes = Index{64} << 10;
-
 using Patterns = absl::InlinedVector<Pattern, 1>;
 using Rows = absl::InlinedVector<ReadRequest, 4>;
 
@@ -98,12 +95,41 @@ absl::Status DecodeRows(const ChunkFormat& format, const Handle& stored,
 
 absl::Status DecodeNeeded(const ReadState& state, const ChunkFormat& format, const Handle& stored,
                           const Patterns& patterns) {
+  const auto scatter = [&](const std::byte* elements) {
+    for (const Pattern& pattern : patterns) pattern.CopyToMemory(elements);
+    return absl::OkStatus();
+  };
+  // A sink may need its elements aligned.
+  if (format.is_raw() && format.swap_unit == 1 && stored.data() != nullptr &&
+      stored.size() == format.decoded_bytes &&
+      std::ranges::none_of(patterns, &Pattern::feeds_sink)) {
+    return scatter(stored.data());
+  }
   if (const Rows rows = DirectRows(state, format, patterns); !rows.empty())
     return DecodeRows(format, stored, rows);
   const Index gap = format.is_raw() ? state.traits.merge_gap : Store::Traits().merge_gap;
+  // Working out the parts of a tiny chunk would cost more than decoding the rest.
+  const bool is_tiny = !format.is_raw() && format.decoded_bytes <= gap;
   IXFORM_ASSIGN_OR_RETURN(const DecodedChunk chunk,
-                          DecodeChunk(format, stored, NeededRanges(patterns, gap)));
-  for (const Pattern& pattern : patterns) pattern.CopyToMemory(chunk.elements.data());
+                          is_tiny ? DecodeChunk(format, stored)
+                                  : DecodeChunk(format, stored, NeededRanges(patterns, gap)));
+  return scatter(chunk.elements.data());
+}
+
+// Whether one transfer takes so many of a chunk's strings that it had best keep all their text.
+bool TakesMostStrings(const ChunkFormat& format, absl::Span<const Transfer> transfers) {
+  const Placement& memory = transfers[0].memory;
+  return transfers.size() == 1 && memory.strings != nullptr && !memory.internal_sink &&
+         format.dtype.is_variable_length() &&
+         SaturatingProduct(transfers[0].source.domain().shape()) >
+             SaturatingProduct(format.shape) / 8 * 7;
+}
+
+absl::Status DecodeAllStrings(const ChunkFormat& format, const Handle& stored, Transfer transfer) {
+  StringPool& pool = *std::exchange(transfer.memory.strings, nullptr);
+  IXFORM_ASSIGN_OR_RETURN(const DecodedChunk chunk, DecodeStrings(format, stored, &pool));
+  Pattern(transfer, format.byte_strides, format.dtype.item_size())
+      .CopyToMemory(chunk.elements.data());
   return absl::OkStatus();
 }
 
@@ -178,9 +204,8 @@ absl::Status ReadChunk(const ReadState& state, const ChunkFormat& format, const 
     const std::optional<ByteRange> table =
         is_far ? FirstPartToFetch(state, format, transfers, input->size()) : std::nullopt;
     // Picking through compressed bytes would cost a wait, and a turn for a core, at each step.
-    const bool is_fetched_first = is_far
-                                      ? input->size() <= 2 * format.decoded_bytes
-                                      : input->size() <= kSmallColdChunkBytes && HasWaitedForIo();
+    const bool is_fetched_first = is_far ? input->size() <= 2 * format.decoded_bytes
+                                         : input->size() <= kSmallFileBytes && HasWaitedForIo();
     if (table) {
       IXFORM_ASSIGN_OR_RETURN(ChunkCache::Chunk bytes,
                               stored.remote->ReadIndex({stored.offset, table->size}));
@@ -191,8 +216,9 @@ absl::Status ReadChunk(const ReadState& state, const ChunkFormat& format, const 
     }
   }
   IXFORM_ASSIGN_OR_RETURN(const Lease core, format.is_raw() ? Lease() : state.executor.LeaseCore());
-  const Patterns patterns = MakePatterns(format, transfers);
   CountDecodedChunk();
+  if (TakesMostStrings(format, transfers)) return DecodeAllStrings(format, *input, transfers[0]);
+  const Patterns patterns = MakePatterns(format, transfers);
   return IsToBeCached(state, format, patterns)
              ? DecodeAndCache(state, format, *input, patterns, cache_key)
              : DecodeNeeded(state, format, *input, patterns);

@@ -1,11 +1,13 @@
 #include "ixform/storage/chunked/object_reader.h"
 
 #include <atomic>
+#include <cerrno>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ixform/storage/base/retry.h"
+#include "ixform/storage/base/system.h"
 #include "ixform/storage/chunked/chunk_reader.h"
 #include "ixform/storage/chunked/remote_object.h"
 #include "ixform/storage/chunked/shard_reader.h"
@@ -14,6 +16,11 @@
 
 namespace ixform::internal {
 namespace {
+
+bool IsSmallFile(const StoredChunk& stored) {
+  return stored.handle && stored.handle->internal_descriptor() >= 0 &&
+         stored.handle->size() <= kSmallFileBytes;
+}
 
 // One try at reading an object.
 class Attempt {
@@ -59,6 +66,7 @@ class Attempt {
         const StoredChunk stored,
         state_.finder.Open(object_, [&](const ChunkFormat& format) { return FirstRange(format); }));
     if (!stored.handle) return ReadAbsent(state_, transfers_, state_.array.fill);
+    if (!state_.has_small_files && IsSmallFile(stored)) state_.has_small_files = true;
     return Read(*stored.format, {*stored.handle}, memory);
   }
 
@@ -145,6 +153,21 @@ absl::Status ReadObject(const ReadState& state, IndexSpan object,
     });
   });
   return status.ok() ? status : At(status, state.finder.Name(object));
+}
+
+void AnnounceObject(const ReadState& state, IndexSpan object) {
+  if (!state.has_small_files || state.cannot_announce || state.cache != nullptr) return;
+  // The read itself reports any failure.
+  const absl::StatusOr<StoredChunk> stored =
+      state.finder.Open(object, [](const ChunkFormat&) { return Store::kWholeObject; });
+  if (!stored.ok() || !IsSmallFile(*stored)) return;
+  // A read that would have to wait gives up, and leaves the disk at work.
+  const Buffer bytes(stored->handle->size());
+  const iovec whole{bytes.data(), bytes.span().size()};
+  if (ReadScatteredIfCached(stored->handle->internal_descriptor(), {&whole, 1}, 0) < 0 &&
+      errno != EAGAIN) {
+    state.cannot_announce = true;
+  }
 }
 
 }  // namespace ixform::internal

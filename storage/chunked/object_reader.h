@@ -12,4 +12,7 @@ absl::Status ReadObject(const ReadState& state, IndexSpan object,
                         absl::Span<const Transfer> transfers,
                         const ChunkedSource::Progress& progress);
 
+// Has the system start on a small file that ReadObject will want, so that one wait serves several.
+void AnnounceObject(const ReadState& state, IndexSpan object);
+
 }  // namespace ixform::internal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ixform/storage/base/observer.h"
 #include "ixform/storage/context/executor.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
@@ -28,7 +29,11 @@ absl::Status WriteObjects(const ChunkedArray& array, const ObjectSink& sink,
       return RewriteChunk(never_deleting ? *never_deleting : array, *format, inside, current, local,
                           is_covered);
     };
-    return sink.Replace(work.chunk(), array.NeedsCurrent(is_covered, inside, *format), rewrite);
+    IXFORM_RETURN_IF_ERROR(
+        sink.Replace(work.chunk(), array.NeedsCurrent(is_covered, inside, *format), rewrite));
+    for (const auto& [transfer, piece] : work.parts)
+      Observer::ReportWritten(piece.num_elements() * array.dtype.item_size());
+    return absl::OkStatus();
   });
 }
 

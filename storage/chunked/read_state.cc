@@ -26,10 +26,8 @@ ReadState::ReadState(const ChunkedArray& array, const ChunkFinder& finder, Index
 }
 
 Parallelism ReadState::Width(Index count) const {
-  // Enough to fill the queue of a solid-state disk, or to hide a network file system's latency.
-  constexpr int kFileReadsInFlight = 32;
   const int threads = array.context.threads();
-  const int depth = std::max(threads, is_remote() ? traits.requests_in_flight : kFileReadsInFlight);
+  const int depth = std::max(threads, is_remote() ? traits.requests_in_flight : kFilesInFlight);
   return {std::min(array.Width(count, array.chunk_bytes), threads),
           array.Affordable(depth, array.chunk_bytes)};
 }

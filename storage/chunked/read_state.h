@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include "ixform/storage/chunked/chunk_io.h"
@@ -33,6 +34,11 @@ struct ReadState {
   Index cache_version = 0;
   bool caches_all = false;
   bool caches_partly_used = false;
+
+  // Whether an object has been a small local file, and whether the system has refused to read
+  // ahead.
+  mutable std::atomic<bool> has_small_files = false;
+  mutable std::atomic<bool> cannot_announce = false;
 };
 
 }  // namespace ixform::internal

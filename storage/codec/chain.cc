@@ -107,8 +107,10 @@ absl::Status CodecChain::Decode(const Handle& stored, Index size, std::byte* who
   return absl::OkStatus();
 }
 
-absl::StatusOr<Bytes> CodecChain::DecodeUnsized(const Handle& stored, Buffer& scratch) const {
-  for (Index capacity = 8 * std::min(stored.size(), kMaxChunkBytes) + 4096;; capacity *= 8) {
+absl::StatusOr<Bytes> CodecChain::DecodeUnsized(const Handle& stored, Buffer& scratch,
+                                                Index guess) const {
+  for (Index capacity = std::max(guess, 8 * std::min(stored.size(), kMaxChunkBytes) + 4096);;
+       capacity *= 8) {
     absl::StatusOr<Bytes> bytes = Undo(0, std::min(capacity, kMaxChunkBytes), stored, scratch);
     if (!absl::IsOutOfRange(bytes.status())) return bytes;
     if (capacity >= kMaxChunkBytes)

@@ -32,7 +32,8 @@ class CodecChain {
                       absl::Span<const ReadRequest> parts = {}) const;
 
   // For data whose length is not known beforehand. The result lies in `scratch` or in `stored`.
-  absl::StatusOr<Bytes> DecodeUnsized(const Handle& stored, Buffer& scratch) const;
+  // The first try has room for at least `guess` bytes.
+  absl::StatusOr<Bytes> DecodeUnsized(const Handle& stored, Buffer& scratch, Index guess = 0) const;
 
   absl::StatusOr<std::string> Encode(Bytes decoded) const;
 

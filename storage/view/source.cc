@@ -79,14 +79,7 @@ absl::Status Source::ReadMembers(absl::Span<const Transfer> transfers) const {
 
 absl::Status Source::WriteMembers(absl::Span<const Transfer> transfers) const {
   if (forwarding() != Forwarding::kReadsAndWrites) return Source::Write(transfers);
-  return internal::NoThrow([&]() -> absl::Status {
-    for (const Transfer& transfer : transfers) {
-      IXFORM_ASSIGN_OR_RETURN(const internal::Leaves leaves,
-                              internal::LeavesForWriting(*this, transfer));
-      IXFORM_RETURN_IF_ERROR(leaves.Write());
-    }
-    return absl::OkStatus();
-  });
+  return internal::NoThrow([&] { return internal::WriteThrough(*this, transfers); });
 }
 
 }  // namespace ixform

@@ -72,11 +72,14 @@ TEST(Threads, StopAtTheFirstError) {
 }
 
 TEST(Threads, StopWhenInterrupted) {
+  const auto store = std::make_shared<WatchedStore>();
   const View view =
-      Create(MakeMemoryStore(), "", {50'000'000}, DataType(), {.chunks = {1}}, FourThreads())
-          .value();
-  const InterruptScope scope([] { return absl::CancelledError("enough"); });
+      Create(store, "", {50'000'000}, DataType(), {.chunks = {1}}, FourThreads()).value();
+  store->Reset();
+  const InterruptScope scope(
+      [&] { return store->opens > 0 ? absl::CancelledError("enough") : absl::OkStatus(); });
   EXPECT_EQ(view.Read().status().message(), "enough");
+  EXPECT_LT(store->opens, 5'000'000);
 }
 
 }  // namespace

@@ -50,8 +50,9 @@ TEST(Executor, BoundsDecodingAndEncodingByThreadsAcrossOperations) {
   Gauge coding;
   const View view = Counting({64}, {.chunks = {1}, .codecs = {"gauged"}},
                              std::make_shared<FarStore>(), GaugeCodec(coding, 2));
+  coding.Expect(2);
   ReadSeveralAtOnce(view);
-  EXPECT_LE(coding.peak(), 2);
+  EXPECT_EQ(coding.peak(), 2);
 }
 
 TEST(Executor, KeepsManyRequestsInFlightOnOneCore) {
@@ -89,8 +90,9 @@ TEST(Executor, BoundsRequestsAcrossOperations) {
     in_flight.Visit();
     return absl::OkStatus();
   };
+  in_flight.Expect(3);
   ReadSeveralAtOnce(view);
-  EXPECT_LE(in_flight.peak(), 3);
+  EXPECT_EQ(in_flight.peak(), 3);
 }
 
 TEST(Executor, BoundsBytesInFlightAcrossOperationsButAllowsOneChunk) {
@@ -105,8 +107,9 @@ TEST(Executor, BoundsBytesInFlightAcrossOperationsButAllowsOneChunk) {
       in_flight.Visit();
       return absl::OkStatus();
     };
+    in_flight.Expect(most);
     ReadSeveralAtOnce(view);
-    EXPECT_LE(in_flight.peak(), most);
+    EXPECT_EQ(in_flight.peak(), most);
   }
 }
 

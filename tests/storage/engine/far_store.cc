@@ -41,6 +41,7 @@ std::string ContentsOf(const Handle& handle) {
 void Gauge::Visit() {
   const int now = ++inside_;
   for (int peak = peak_; peak < now && !peak_.compare_exchange_weak(peak, now);) continue;
+  if (!Await([&] { return peak_ >= expected_; }).ok()) expected_ = 0;
   std::this_thread::sleep_for(std::chrono::milliseconds(1));
   --inside_;
 }

@@ -17,11 +17,16 @@ class Gauge {
   // Stays inside for long enough that others who are allowed in will overlap with this thread.
   void Visit();
 
+  // From now on, visitors stay until so many have been inside at once, so that a budget that is not
+  // used up shows.
+  void Expect(int visitors) { expected_ = visitors; }
+
   int peak() const { return peak_; }
 
  private:
   std::atomic<int> inside_ = 0;
   std::atomic<int> peak_ = 0;
+  std::atomic<int> expected_ = 0;
 };
 
 // Knows the codec "gauged", which changes nothing.
