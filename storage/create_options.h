@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <concepts>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -10,12 +12,22 @@
 
 namespace ixform {
 
+// For each dimension a size, or a list of sizes. A shape serves too, as in `.chunks =
+// view.shape()`.
+struct GridSizes : std::vector<ChunkSizes> {
+  using vector::vector;
+  GridSizes() = default;
+  template <std::ranges::input_range Sizes>
+    requires std::convertible_to<std::ranges::range_value_t<Sizes>, ChunkSizes>
+  GridSizes(const Sizes& sizes) : vector(sizes.begin(), sizes.end()) {}  // NOLINT(*-explicit-*)
+};
+
 struct CreateOptions {
   // By default, chunks of about 1 MiB.
-  std::vector<ChunkSizes> chunks;
+  GridSizes chunks;
 
   // If given, the chunks must be regular, and divide the shards.
-  std::vector<ChunkSizes> shards;
+  GridSizes shards;
 
   int zarr_format = 3;
 

@@ -203,6 +203,7 @@ absl::StatusOr<InheritedCodecs> ChooseCopyCodecs(const SourceInfo& source, int z
   };
   Json codecs = Json::array();
   bool has_own_checksum = false;
+  bool lacks_checksum = false;
   for (const Json& entry : source.codecs) {
     Extension codec = Extension::From(entry);
     if (codec.is_layout()) continue;
@@ -212,6 +213,9 @@ absl::StatusOr<InheritedCodecs> ChooseCopyCodecs(const SourceInfo& source, int z
       if (added->is_checksum && has_own_checksum && zarr_format == 2) continue;
       has_own_checksum |= !added->checksum_option.empty();
       codec.options = InheritOptions(codec.options, *added, input);
+      if (!added->checksum_option.empty())
+        lacks_checksum = Member(codec.options, added->checksum_option) != true;
+      if (added->is_checksum) lacks_checksum = false;
     } else {
       codec.options = WithoutNulls(codec.options);
       if (const absl::Status kept = CheckKeepsValues(codec, input, context); !kept.ok())
@@ -219,6 +223,8 @@ absl::StatusOr<InheritedCodecs> ChooseCopyCodecs(const SourceInfo& source, int z
     }
     codecs.push_back(codec.ToJson());
   }
+  // One that follows the compressor lets its chunks be carried over as they are.
+  if (lacks_checksum && zarr_format == 3) codecs.push_back(kDefaultChecksum);
   if (const absl::Status fits = CompleteCodecs(codecs, input, context).status(); !fits.ok())
     return give_up("the source's codecs", fits);
   return InheritedCodecs{std::move(codecs)};

@@ -31,9 +31,9 @@ struct InheritedCodecs {
   std::string warning;  // Why the source's compressor is not among them, if it is not.
 };
 
-// The codecs for a copy whose elements are of `source.dtype`. Compressors and checksums carry over.
-// What may change values does not, since it would lose more on a new grid. It fails only if it is
-// interrupted.
+// The codecs for a copy whose elements are of `source.dtype`. Compressors and checksums carry over,
+// and a compressor whose own checksum is off gets one after it. What may change values does not,
+// since it would lose more on a new grid. It fails only if it is interrupted.
 absl::StatusOr<InheritedCodecs> ChooseCopyCodecs(const SourceInfo& source, int zarr_format,
                                                  const Context& context);
 

@@ -17,14 +17,14 @@ namespace ixform::internal {
 namespace {
 
 // Halves the longest side until a chunk has about 1 MiB.
-std::vector<ChunkSizes> DefaultChunks(IndexSpan shape, Index item_size) {
+GridSizes DefaultChunks(IndexSpan shape, Index item_size) {
   RankVector<Index> sizes;
   for (const Index size : shape) sizes.push_back(size > 0 ? size : 1024);
   while (Product(sizes) != 1 && SaturatingProduct(sizes, item_size) > Index{3} << 19) {
     Index& longest = *std::ranges::max_element(sizes);
     longest = CeilDiv<Index>(longest, 2);
   }
-  return {sizes.begin(), sizes.end()};
+  return sizes;
 }
 
 absl::StatusOr<ChunkGrid> ToGrid(const std::vector<ChunkSizes>& sizes, size_t rank,

@@ -5,6 +5,7 @@
 
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/blocks.h"
+#include "ixform/storage/view/repeats.h"
 #include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/recovery.h"
 #include "ixform/storage/zarr/reshape.h"
@@ -37,14 +38,15 @@ class GroupAppend {
                                              " along dimension ", member.axis, ", not ",
                                              member.length, "; nothing was appended"));
     }
-    IXFORM_ASSIGN_OR_RETURN(View values, member.values.Select(Ellipsis()));
+    IXFORM_ASSIGN_OR_RETURN(View values, KeepingRepeats(member.values));
     IXFORM_ASSIGN_OR_RETURN(
         Growth growth,
         At(Growth::Plan(*array, *claim, values.shape(), member.axis), place.Locate()));
     // Its shape would say from the start that the work is to go forward.
     if (values.shape()[member.axis] == 0) return absl::OkStatus();
     paths_.push_back(path);
-    parts_.push_back({std::move(claim), std::move(growth), std::move(values)});
+    parts_.push_back({std::move(claim), std::move(growth), std::move(values),
+                      static_cast<int>(std::ranges::count(path, '/'))});
     return KeepClaims();
   }
 
@@ -71,7 +73,11 @@ class GroupAppend {
     std::unique_ptr<Claim> claim;
     Growth growth;
     View values;
+    int levels;                // Below the group.
+    std::optional<View> tail;  // Where the values go.
   };
+
+  static constexpr Index kBlockBytes = Index{128} << 20;
 
   absl::Status KeepClaims() {
     for (const Part& part : parts_) IXFORM_RETURN_IF_ERROR(part.claim->Keep());
@@ -83,20 +89,36 @@ class GroupAppend {
                        [&](Index i) { return step(parts_[i]); });
   }
 
+  // Small arrays go side by side, and large ones in turn, each with all the memory.
   absl::Status WriteValues() {
-    constexpr Index kBlockBytes = Index{128} << 20;
-    for (size_t i = 0; i < parts_.size(); ++i) {
-      const auto levels = static_cast<int>(std::ranges::count(paths_[i], '/'));
-      IXFORM_ASSIGN_OR_RETURN(const View tail, parts_[i].growth.Begin(levels));
-      IXFORM_ASSIGN_OR_RETURN(
-          Blocks blocks, Blocks::Create(tail, {.memory = kBlockBytes, .unit = SplitUnit::kShards}));
-      while (const std::optional<Block> block = blocks.Next()) {
-        IXFORM_ASSIGN_OR_RETURN(const View from, parts_[i].values.Select(block->selection()));
-        IXFORM_ASSIGN_OR_RETURN(const View to, tail.Select(block->selection()));
-        IXFORM_ASSIGN_OR_RETURN(const Array values, from.Read());
-        IXFORM_RETURN_IF_ERROR(to.Write(values.ref()));
-        IXFORM_RETURN_IF_ERROR(KeepClaims());
-      }
+    IXFORM_RETURN_IF_ERROR(ForEachPart([](Part& part) -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(part.tail, part.growth.Begin(part.levels));
+      return absl::OkStatus();
+    }));
+    const Index share = kBlockBytes / std::ssize(parts_);
+    const auto is_small = [&](const Part& part) {
+      const DataType& dtype = part.values.dtype();
+      return !dtype.is_variable_length() &&
+             SaturatingProduct(part.values.shape(), dtype.item_size()) <= share;
+    };
+    IXFORM_RETURN_IF_ERROR(ForEachPart(
+        [&](Part& part) { return is_small(part) ? WriteBlocks(part) : absl::OkStatus(); }));
+    for (const Part& part : parts_) {
+      if (!is_small(part)) IXFORM_RETURN_IF_ERROR(WriteBlocks(part));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteBlocks(const Part& part) {
+    IXFORM_ASSIGN_OR_RETURN(
+        Blocks blocks,
+        Blocks::Create(*part.tail, {.memory = kBlockBytes, .unit = SplitUnit::kShards}));
+    while (const std::optional<Block> block = blocks.Next()) {
+      IXFORM_ASSIGN_OR_RETURN(const View from, part.values.Select(block->selection()));
+      IXFORM_ASSIGN_OR_RETURN(const View to, part.tail->Select(block->selection()));
+      IXFORM_ASSIGN_OR_RETURN(const Array values, from.Read());
+      IXFORM_RETURN_IF_ERROR(to.Write(values.ref()));
+      IXFORM_RETURN_IF_ERROR(KeepClaims());
     }
     return absl::OkStatus();
   }
@@ -153,7 +175,10 @@ absl::Status SettleGroupAppend(Claim& group, const std::vector<std::string>& pat
   std::vector<std::string> folders;
   bool goes_forward = false;
   for (const std::string& path : paths) {
-    IXFORM_ASSIGN_OR_RETURN(folders.emplace_back(), MemberFolder(group.place(), path));
+    // A damaged record must not block the group.
+    const absl::StatusOr<std::string> folder = MemberFolder(group.place(), path);
+    if (!folder.ok()) continue;
+    folders.push_back(*folder);
     const ZarrPlace place = group.place().Below(folders.back());
     IXFORM_ASSIGN_OR_RETURN(const std::optional<ClaimMark> mark, Claim::Peek(place));
     if (!mark || Work::From(mark->work).value_or(Work()).levels_to_group == 0) continue;

@@ -47,8 +47,11 @@ class ZarrGroupEditor final : public GroupEditor {
   }
 
   absl::Status Consolidate() const override {
-    IXFORM_RETURN_IF_ERROR(SettleAbandonedAppend(place_, context_));
-    return ConsolidateZarr(place_, version_);
+    // In the middle of an append, only some arrays have their new shapes.
+    IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
+                            OwnPlace(place_, Claim::Purpose::kChange, context_));
+    IXFORM_RETURN_IF_ERROR(ConsolidateZarr(place_, version_));
+    return claim->Release();
   }
 
   absl::Status Append(absl::Span<const MemberAppend> members) const override {

@@ -50,7 +50,9 @@ absl::Status FinishWork(Claim& claim, const Work& work, const Context& context) 
   if (!has_node) {
     IXFORM_RETURN_IF_ERROR(Replace(claim, work, has(".zattrs"), context));
   } else if (work.extent) {
-    IXFORM_RETURN_IF_ERROR(EraseBeyondShape(claim, *work.extent, context));
+    // The dead owner may have stored a smaller shape than the consolidated metadata has.
+    IXFORM_RETURN_IF_ERROR(RefreshConsolidated(place, Scope::kNode, context));
+    return EraseBeyondShape(claim, *work.extent, context);
   }
   if (work.has_scratch)
     IXFORM_RETURN_IF_ERROR(EraseScratch(claim, place.Below(kScratchFolder), context));

@@ -35,6 +35,19 @@ TEST(NewArray, GivesNoWrongValueForAnyFlippedBit) {
   }
 }
 
+TEST(NewArray, HasAChecksumThoughItsSourceHadNone) {
+  const json unchecked = json::parse(R"([{"id": "zstd", "level": 2, "checksum": false}])");
+  const View source = Counting({16}, {.codecs = unchecked});
+  const std::shared_ptr<Store> store = MakeMemoryStore();
+  const View copy = Ok(Copy(source, store, ""));
+  EXPECT_EQ(copy.info().codecs[1], source.info().codecs[1]);
+  EXPECT_EQ(ValuesOf(copy), ValuesOf(source));
+  std::string damaged = StoredBytes(*store, "c/0");
+  damaged[damaged.size() / 2] ^= 1;
+  Ok(ixform::internal::Put(*store, "c/0", damaged));
+  EXPECT_THAT(copy.Read(), FailsWith(kDataLoss, "crc32c"));
+}
+
 TEST(NewArray, IsMissingWhereNeverWrittenAndNowhereElse) {
   for (const int version : {2, 3}) {
     CreateOptions options{.chunks = {1}, .zarr_format = version, .labels = {"x"}};

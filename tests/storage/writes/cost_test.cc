@@ -42,7 +42,9 @@ TEST_F(BufferedWriter, StoresEachShardOnceAndReadsNone) {
 }
 
 TEST_F(BufferedWriter, WhenAbandonedHasStoredTheCompleteShardsAndNoOthers) {
-  WritePlanes(Ok(Writer::Create(volume_)), 11);
+  Writer writer = Ok(Writer::Create(volume_));
+  WritePlanes(writer, 11);
+  writer.Abandon();
   std::vector<int32_t> expected(values_.begin(), values_.begin() + 8 * kPlane);
   expected.resize(values_.size());
   EXPECT_EQ(ValuesOf(volume_), expected);

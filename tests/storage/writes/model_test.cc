@@ -1,7 +1,8 @@
 // Random sequences of changes to one array, with a fault or a second actor at each call of the
 // store. The array must always be what some order of the changes makes it, each done wholly or not
 // at all, and each that returned OK must be among them. A reader of the consolidated metadata
-// sees one of those states, what it saw before, or an error.
+// sees one of those states, what it saw before, or an error. One that checks nothing, as other
+// programs do, sees in each place a value that one of those had there.
 
 #include <algorithm>
 #include <numeric>
@@ -107,6 +108,20 @@ State ObserveListed(const std::shared_ptr<Store>& store) {
   return view.ok() && view->Read().ok() ? Observe(view) : std::nullopt;
 }
 
+// What another program reads, which believes the consolidated metadata.
+std::vector<int32_t> ObserveBelieved(const Store& store) {
+  const bool is_v3 = Ok(store.Open("zarr.json", Store::kWholeObject)) != nullptr;
+  const auto stored = Ok(store.Open(is_v3 ? "zarr.json" : ".zmetadata", Store::kWholeObject));
+  const auto* text = reinterpret_cast<const char*>(stored->data());
+  nlohmann::json document = nlohmann::json::parse(text, text + stored->size());
+  const nlohmann::json& entry = is_v3 ? document["consolidated_metadata"]["metadata"]["a"]
+                                      : document["metadata"]["a/.zarray"];
+  if (entry.is_null()) return {};
+  const std::shared_ptr<Store> clone = Clone(store);
+  Ok(ixform::internal::Put(*clone, is_v3 ? "a/zarr.json" : "a/.zarray", entry.dump()));
+  return ValuesOf(Ok(Open(clone, "a")));
+}
+
 enum class Fault : std::uint8_t { kRefusal, kLostReply, kCrash, kSecondActor };
 
 struct Outcome {
@@ -114,12 +129,14 @@ struct Outcome {
   bool was_reached = false;  // Whether the change made so many calls.
   std::vector<State> allowed;
   State listed_before;  // An earlier crash may have left it behind the array.
+  std::vector<int32_t> believed_before;
 };
 
 Outcome RunWithFault(const Store& before, const State& state, const Change& change,
                      const Change& other, Fault fault, Index step) {
   Outcome outcome{Clone(before)};
   outcome.listed_before = ObserveListed(outcome.store);
+  outcome.believed_before = ObserveBelieved(*outcome.store);
   Index calls = 0;
   bool other_is_done = false;
   const absl::Status status = change.Run(HookedContext(outcome.store, [&](const StoreCall& call) {
@@ -163,6 +180,15 @@ State Check(const Outcome& outcome) {
   if (const State listed = ObserveListed(outcome.store);
       listed && listed != outcome.listed_before) {
     EXPECT_THAT(outcome.allowed, testing::Contains(listed));
+  }
+  const std::vector<int32_t> believed = ObserveBelieved(*outcome.store);
+  for (size_t i = 0; i < believed.size(); ++i) {
+    const auto has_it = [&](const State& each) {
+      return each && i < each->values.size() && each->values[i] == believed[i];
+    };
+    EXPECT_TRUE(has_it(Contents{outcome.believed_before}) ||
+                std::ranges::any_of(outcome.allowed, has_it))
+        << "element " << i << " of " << testing::PrintToString(believed);
   }
   if (const State read = Observe(Open(kArray, context))) {
     EXPECT_THAT(outcome.allowed, testing::Contains(read));
@@ -267,6 +293,28 @@ TEST_P(Model, APlainWriteAndAnyOtherChangeLoseNothingToEachOther) {
         if (!outcome.was_reached) break;
       }
     }
+  }
+}
+
+TEST_P(Model, TheSuccessorOfAKilledShrinkMayBeKilledToo) {
+  const std::shared_ptr<Store> store = MakeMemoryStore();
+  Ok(Ok(CreateGroup(kGroup, {.zarr_format = version_}, HookedContext(store))).Consolidate());
+  const Change first{Kind::kCopy, 5, 1, {.chunks = {2, 4}, .zarr_format = version_}};
+  Ok(first.Run(HookedContext(store)));
+  const Change shrink{Kind::kResize, 1, 2};
+  bool is_dead = false;
+  const absl::Status killed = shrink.Run(HookedContext(store, [&](const StoreCall& call) {
+    is_dead |= call.is_update && !call.key.starts_with("a/");
+    return is_dead ? absl::UnavailableError("injected fault") : call.run();
+  }));
+  ASSERT_THAT(killed, FailsWith(kUnavailable, "has its new shape"));
+  const State state = *shrink.Predict(*first.Predict(std::nullopt));
+  const Change next{Kind::kSetAttribute, 0, 3};
+  for (Index step = 0;; ++step) {
+    const Outcome outcome = RunWithFault(*store, state, next, next, Fault::kCrash, step);
+    Check(outcome);
+    ASSERT_FALSE(HasFailure()) << step;
+    if (!outcome.was_reached) break;
   }
 }
 

@@ -1,5 +1,8 @@
 // Views, writes and appends while others change the same arrays.
 
+#include <barrier>
+#include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "ixform/storage/interrupt.h"
@@ -145,6 +148,44 @@ TEST_P(Sharing, ThreadsDecodeACachedChunkOnce) {
 
 INSTANTIATE_TEST_SUITE_P(Formats, Sharing, testing::Values(2, 3));
 
+// A writer of a whole file that is absent takes no lock, and so may come at this moment.
+TEST(FileStore, AnUpdateOfAnAbsentFileSeesOneThatAppearsMeanwhile) {
+  const std::string folder = testing::TempDir() + "/appearing";
+  for (const bool deletes : {false, true}) {
+    std::filesystem::remove_all(folder);
+    const std::shared_ptr<Store> store = Ok(OpenFileStore(folder, /*sync=*/false));
+    Ok(store->Update("0", /*needs_current=*/true, [&](const Handle* current) -> Store::Contents {
+      if (current != nullptr) return std::vector{absl::StrCat("after ", current->size())};
+      std::ofstream(folder + "/0") << "whole";
+      if (deletes) return std::nullopt;
+      return std::vector<std::string>{"alone"};
+    }));
+    std::string text;
+    std::getline(std::ifstream(folder + "/0"), text);
+    EXPECT_EQ(text, deletes ? "whole" : "after 5");
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+  }
+}
+
+TEST(FileStore, AWholeChunkIsNotLostToAWriterOfAPart) {
+  const std::string folder = testing::TempDir() + "/racing";
+  std::filesystem::remove_all(folder);
+  constexpr Index kRows = 200;
+  const View view =
+      Ok(Create(folder, {kRows, 2}, DataType::Of<int32_t>(), {.chunks = {1, 2}, .sync = false}));
+  std::barrier start(2);
+  const auto write = [&](const Slice& columns, int32_t value) {
+    for (Index row = 0; row < kRows; ++row) {
+      start.arrive_and_wait();
+      EXPECT_TRUE(Fill(Ok(view.Select(row, columns)), value).ok());
+    }
+  };
+  std::thread part(write, Slice(0, 1), 1);
+  write(Slice(), 2);
+  part.join();
+  EXPECT_THAT(ValuesOf(At(view, "[:, 1]")), Each(2));
+}
+
 class GroupGrowth : public testing::TestWithParam<int> {
  protected:
   using Values = std::vector<std::vector<int32_t>>;
@@ -211,6 +252,19 @@ TEST_P(GroupGrowth, IsAllOrNothingWhereverItFailsAndARerunAddsNothingTwice) {
       if (updates <= step) break;
     }
   }
+}
+
+TEST_P(GroupGrowth, IsNeverConsolidatedHalfway) {
+  Index refused = 0;
+  const Group other = Ok(OpenGroup(kRoot, HookedContext(store_), {.writable = true}));
+  Ok(Append(HookedContext(store_, [&](const StoreCall& call) {
+    // Another thread would wait.
+    if (call.is_update && !other.Consolidate().ok()) ++refused;
+    EXPECT_THAT(Contents(store_, {.consolidated = true}), testing::AnyOf(old_, new_));
+    return call.run();
+  })));
+  EXPECT_GT(refused, 0);
+  EXPECT_EQ(Contents(store_, {.consolidated = true}), new_);
 }
 
 INSTANTIATE_TEST_SUITE_P(Formats, GroupGrowth, testing::Values(2, 3));
