@@ -123,6 +123,9 @@ class ChunkedSource : public Source {
   // That check alone, for all of the array. Whoever reads through a finder calls it afterwards.
   virtual absl::Status CheckIsCurrent() const { return absl::OkStatus(); }
 
+  // The shape that is stored now, where an array can change it.
+  virtual absl::StatusOr<RankVector<Index>> FindStoredShape() const { return info_.domain.shape(); }
+
   const ChunkedArray& chunked_array() const { return array_; }
 
   // A finder for one read, which touches `count` objects.

@@ -218,6 +218,11 @@ absl::Status ZarrArray::CheckIsCurrent() const {
   return CheckStillInside(*latest->changed, {&whole, 1});
 }
 
+absl::StatusOr<RankVector<Index>> ZarrArray::FindStoredShape() const {
+  IXFORM_ASSIGN_OR_RETURN(const MetadataWatch::Latest latest, watch_.Look());
+  return (latest->changed ? *latest->changed : *this).metadata_.shape;
+}
+
 absl::Status ZarrArray::CheckStillInside(const ZarrArray& now,
                                          absl::Span<const Transfer> transfers) const {
   if (std::ranges::equal(metadata_.shape, now.metadata_.shape, std::less_equal()))

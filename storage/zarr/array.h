@@ -47,6 +47,7 @@ class ZarrArray final : public ChunkedSource,
   using ChunkedSource::Read;
   absl::Status Read(absl::Span<const Transfer> transfers, const Progress& progress) const override;
   absl::Status CheckIsCurrent() const override;
+  absl::StatusOr<RankVector<Index>> FindStoredShape() const override;
   absl::Status Write(absl::Span<const Transfer> transfers) const override;
 
   const ObjectSink* object_sink() const override { return this; }

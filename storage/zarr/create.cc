@@ -4,8 +4,10 @@
 #include <iterator>
 
 #include "absl/algorithm/container.h"
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/store/objects.h"
+#include "ixform/storage/view/leaves.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/compose.h"
 #include "ixform/storage/zarr/consolidated.h"
@@ -99,12 +101,29 @@ absl::StatusOr<ArrayDraft> ArrayDraft::Start(const ZarrPlace& place, const ZarrD
         At(ParseZarrMetadata(old),
            "nothing is overwritten whose metadata cannot be read: ", place.Locate(old.key())));
     absl::c_move(ChunkKeys::Of(metadata), std::back_inserter(draft.old_));
+    draft.old_shape_ = metadata.shape;
     draft.old_documents_.emplace_back(old.key());
     draft.generation_ = (old.array_version.generation + 1) % kGenerations;
   }
   IXFORM_ASSIGN_OR_RETURN(const ZarrMetadata metadata, ParseZarrMetadata(documents));
   IXFORM_RETURN_IF_ERROR(CheckRoom(place, ChunkKeys::Of(metadata)[0], draft.old_));
   return draft;
+}
+
+// One array can be reached through stores of different identities, so its shape has to tell.
+absl::Status ArrayDraft::CheckHasAllRows(const View& source) const {
+  if (!replaces()) return absl::OkStatus();
+  const std::vector<const Source*> all = AllSources(*source.source());
+  return ParallelFor(std::ssize(all), kFilesInFlight, [&](Index i) -> absl::Status {
+    const ChunkedSource* array = all[i]->internal_chunked();
+    const RankVector<Index> seen = all[i]->info().domain.shape();
+    if (array == nullptr || seen.size() != old_shape_.size() || seen == old_shape_)
+      return absl::OkStatus();
+    IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> now, array->FindStoredShape());
+    if (now != old_shape_) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        absl::StrCat(array->info().location, " has changed since it was opened; open it again"));
+  });
 }
 
 absl::StatusOr<View> ArrayDraft::OpenToFill() {

@@ -20,6 +20,9 @@ class ArrayDraft {
                                           bool overwrite, Claim::Purpose purpose,
                                           const Context& context);
 
+  // Fails if `source` may be a view of the array that is replaced from before its last append.
+  absl::Status CheckHasAllRows(const View& source) const;
+
   // For writing each chunk or shard once. The draft must outlive the view.
   absl::StatusOr<View> OpenToFill();
 
@@ -38,6 +41,7 @@ class ArrayDraft {
   ZarrDocuments documents_;
   Context context_;
   std::vector<ChunkKeys> old_;
+  RankVector<Index> old_shape_;
   std::vector<std::string> old_documents_;
   Work work_;
   int generation_ = 0;

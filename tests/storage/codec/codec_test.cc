@@ -273,8 +273,9 @@ TEST(Shuffle, DecodesAnyParts) {
 TEST(BuiltinCodecs, GiveAnErrorOrALengthInTheirRoomForDamagedBytes) {
   constexpr Index kSize = 2048;
   const std::string plain = Noise(kSize, 2);
-  const json options = {{"blocksize", 256}, {"cname", "zstd"}, {"scale", 1},
-                        {"offset", 0},      {"preset", 0},     {"compression", 2}};
+  const json options = {{"blocksize", 256},    {"cname", "zstd"}, {"scale", 1},
+                        {"offset", 0},         {"preset", 0},     {"compression", 2},
+                        {"data_type", "int64"}};
   // The header of a chunk of HDF5's LZ4 or bitshuffle, and the size of its one block.
   const std::string framed = std::string("\0\0\0\0\0\0\x08\0\0\0\x08\0\0\0\x08\0", 16) + plain;
   std::minstd_rand random(3);  // NOLINT(bugprone-random-generator-seed): it should be repeatable.
