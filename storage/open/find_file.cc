@@ -8,6 +8,7 @@
 #include "ixform/storage/base/retry.h"
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/context/context_state.h"
+#include "ixform/storage/open/saved_text.h"
 #include "ixform/storage/zarr/zarr.h"
 #include "ixform/transform/internal/status.h"
 
@@ -20,6 +21,7 @@ constexpr ByteRange kFirstRead{0, Index{64} << 10};
 constexpr int kMostProbesAtOnce = 16;
 
 bool IsNamedLikeFile(const FileCandidate& candidate, const Context& context) {
+  if (absl::EndsWithIgnoreCase(candidate.name, kSavedEnding)) return true;
   for (const auto& [name, format] : context.internal_state().formats) {
     for (const std::string& ending : format.endings) {
       if (absl::EndsWithIgnoreCase(candidate.name, ending)) return true;
@@ -29,6 +31,7 @@ bool IsNamedLikeFile(const FileCandidate& candidate, const Context& context) {
 }
 
 const FileFormat* Recognize(const Handle& file, const Context& context) {
+  if (const FileFormat& saved = SavedFormat(context); saved.recognizes(file)) return &saved;
   for (const auto& [name, format] : context.internal_state().formats) {
     if (format.recognizes(file)) return &format;
   }
