@@ -8,9 +8,31 @@
 #include "ixform/storage/recipe.h"
 #include "ixform/storage/store/file_stamp.h"
 #include "ixform/transform/internal/status.h"
+#include <atomic>
+#include <optional>
 
 namespace ixform::internal {
 namespace {
+
+constexpr ByteRange kHeader{0, Index{16} << 10};
+
+class DescribedEngine final : public ChunkedSource {
+ public:
+  DescribedEngine(std::shared_ptr<const ChunkedSource> engine, SourceInfo info,
+                  std::shared_ptr<const void> version)
+      : version_(std::move(version)), engine_(std::move(engine)) {
+    info_ = std::move(info);
+    array_ = engine_->chunked_array();
+  }
+
+  absl::StatusOr<std::unique_ptr<ChunkFinder>> StartRead(Index count) const override {
+    return engine_->StartRead(count);
+  }
+
+ private:
+  const std::shared_ptr<const void> version_;
+  const std::shared_ptr<const ChunkedSource> engine_;
+};
 
 // It holds no descriptor between reads, and each read sees one version.
 class RawSource final : public Source {
@@ -42,6 +64,19 @@ class RawSource final : public Source {
                                        : ReadFromOneHandle(transfers, has_begun);
     };
     return At(Retry(attempt), info_.location);
+  }
+
+  absl::StatusOr<std::shared_ptr<const Source>> internal_current() const override {
+    SharedBound planned;
+    IXFORM_RETURN_IF_ERROR(At(Open(kHeader, planned).status(), info_.location));
+    const auto open = [this, planned](
+                          ByteRange first_read) -> absl::StatusOr<std::shared_ptr<const Handle>> {
+      SharedBound bound;
+      IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Handle> handle, Open(first_read, bound));
+      if (bound->reader->layout() != planned->reader->layout()) return Changed();
+      return handle;
+    };
+    return DescribeEngine(planned->reader->MakeEngine(open), info_, planned);
   }
 
  private:
@@ -93,7 +128,6 @@ class RawSource final : public Source {
   }
 
   absl::Status ReadFromOneHandle(absl::Span<const Transfer> transfers, bool& has_begun) const {
-    constexpr ByteRange kHeader{0, Index{16} << 10};
     SharedBound bound;
     IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<const Handle> handle, Open(kHeader, bound));
     has_begun = true;
@@ -194,6 +228,11 @@ absl::StatusOr<View> OpenRawArray(const SeenFile& file, const std::string& inner
   auto source = std::make_shared<RawSource>(file, inner_path, std::move(find));
   IXFORM_RETURN_IF_ERROR(source->Initialize(std::move(array.info), std::move(array.layout)));
   return View(std::move(source));
+}
+
+std::shared_ptr<const Source> DescribeEngine(std::shared_ptr<const ChunkedSource> engine,
+                                             SourceInfo info, std::shared_ptr<const void> version) {
+  return std::make_shared<DescribedEngine>(std::move(engine), std::move(info), std::move(version));
 }
 
 absl::Status CheckStillTheSame(const SourceInfo& then, const SourceInfo& now, bool may_grow) {

@@ -35,6 +35,11 @@ absl::StatusOr<View> OpenRawArray(const SeenFile& file, const std::string& inner
                                   RawArray array, FindRawArray find,
                                   std::shared_ptr<const Access> access);
 
+// What a source that follows a file gives as its `internal_current`: the engine of one version,
+// under the source's own description. It holds `version`, which has all that the engine needs.
+std::shared_ptr<const Source> DescribeEngine(std::shared_ptr<const ChunkedSource> engine,
+                                             SourceInfo info, std::shared_ptr<const void> version);
+
 // Whether a view that was opened as `then` can go on with the array that its file holds `now`: the
 // numbers mean the same, and nothing has moved. Unless `may_grow`, the shape is the same too.
 absl::Status CheckStillTheSame(const SourceInfo& then, const SourceInfo& now, bool may_grow);

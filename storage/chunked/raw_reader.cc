@@ -96,10 +96,9 @@ RankVector<Index> RawLayout::SlabShape() const {
                        : internal::SlabShape(shape, dtype.item_size());
 }
 
-// The engine for chunks, for the length of one read.
 class RawReader::Slabs final : public ChunkedSource {
  public:
-  Slabs(const RawReader& reader, Opener open) : finder_(reader, open) {
+  Slabs(const RawReader& reader, Opener open) : finder_(reader, std::move(open)) {
     array_ = reader.array_;
     // A gap in the array is longer in the file, by the others' data in each record.
     const RawPlace& place = finder_.place;
@@ -113,7 +112,7 @@ class RawReader::Slabs final : public ChunkedSource {
  private:
   struct Finder final : ChunkFinder {
     Finder(const RawReader& reader, Opener open)
-        : reader(reader), open(open), place(reader.layout_) {}
+        : reader(reader), open(std::move(open)), place(reader.layout_) {}
 
     absl::StatusOr<StoredChunk> Open(IndexSpan slab, FirstRead first_read) const override {
       const RawLayout& layout = reader.layout_;
@@ -171,7 +170,11 @@ absl::StatusOr<std::unique_ptr<RawReader>> RawReader::Create(RawLayout layout,
 }
 
 absl::Status RawReader::Read(Opener open, absl::Span<const Transfer> transfers) const {
-  return Slabs(*this, open).Read(transfers);
+  return Slabs(*this, std::move(open)).Read(transfers);
+}
+
+std::shared_ptr<const ChunkedSource> RawReader::MakeEngine(Opener open) const {
+  return std::make_shared<Slabs>(*this, std::move(open));
 }
 
 absl::Status RawReader::Read(const Handle& file, absl::Span<const Transfer> transfers) const {

@@ -2,10 +2,10 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "ixform/storage/chunked/chunk_io.h"
 #include "ixform/storage/scatter/slabs.h"
 #include "ixform/storage/store/row_mapping.h"
@@ -36,8 +36,7 @@ struct RawLayout {
 class RawReader {
  public:
   // Gives the file for one slab. It is called from several threads at once.
-  using Opener =
-      absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Handle>>(ByteRange first_read)>;
+  using Opener = std::function<absl::StatusOr<std::shared_ptr<const Handle>>(ByteRange first_read)>;
 
   static absl::StatusOr<std::unique_ptr<RawReader>> Create(RawLayout layout,
                                                            const Store::Traits& traits,
@@ -50,6 +49,9 @@ class RawReader {
   // Bytes that are needed and lie past the end of the file are an error.
   absl::Status Read(const Handle& file, absl::Span<const Transfer> transfers) const;
   absl::Status Read(Opener open, absl::Span<const Transfer> transfers) const;
+
+  // The engine for chunks, with the slabs as its chunks. It must not outlive this.
+  std::shared_ptr<const ChunkedSource> MakeEngine(Opener open) const;
 
  private:
   class Slabs;

@@ -3,15 +3,11 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
 namespace ixform::internal {
-
-// Sleeps, unless the operation is interrupted.
-absl::Status Pause(std::chrono::duration<double> time);
 
 // Unlike a mutex, it can be interrupted, fork() does not wait for it, and a child finds it free. So
 // the holder must publish its result in one step, at the end.

@@ -67,6 +67,14 @@ class ContiguousSource final : public Source {
     return reader_->Read(dataset_.snapshot.lock()->bytes(), transfers);
   }
 
+  absl::StatusOr<std::shared_ptr<const Source>> internal_current() const override {
+    const std::vector<ExternalPart>& parts = dataset_.layout->external_parts;
+    const std::shared_ptr<Snapshot> snapshot = dataset_.snapshot.lock();
+    std::shared_ptr<const Handle> file(snapshot, &snapshot->bytes());
+    if (!parts.empty()) file = std::make_shared<ExternalHandle>(parts);
+    return reader_->MakeEngine([file](ByteRange /*first_read*/) { return file; });
+  }
+
  private:
   const StoredDataset dataset_;
   const SourceInfo info_;

@@ -15,6 +15,7 @@
 #include "ixform/storage/hdf5/virtual_source.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/transform/internal/status.h"
+#include "ixform/storage/chunked/object_writer.h"
 
 namespace ixform::internal::hdf5 {
 namespace {
@@ -180,6 +181,16 @@ class Dataset final : public Source {
     return At(feeds_sink ? file_->UseOnce(read) : file_->Use(read), info_.location);
   }
 
+  absl::StatusOr<std::shared_ptr<const Source>> internal_current() const override {
+    SharedSource current;
+    const auto find = [&](const std::shared_ptr<Snapshot>& snapshot) -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(current, FindEngine(snapshot));
+      return absl::OkStatus();
+    };
+    IXFORM_RETURN_IF_ERROR(At(file_->Use(find), info_.location));
+    return current;
+  }
+
  private:
   // The way to read the dataset from one snapshot, which it does not keep open.
   struct Bound {
@@ -187,11 +198,27 @@ class Dataset final : public Source {
     std::string version;
     std::shared_ptr<const Description> description;
     SharedSource source;
+    bool is_stored_as_described = true;
   };
 
   static std::mutex& BoundMutex() {
     static auto* const mutex = new ForkSafeMutex;
     return *mutex;
+  }
+
+  absl::StatusOr<SharedSource> FindEngine(const std::shared_ptr<Snapshot>& snapshot) const {
+    IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<const Bound> bound, BoundTo(snapshot));
+    // Whoever takes stored chunks goes by the codecs that the description names.
+    if (!bound->is_stored_as_described) return nullptr;
+    SharedSource inner = bound->source;
+    if (bound->description->elsewhere) return inner;
+    if (inner->internal_chunked() == nullptr) {
+      IXFORM_ASSIGN_OR_RETURN(inner, bound->source->internal_current());
+      if (!inner) return nullptr;
+    }
+    using Version = std::pair<std::shared_ptr<Snapshot>, std::shared_ptr<const Bound>>;
+    return DescribeEngine({inner, inner->internal_chunked()}, info_,
+                          std::make_shared<Version>(snapshot, bound));
   }
 
   absl::StatusOr<std::shared_ptr<const Bound>> BoundTo(
@@ -200,13 +227,17 @@ class Dataset final : public Source {
     std::shared_ptr<const Bound> last = bound_;
     lock.unlock();
     if (last->snapshot.lock() == snapshot) return last;
-    IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Bound> bound, Bind(snapshot, last.get()));
+    IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<Bound> bound, Bind(snapshot, last.get()));
+    bound->is_stored_as_described = last->is_stored_as_described;
     if (bound->description != last->description) {
       const Description& dataset = *bound->description;
       IXFORM_ASSIGN_OR_RETURN(const SourceInfo now, ToInfo(dataset));
       // Only a dataset with chunks or sources can grow, so any other of a new shape is a new one.
       IXFORM_RETURN_IF_ERROR(
           CheckStillTheSame(info_, now, dataset.layout.is_chunked || dataset.elsewhere));
+      bound->is_stored_as_described =
+          now.codecs == info_.codecs && now.domain.shape() == info_.domain.shape() &&
+          LargestChunk(now.layout->chunks) == LargestChunk(info_.layout->chunks);
     }
     std::shared_ptr<const Bound> replaced = bound;
     lock.lock();
@@ -215,7 +246,7 @@ class Dataset final : public Source {
     return bound;
   }
 
-  absl::StatusOr<std::shared_ptr<const Bound>> Bind(const std::shared_ptr<Snapshot>& snapshot,
+  absl::StatusOr<std::shared_ptr<Bound>> Bind(const std::shared_ptr<Snapshot>& snapshot,
                                                     const Bound* last) const {
     auto bound = std::make_shared<Bound>(snapshot, snapshot->version());
     if (last != nullptr && !last->version.empty() && last->version == bound->version) {

@@ -25,7 +25,7 @@ std::vector<std::vector<std::string>> NameDimensions(absl::Span<const View> arra
     }
   }
   for (size_t i = 0; i < arrays.size(); ++i) {
-    if (arrays[i].info().format != "hdf5") continue;
+    if (arrays[i].info().dimensions.empty()) continue;
     std::vector<std::string>& names = all[i];
     for (int d = 0; d < arrays[i].rank(); ++d) {
       if (!names[d].empty()) continue;

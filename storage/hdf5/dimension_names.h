@@ -10,9 +10,9 @@
 
 namespace ixform::internal {
 
-// In an HDF5 file, a dimension that has no name takes that of the group's first one of its length,
-// unless the array already has that. Otherwise it is a new "phony_dim_N". In other formats its name
-// stays empty. `count` is how many dimensions the file's earlier groups have, and is updated.
+// A stored dimension that has no name takes that of the group's first one of its length, unless the
+// array already has that. Otherwise it is a new "phony_dim_N". In an array that stores no
+// dimensions it stays empty. `count` is how many the file's earlier groups have, and is updated.
 std::vector<std::vector<std::string>> NameDimensions(absl::Span<const View> arrays, int& count);
 
 }  // namespace ixform::internal

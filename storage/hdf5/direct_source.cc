@@ -174,6 +174,9 @@ class ChunksInStore final : public Source {
     IXFORM_RETURN_IF_ERROR(chunks_->FetchIndex(transfers));
     return chunks_->Read(transfers);
   }
+  absl::StatusOr<std::shared_ptr<const Source>> internal_current() const override {
+    return chunks_;
+  }
 
  private:
   const std::shared_ptr<const Chunks> chunks_;
