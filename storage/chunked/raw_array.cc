@@ -10,6 +10,7 @@
 #include "ixform/transform/internal/status.h"
 #include <atomic>
 #include <optional>
+#include "ixform/storage/store/read_scope.h"
 
 namespace ixform::internal {
 namespace {
@@ -60,6 +61,7 @@ class RawSource final : public Source {
     bool has_begun = false;
     const auto attempt = [&] {
       if (feeds_sink && has_begun) return Changed();
+      const ReadScope scope;
       return file_.is_fetched_by_range ? ReadFromServer(transfers, has_begun)
                                        : ReadFromOneHandle(transfers, has_begun);
     };
@@ -67,6 +69,7 @@ class RawSource final : public Source {
   }
 
   absl::StatusOr<std::shared_ptr<const Source>> internal_current() const override {
+    const ReadScope scope;
     SharedBound planned;
     IXFORM_RETURN_IF_ERROR(At(Open(kHeader, planned).status(), info_.location));
     const auto open = [this, planned](
@@ -202,7 +205,7 @@ std::string FindChange(const SourceInfo& then, const SourceInfo& now, bool may_g
   const absl::StatusOr<Encoding> before = then.encoding();
   const absl::StatusOr<Encoding> after = now.encoding();
   if (!before.ok() || !after.ok()) return before.ok() == after.ok() ? "" : "packing";
-  if (before->units != after->units) return "units";
+  if (!before->units.empty() && before->units != after->units) return "units";
   if (before->calendar != after->calendar) return "calendar";
   return std::string(before->FindDifference(*after));
 }

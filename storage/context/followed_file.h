@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -12,6 +13,8 @@
 #include "ixform/storage/context/io_lock.h"
 #include "ixform/storage/file.h"
 #include "ixform/transform/internal/status.h"
+#include "ixform/storage/store/read_scope.h"
+#include "ixform/storage/base/parallel.h"
 
 namespace ixform::internal {
 
@@ -68,6 +71,31 @@ class FollowedFile {
     return Replace(last);
   }
 
+  // Runs `open` on a version that was current when the enclosing read began. Outside a read, it
+  // spends no round trip on a server, and takes the version that was seen last.
+  absl::StatusOr<std::unique_ptr<Handle>> OpenKey(
+      absl::FunctionRef<absl::StatusOr<std::unique_ptr<Handle>>(const Shared&)> open) const {
+    const std::optional<Time> start = ReadScope::Start();
+    if (file_.store()->traits().requests_in_flight == 0) {
+      IXFORM_ASSIGN_OR_RETURN(const Shared current, start ? CurrentSince(*start) : Current());
+      return open(current);
+    }
+    if (!start || confirmed_.load() >= *start) return open(Last());
+    const Shared last = Last();
+    absl::StatusOr<std::unique_ptr<Handle>> handle;
+    // The read's first caller asks beside its own request, and the others wait for that answer.
+    const bool is_first = asked_.exchange(ReadScope::Clock::now()) < *start;
+    constexpr int kAnyNumber = 1 << 20;
+    IXFORM_RETURN_IF_ERROR(ParallelFor(is_first ? 2 : 1, {2, kAnyNumber}, [&](Index i) {
+      if (i == 1) return CurrentSince(*start).status();
+      handle = open(last);
+      return absl::OkStatus();
+    }));
+    IXFORM_ASSIGN_OR_RETURN(const Shared current, CurrentSince(*start));
+    if (current != last) return open(current);
+    return handle;
+  }
+
   // For when `stale` is known to be out of date. One thread fetches the new version for all.
   absl::StatusOr<Shared> Replace(const Shared& stale) const {
     IXFORM_RETURN_IF_ERROR(replacing_.Hold([&]() -> absl::Status {
@@ -86,10 +114,27 @@ class FollowedFile {
   }
 
  private:
+  using Time = ReadScope::Clock::time_point;
+
+  absl::StatusOr<Shared> CurrentSince(Time start) const {
+    if (confirmed_.load() >= start) return Last();
+    IXFORM_RETURN_IF_ERROR(confirming_.Hold([&]() -> absl::Status {
+      if (confirmed_.load() >= start) return absl::OkStatus();
+      const Time now = ReadScope::Clock::now();
+      IXFORM_RETURN_IF_ERROR(Current().status());
+      confirmed_ = now;
+      return absl::OkStatus();
+    }));
+    return Last();
+  }
+
   const File file_;
   const Parser parse_;
   const ByteRange first_read_;
   mutable IoLock replacing_;
+  mutable IoLock confirming_;
+  mutable std::atomic<Time> asked_ = Time();
+  mutable std::atomic<Time> confirmed_ = Time();
   mutable ForkSafeMutex mutex_;
   mutable Shared last_;
 };

@@ -65,7 +65,6 @@ class ReferenceStore : public Store {
 
   absl::Status Initialize(const OpenedFile& file) {
     IXFORM_ASSIGN_OR_RETURN(const auto set, references_.Adopt(file));
-    is_local_ = file.handle->internal_is_near();
     if (set->contents->targets.empty()) return absl::OkStatus();
     const absl::StatusOr<File> first = file.Beside(set->contents->targets.front(), context_);
     if (first.ok()) typical_ = first->store();
@@ -83,7 +82,29 @@ class ReferenceStore : public Store {
 
   absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
                                                ByteRange first_read) const override {
-    IXFORM_ASSIGN_OR_RETURN(const auto set, is_local_ ? references_.Current() : references_.Last());
+    return references_.OpenKey([&](const auto& set) { return OpenIn(set, key, first_read); });
+  }
+
+  absl::StatusOr<std::optional<std::string>> FindVersion(std::string_view key) const override {
+    IXFORM_ASSIGN_OR_RETURN(const auto set, references_.Current());
+    IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> object, OpenIn(set, key, {0, 1}));
+    return object ? std::optional(object->version()) : std::nullopt;
+  }
+
+  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
+    std::vector<std::string> names = ListSorted(references_.Last()->contents->objects, folder);
+    if (names.empty() || !names[0].empty()) return names;
+    names[0] = "0";  // As in Open.
+    std::ranges::sort(names);
+    names.erase(std::unique(names.begin(), names.end()), names.end());
+    return names;
+  }
+
+ private:
+  using Version = FollowedFile<SharedSet>::Shared;
+
+  absl::StatusOr<std::unique_ptr<Handle>> OpenIn(const Version& set, std::string_view key,
+                                                 ByteRange first_read) const {
     const auto& objects = set->contents->objects;
     auto found = objects.find(key);
     // VirtualiZarr leaves the "0" out of the key of a scalar's chunk.
@@ -100,21 +121,6 @@ class ReferenceStore : public Store {
     return OpenTarget(set->contents->targets[number], range, first_read);
   }
 
-  absl::StatusOr<std::optional<std::string>> FindVersion(std::string_view key) const override {
-    if (!is_local_) IXFORM_RETURN_IF_ERROR(references_.Current().status());
-    return Store::FindVersion(key);
-  }
-
-  absl::StatusOr<std::vector<std::string>> List(std::string_view folder) const override {
-    std::vector<std::string> names = ListSorted(references_.Last()->contents->objects, folder);
-    if (names.empty() || !names[0].empty()) return names;
-    names[0] = "0";  // As in Open.
-    std::ranges::sort(names);
-    names.erase(std::unique(names.begin(), names.end()), names.end());
-    return names;
-  }
-
- private:
   absl::StatusOr<std::unique_ptr<Handle>> OpenTarget(const std::string& name,
                                                      std::optional<ByteRange> range,
                                                      ByteRange first_read) const {
@@ -145,7 +151,6 @@ class ReferenceStore : public Store {
 
   const FollowedFile<SharedSet> references_;
   const Context context_;
-  bool is_local_ = false;                 // So that asking for the file's version costs little.
   std::shared_ptr<const Store> typical_;  // Where the first target is.
 };
 

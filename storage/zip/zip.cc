@@ -49,7 +49,7 @@ struct Archive {
     Archive archive;
     IXFORM_ASSIGN_OR_RETURN(archive.directory,
                             directories->Get(file.identity(), *file.handle, parse));
-    if (file.handle->internal_descriptor() < 0) {
+    if (!file.handle->internal_is_near()) {
       archive.kept = std::make_shared<WatchedHandle>(file.handle);
     }
     return archive;
@@ -82,20 +82,17 @@ class ZipStore : public Store {
                                                ByteRange first_read) const override {
     IXFORM_RETURN_IF_ERROR(CheckKey(key));
     FollowedFile<Archive>::Shared archive = zip_.Last();
-    if (archive->contents.kept && archive->contents.kept->is_stale()) {
-      IXFORM_ASSIGN_OR_RETURN(archive, zip_.Replace(archive));
-    }
-    std::shared_ptr<const Handle> file = archive->contents.kept;
-    if (!file) {
+    if (!archive->contents.kept) {
       IXFORM_ASSIGN_OR_RETURN(const OpenedFile opened, zip_.Open());
       IXFORM_ASSIGN_OR_RETURN(archive, zip_.Adopt(opened));
-      file = opened.handle;
+      // On a disk, reading ahead would only add a copy.
+      return OpenEntry(archive->contents, opened.handle, key, {});
     }
-    const auto found = archive->contents.directory->find(key);
-    if (found == archive->contents.directory->end()) return nullptr;
-    // On a disk, reading ahead would only add a copy.
-    if (file->internal_is_near()) first_read = {};
-    return OpenZipEntry(std::move(file), found->second, first_read, identity_);
+    if (archive->contents.kept->is_stale()) IXFORM_RETURN_IF_ERROR(zip_.Replace(archive).status());
+    return zip_.OpenKey([&](const FollowedFile<Archive>::Shared& current) {
+      const std::shared_ptr<const Handle> kept = current->contents.kept;
+      return kept ? OpenEntry(current->contents, kept, key, first_read) : Open(key, first_read);
+    });
   }
 
   absl::StatusOr<std::optional<std::string>> FindVersion(std::string_view key) const override {
@@ -114,6 +111,15 @@ class ZipStore : public Store {
   }
 
  private:
+  absl::StatusOr<std::unique_ptr<Handle>> OpenEntry(const Archive& archive,
+                                                    std::shared_ptr<const Handle> file,
+                                                    std::string_view key,
+                                                    ByteRange first_read) const {
+    const auto found = archive.directory->find(key);
+    if (found == archive.directory->end()) return nullptr;
+    return OpenZipEntry(std::move(file), found->second, first_read, identity_);
+  }
+
   const FollowedFile<Archive> zip_;
   const std::string identity_;
 };

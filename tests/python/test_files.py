@@ -17,7 +17,7 @@ import pytest
 import ixform
 
 ROWS = np.arange(24, dtype="i2").reshape(6, 4)
-PACKING = {"scale_factor": 0.5, "units": "K"}
+PACKING = {"scale_factor": 0.5, "units": "hours since 2000-01-01"}
 
 
 def write_hdf5(path, values, attributes, **options):
@@ -146,11 +146,20 @@ def test_a_pickle_and_a_copy_read_the_same_array(file, tmp_path):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_the_check_costs_at_most_one_request(tmp_path, http, name):
+def test_the_check_costs_one_request(tmp_path, http, name):
     view = Followed(tmp_path, http.url, name).view
     http.requests.clear()
     view[0].read()
-    assert len(http.requests) <= (3 if ".zip" in name or ".npz" in name else 2)
+    assert len([key for key in http.keys("") if not key.endswith(".bin")]) <= (
+        4 if name == "zarr.zip/t" else 2  # Zarr also asks for its two documents.
+    )
+
+
+def test_a_read_of_many_references_asks_once_for_their_version(tmp_path, http):
+    view = Followed(tmp_path, http.url, "references.json/t").view
+    http.requests.clear()
+    view.read()
+    assert (len(http.keys(".json")), len(http.keys(".bin"))) == (1, len(ROWS))
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -172,7 +181,7 @@ def test_no_secret_reaches_a_message(tmp_path, http, name):
 @pytest.mark.parametrize("name", ["contiguous.h5/t", "chunked.h5/t", "classic.nc/t", "plain.npy"])
 def test_advice_is_given_for_every_layout(tmp_path, root, name):
     view = Followed(tmp_path, root, name).view
-    assert len(ixform.advise([view[0], view[3]]).chunks) == 2
+    assert len(ixform.advise([view[0], view[3]])[0]["chunks"]) == 2
 
 
 def test_chunks_of_hdf5_are_carried_only_under_the_codecs_that_made_them(tmp_path):
