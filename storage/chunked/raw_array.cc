@@ -1,16 +1,16 @@
 #include "ixform/storage/chunked/raw_array.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
+#include <optional>
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/retry.h"
 #include "ixform/storage/recipe.h"
 #include "ixform/storage/store/file_stamp.h"
-#include "ixform/transform/internal/status.h"
-#include <atomic>
-#include <optional>
 #include "ixform/storage/store/read_scope.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
@@ -72,8 +72,8 @@ class RawSource final : public Source {
     const ReadScope scope;
     SharedBound planned;
     IXFORM_RETURN_IF_ERROR(At(Open(kHeader, planned).status(), info_.location));
-    const auto open = [this, planned](
-                          ByteRange first_read) -> absl::StatusOr<std::shared_ptr<const Handle>> {
+    const auto open =
+        [this, planned](ByteRange first_read) -> absl::StatusOr<std::shared_ptr<const Handle>> {
       SharedBound bound;
       IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Handle> handle, Open(first_read, bound));
       if (bound->reader->layout() != planned->reader->layout()) return Changed();

@@ -10,11 +10,11 @@
 #include <utility>
 
 #include "ixform/storage/base/fork.h"
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/io_lock.h"
 #include "ixform/storage/file.h"
-#include "ixform/transform/internal/status.h"
 #include "ixform/storage/store/read_scope.h"
-#include "ixform/storage/base/parallel.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 

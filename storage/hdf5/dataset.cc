@@ -5,6 +5,7 @@
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/chunked/chunk_format.h"
+#include "ixform/storage/chunked/object_writer.h"
 #include "ixform/storage/chunked/raw_array.h"
 #include "ixform/storage/hdf5/conventions.h"
 #include "ixform/storage/hdf5/direct_source.h"
@@ -15,7 +16,6 @@
 #include "ixform/storage/hdf5/virtual_source.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/transform/internal/status.h"
-#include "ixform/storage/chunked/object_writer.h"
 
 namespace ixform::internal::hdf5 {
 namespace {
@@ -247,7 +247,7 @@ class Dataset final : public Source {
   }
 
   absl::StatusOr<std::shared_ptr<Bound>> Bind(const std::shared_ptr<Snapshot>& snapshot,
-                                                    const Bound* last) const {
+                                              const Bound* last) const {
     auto bound = std::make_shared<Bound>(snapshot, snapshot->version());
     if (last != nullptr && !last->version.empty() && last->version == bound->version) {
       bound->description = last->description;

@@ -30,10 +30,31 @@ bool IsNamedLikeFile(const FileCandidate& candidate, const Context& context) {
   return false;
 }
 
+// A file of which only the first read can be had.
+class FirstBytes final : public Handle {
+ public:
+  explicit FirstBytes(const Handle& file) : file_(file) {}
+
+  Index size() const override { return file_.size(); }
+  absl::Status Read(absl::Span<const ReadRequest> requests) const override {
+    for (const auto& [offset, into] : requests) {
+      if (offset + std::ssize(into) > kFirstRead.size) return absl::OutOfRangeError("not in hand");
+    }
+    return file_.Read(requests);
+  }
+
+ private:
+  const Handle& file_;
+};
+
 const FileFormat* Recognize(const Handle& file, const Context& context) {
   if (const FileFormat& saved = SavedFormat(context); saved.recognizes(file)) return &saved;
-  for (const auto& [name, format] : context.internal_state().formats) {
-    if (format.recognizes(file)) return &format;
+  // All see the bytes in hand before any asks for more, as HDF5 does for a user block.
+  const FirstBytes start(file);
+  for (const Handle* part : {static_cast<const Handle*>(&start), &file}) {
+    for (const auto& [name, format] : context.internal_state().formats) {
+      if (format.recognizes(*part)) return &format;
+    }
   }
   return nullptr;
 }

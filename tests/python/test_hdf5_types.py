@@ -36,7 +36,9 @@ def test_strings_need_no_plugin_and_few_reads(tmp_path, http, layout):
 def test_strings_that_were_never_written_are_the_fill_value(tmp_path):
     with h5py.File(tmp_path / "f.h5", "w") as file:
         file.create_dataset("d", 6, TEXT, chunks=2, fillvalue="none")[2:4] = ["a", ""]
-    assert ixform.open(tmp_path / "f.h5/d").read().tolist() == ["none"] * 2 + ["a", ""] + ["none"] * 2
+    assert (
+        ixform.open(tmp_path / "f.h5/d").read().tolist() == ["none"] * 2 + ["a", ""] + ["none"] * 2
+    )
 
 
 def test_a_damaged_heap_of_strings_is_an_error(tmp_path):
