@@ -16,7 +16,7 @@ from ._domain import IndexDomain, OutputMap
 from ._group import Group
 from ._joins import concat, overlay, stack
 from ._keys import Ranges, ranges
-from ._mfdataset import open_mfdataset
+from ._mfdataset import open_dataset, open_mfdataset
 from ._open import open
 from ._plan import Plan, plan
 from ._prefetch import prefetch
@@ -59,6 +59,7 @@ __all__ = [
     "normalize_ndsel",
     "open",
     "open_csr",
+    "open_dataset",
     "open_mfdataset",
     "overlay",
     "plan",
