@@ -13,7 +13,7 @@ from ._core import Piece
 from ._create import create, create_group
 from ._dims import Dims
 from ._domain import IndexDomain, OutputMap
-from ._group import Group
+from ._group import Group, GroupedDataset
 from ._joins import concat, overlay, stack
 from ._keys import Ranges, ranges
 from ._mfdataset import open_dataset, open_mfdataset
@@ -36,6 +36,7 @@ __all__ = [
     "CsrView",
     "Dims",
     "Group",
+    "GroupedDataset",
     "GroupedView",
     "IndexDomain",
     "IndexTransform",
