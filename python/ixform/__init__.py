@@ -6,6 +6,7 @@ values = batch.read()
 """
 
 from . import _old_pickles  # noqa: F401 (it gives old pickles the names that they load)
+from ._appender import Appender
 from ._context import Context
 from ._copy import advise, copy
 from ._core import VERSION as __version__
@@ -32,6 +33,7 @@ from ._where import where
 from ._writing import Writer
 
 __all__ = [
+    "Appender",
     "Context",
     "CsrView",
     "Dims",
