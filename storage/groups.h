@@ -1,10 +1,11 @@
-// Groups whose arrays are computed or joined views. They are read-only, and have no location.
+// Groups that are made of views or of other groups. They are read-only, and have no location.
 //
 //   absl::StatusOr<Group> year = Concat({DecodeCf(january), DecodeCf(february)}, "time");
 
 #pragma once
 
 #include <string>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -12,17 +13,21 @@
 
 namespace ixform {
 
-// View::DecodeCf of each array, at any depth, when it is opened.
-Group DecodeCf(const Group& group);
+struct NamedArray {
+  std::string name;
+  View view;
+  std::optional<Attributes> attributes = std::nullopt;  // In place of the view's own.
+};
 
-// Joins each array that has a dimension of this label. The other arrays, and the attributes, are
-// the first group's. It reads the metadata of all, and refuses arrays that are packed differently.
+// A group of these arrays, as in MakeGroup({{"time", time}, {"rain", rain}}).
+absl::StatusOr<Group> MakeGroup(const std::vector<NamedArray>& arrays, const Attributes& attributes = {});
+
+// The function form of Group::DecodeCf.
+inline Group DecodeCf(const Group& group) { return group.DecodeCf(); }
+
+// The join of OpenDataset, in the order given, along a dimension that the groups have. It does not
+// decode, so it refuses arrays that are packed differently. An array is opened in all the groups at
+// once, and has the attributes on which all agree.
 absl::StatusOr<Group> Concat(const std::vector<Group>& groups, const std::string& label);
 
-namespace internal {
-
-// The member of such a group, from the arrays of one name.
-absl::StatusOr<View> JoinMembers(const std::vector<View>& arrays, const std::string& label);
-
-}  // namespace internal
 }  // namespace ixform

@@ -115,6 +115,10 @@ class Group {
   absl::StatusOr<Group> Sel(const std::vector<CoordinateTerm>& terms,
                             Match match = Match::kExact) const;
 
+  // View's steps of these names, for each array at any depth. Times in int64 stay exact.
+  Group DecodeCf() const;
+  Group Raw() const;
+
   // These variables and their coordinates.
   absl::StatusOr<Group> Subset(const std::vector<std::string>& names) const;
 
@@ -140,7 +144,9 @@ class Group {
   absl::StatusOr<Node> Select(std::string_view text, const Selection::ArrayLoader& load = {}) const;
 
   // Adds a dataset to the end of every array that has the label, as one operation, in this group's
-  // types, packing and epoch. Steps that the group has already are not added again.
+  // types, packing and epoch. Its other variables must be the group's. Steps that the group has
+  // already, by their coordinate, are not added again, and must have the stored values. An array
+  // without the label is one step. See also appender.h.
   absl::Status Append(const Group& dataset, const std::string& label) const;
 
  private:
@@ -151,6 +157,10 @@ class Group {
 class GroupedDataset {
  public:
   using Options = DatasetReduceOptions;
+
+  // That of the dimension that is grouped.
+  const std::string& label() const { return label_; }
+
   absl::StatusOr<Group> Reduce(Statistic statistic, const Options& options = {}) const;
   absl::StatusOr<Group> Sum(const Options& options = {}) const;
   absl::StatusOr<Group> Mean(const Options& options = {}) const;

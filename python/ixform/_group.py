@@ -1,43 +1,112 @@
-"""Groups of arrays."""
+"""Groups of arrays, and the steps of datasets."""
 
 from __future__ import annotations
 
 import json
 import os
 import warnings
-from collections.abc import ItemsView, Iterator, Mapping, Sequence, ValuesView
-from typing import TYPE_CHECKING, Any
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sequence, ValuesView
+from typing import Any, Literal
 
 from numpy.typing import DTypeLike
 
-from . import _core
+from . import _core, _saved
+from ._appender import Appender, to_core_group
+from ._context import Context
+from ._coordinates import NotInCoordinate, to_wanted
 from ._elements import to_json_text, to_type_name
-from ._keys import ChunkSizes, Sizes, to_sizes
+from ._html import group_html
+from ._keys import ChunkSizes, Sizes, to_sizes, to_terms
 from ._view import View
 from ._writing import Codecs, to_attributes, to_create_options
 
-if TYPE_CHECKING:
-    from ._open import Access
+Names = str | Iterable[str]
 
 
-class Group(Mapping[str, Any]):
-    """The arrays and groups in a Zarr or HDF5 group, by name. A key may also be a path.
+class _Reducing:
+    """As in xarray, these reduce every array that has one of the labels, and skip NaN."""
+
+    def _reduce(self, name: str, dim: Names | None, skipna: bool, ddof: float) -> _core.Group:
+        raise NotImplementedError
+
+    def _apply(self, name: str, dim: Names | None, skipna: bool | None, ddof: float = 0) -> Group:
+        return Group(self._reduce(name, dim, skipna is None or bool(skipna), float(ddof)))
+
+    def sum(self, dim: Names | None = None, *, skipna: bool | None = True) -> Group:
+        return self._apply("sum", dim, skipna)
+
+    def mean(self, dim: Names | None = None, *, skipna: bool | None = True) -> Group:
+        return self._apply("mean", dim, skipna)
+
+    def var(self, dim: Names | None = None, *, skipna: bool | None = True, ddof: float = 0) -> Group:
+        return self._apply("var", dim, skipna, ddof)
+
+    def std(self, dim: Names | None = None, *, skipna: bool | None = True, ddof: float = 0) -> Group:
+        return self._apply("std", dim, skipna, ddof)
+
+    def min(self, dim: Names | None = None, *, skipna: bool | None = True) -> Group:
+        return self._apply("min", dim, skipna)
+
+    def max(self, dim: Names | None = None, *, skipna: bool | None = True) -> Group:
+        return self._apply("max", dim, skipna)
+
+    def count(self, dim: Names | None = None) -> Group:
+        return self._apply("count", dim, True)
+
+    def any(self, dim: Names | None = None) -> Group:
+        return self._apply("any", dim, False)
+
+    def all(self, dim: Names | None = None) -> Group:
+        return self._apply("all", dim, False)
+
+
+class GroupedDataset(_Reducing):
+    """What `Group.groupby` gives. A reduction has the distinct keys, in order, as a coordinate."""
+
+    def __init__(self, core: _core.GroupedDataset) -> None:
+        self._core = core
+
+    def _reduce(self, name: str, dim: Names | None, skipna: bool, ddof: float) -> _core.Group:
+        if dim is not None and to_names(dim, "dim") != [self._core.label()]:
+            raise ValueError(f"the groups are reduced along {self._core.label()!r}, not {dim!r}")
+        return self._core.reduce(name, skipna, ddof)
+
+
+class Group(_Reducing, Mapping[str, Any]):
+    """The arrays and groups in a group, by name. A key may also be a path, or a list of variables.
 
     A member that cannot be opened is still a key. `items` and `values` skip it, with a warning.
+    Where the arrays share labels it is a dataset, whose steps follow xarray. They are lazy, read
+    only coordinates, and give read-only groups.
     """
 
-    def __init__(self, core: _core.Group, access: Access) -> None:
+    def __init__(self, core: _core.Group, *_: object) -> None:
         self._core = core
-        self._access = access
+
+    @property
+    def location(self) -> str | None:
+        """Where it is stored, without credentials. A derived group has none."""
+        return os.fsdecode(self._core.location()) or None
 
     @property
     def attributes(self) -> dict[str, Any]:
         """A copy of the group's attributes."""
         return dict(json.loads(self._core.metadata())["attributes"])
 
-    def __getitem__(self, name: str) -> View | Any:
+    def __getitem__(self, name: str | list[str]) -> View | Any:
+        if isinstance(name, list):
+            try:
+                return Group(self._core.subset(to_names(name, "a key")))
+            except IndexError as error:
+                raise KeyError(str(error)) from None
+        if not isinstance(name, str):
+            raise TypeError(
+                f"a group takes a name or a list of names, not {type(name).__name__}: pick an "
+                "array first, as in group['t'][:10], or select with isel or sel"
+            )
         try:
-            return self._access.node(self._core.open(name))
+            core = self._core.open(name)
+            return Group(core) if isinstance(core, _core.Group) else View(core)
         except FileNotFoundError as error:
             raise KeyError(name) from error
 
@@ -67,14 +136,76 @@ class Group(Mapping[str, Any]):
 
     def decode_cf(self) -> Group:
         """A read-only group whose arrays are these, masked and scaled as xarray does."""
-        from ._groups import decode_group
+        return Group(self._core.decode_cf())
 
-        return decode_group(self)
+    def raw(self) -> Group:
+        """A group of the stored numbers, with no packing and no missing value."""
+        return Group(self._core.raw())
+
+    def isel(self, indexers: Mapping[str, Any] | None = None, /, **by_label: Any) -> Group:
+        """Selects by position: an index, a slice, a list or a mask for each label. Lists are outer."""
+        wanted = _merge(indexers, by_label)
+        terms = to_terms(tuple(wanted.values()))
+        return Group(self._core.isel(list(zip(wanted, terms, strict=True))))
+
+    def sel(
+        self,
+        indexers: Mapping[str, Any] | None = None,
+        /,
+        *,
+        method: Literal["nearest"] | None = None,
+        **by_name: Any,
+    ) -> Group:
+        """Selects by one-dimensional coordinates: a value, a list or a slice for each.
+
+        A slice includes both bounds, whichever way the axis runs, and wraps round a longitude. Dates
+        may be ISO text, where "2021-01" is the whole month.
+        """
+        if method not in (None, "nearest"):
+            raise ValueError(f'the method is {method!r}, not "nearest"')
+        terms = [(name, *to_wanted(name, given)) for name, given in _merge(indexers, by_name).items()]
+        try:
+            return Group(self._core.sel(terms, method == "nearest"))
+        except IndexError as error:
+            raise NotInCoordinate(str(error)) from None
+
+    def groupby(self, key: str) -> GroupedDataset:
+        """Groups by a one-dimensional variable, or by a part of a time, as in "time.month".
+
+        The other parts are year, season, quarter, day, dayofyear and hour.
+        """
+        try:
+            return GroupedDataset(self._core.groupby(_to_name(key, "the key")))
+        except IndexError as error:
+            raise NotInCoordinate(str(error)) from None
+
+    def _reduce(self, name: str, dim: Names | None, skipna: bool, ddof: float) -> _core.Group:
+        return self._core.reduce(name, None if dim is None else to_names(dim, "dim"), skipna, ddof)
+
+    def append(self, dataset: Mapping[Any, Any], label: str) -> Group:
+        """Adds a dataset to every array that has the label, as one operation, and returns this group.
+
+        dataset: a Group, an xarray Dataset, or a mapping from names to arrays. An array without the
+            label is one step.
+
+        The values are converted to this group's types, packing and epoch. Steps that it has already,
+        by their coordinate, are not added again, and must have the stored values.
+        """
+        self._core.append(to_core_group(dataset), _to_name(label, "the label"))
+        return self
+
+    def appender(self, label: str, memory: int = 256 << 20) -> Appender:
+        """Appends a step at a time, through a buffer of at most `memory` bytes."""
+        return Appender(_core.Appender(self._core, _to_name(label, "the label"), to_sizes(memory)[0]))
+
+    def save(self, path: Any, *, context: Context | None = None) -> None:
+        """Stores how to make this group, and none of its stored values, as JSON that `open` reads."""
+        _saved.save(self._core, path, context)
 
     def create_group(self, name: str, attributes: Mapping[str, Any] | None = None) -> Group:
         """Makes a group below this one, and any groups on the way to it."""
         text = to_json_text(to_attributes(attributes))
-        return self._access.group(_core.create_member_group(self._core, name, text))
+        return Group(_core.create_member_group(self._core, name, text))
 
     def create_array(
         self,
@@ -106,10 +237,10 @@ class Group(Mapping[str, Any]):
             attributes=attributes,
             labels=labels,
             overwrite=overwrite,
-            sync=self._access.sync,
+            sync=True,
         )
         core = _core.create_member_array(self._core, name, to_sizes(shape), type_name, options)
-        return self._access.view(core)
+        return View(core)
 
     def update_attributes(self, attributes: Mapping[str, Any]) -> Group:
         """Stores these attributes, keeps the others, and returns this group."""
@@ -125,10 +256,46 @@ class Group(Mapping[str, Any]):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._access.reduce(self._core)
+        return Group, (self._core,)
+
+    def __dask_tokenize__(self) -> tuple[str, str]:
+        return _saved.token(self._core)
 
     def __repr__(self) -> str:
-        return f"<ixform.Group of {os.fsdecode(self._core.location())!r}>"
+        if self.location:
+            return f"<ixform.Group of {self.location!r}>"
+        return f"<ixform.Group with {', '.join(self) or 'no members'}>"
+
+    def _repr_html_(self) -> str:
+        return group_html(self, self.location or "", self.attributes, members_are_known=not self.location)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+
+def join_groups(groups: Sequence[Group], label: int | str) -> Group:
+    if not isinstance(label, str):
+        raise TypeError(f"groups are joined along a label, not along {label!r}")
+    return Group(_core.concat_groups([group._core for group in groups], label))
+
+
+def to_names(names: Names, what: str) -> list[str]:
+    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return [_to_name(name, what) for name in listed]
+
+
+def _to_name(name: object, what: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"{what} is a name, not {type(name).__name__}")
+    return name
+
+
+def _merge(indexers: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(indexers, Mapping | None):
+        raise TypeError(f"a selection is given by name, as in time=0, not as {type(indexers).__name__}")
+    if twice := keywords.keys() & set(indexers or ()):
+        raise ValueError(f"{min(twice)!r} is selected from twice")
+    return {_to_name(name, "a key"): given for name, given in (indexers or {}).items()} | keywords
 
 
 def _open_members(group: Group) -> Iterator[tuple[str, Any]]:

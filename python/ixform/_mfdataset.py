@@ -1,53 +1,153 @@
-"""Many files as one xarray dataset."""
+"""One file or many as a dataset: ours, or xarray's."""
 
 from __future__ import annotations
 
-import glob
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from . import _core
+from ._appender import to_core_group
 from ._context import Context
+from ._group import Group, to_names
+from ._open import Location, open
+from ._stores import locate
+from ._view import View
 
 if TYPE_CHECKING:
     import xarray
 
-_Path = str | bytes | os.PathLike[str]
+Paths: TypeAlias = "Location | Group | Iterable[Location | Group]"
+
+
+def open_dataset(
+    paths: Paths,
+    concat_dim: str | None = None,
+    *,
+    group: str | None = None,
+    drop_variables: str | Iterable[str] | None = None,
+    decode: bool = True,
+    context: Context | None = None,
+) -> Group:
+    """Opens a file, a pattern such as "daily/*.nc", or a list of files or groups, as one dataset.
+
+    A list is joined in its order, and a pattern's matches in that of their coordinate. Before a
+    file gives a value, its coordinates, units and lengths are compared with the others'. An axis in
+    another order is aligned. Other differences, and overlaps, are a ValueError that names both files.
+
+    concat_dim: the dimension to join along, or a new one along which to stack the data variables.
+    group: the path of the dataset in each file.
+    decode: whether each array is masked and scaled, by its own attributes.
+    """
+    return _join(_to_list(paths), concat_dim, group, drop_variables, decode, context)
 
 
 def open_mfdataset(
-    paths: _Path | Iterable[_Path],
+    paths: Paths,
     concat_dim: str,
     *,
     group: str | None = None,
     drop_variables: str | Iterable[str] | None = None,
+    chunks: Any = None,
+    preprocess: Callable[[xarray.Dataset], xarray.Dataset] | None = None,
     context: Context | None = None,
     **decoding: Any,
 ) -> xarray.Dataset:
-    """Joins netCDF files or Zarr groups along a dimension, as one lazy dataset without Dask.
+    """`open_dataset` as a lazy dataset of xarray, which needs no Dask.
 
-    paths: in the order to join them, or a pattern such as "daily/*.nc", whose matches are sorted.
-    concat_dim: a dimension of the files, or a new one along which to stack their data variables.
+    chunks: as in xarray, for arrays of Dask. Unless it says otherwise, a file is one chunk.
+    preprocess: is applied to each file's dataset. What it only selects or renames stays lazy.
     decoding: xarray's options, such as `decode_times`.
-
-    Opening reads the coordinate of `concat_dim` from each file. Any other variable of a file is
-    opened when a read touches it, checked against the first file's, and decoded by its own
-    attributes. All attributes, and the variables without `concat_dim`, are the first file's.
     """
-    from ._xarray_joined import join_files
+    import xarray
 
-    if isinstance(paths, str | bytes | os.PathLike):
-        pattern = os.path.expanduser(os.fsdecode(paths))
-        is_literal = "://" in pattern or os.path.exists(pattern)
-        paths = [pattern] if is_literal else sorted(glob.glob(pattern))
-        if not paths:
-            raise FileNotFoundError(f"no file matches {pattern}")
-    places = [_to_place(os.fsdecode(path)) for path in paths]
-    if not places:
-        raise ValueError("there are no files to join")
-    return join_files(places, concat_dim, group, drop_variables, context, decoding)
+    from ._xarray import Backend, Closer, Reader
+
+    reader = Reader(None, decoding)
+    listed = _to_list(paths)
+    masks = decoding.get("mask_and_scale", True)
+
+    def prepare(file: Group) -> Group:
+        assert preprocess is not None
+        own = open_dataset(file, group=group, drop_variables=drop_variables, decode=masks is True)
+        dataset = xarray.open_dataset(own, engine=Backend, cache=False, **decoding)
+        dataset.encoding["source"] = file.location
+        return Group(to_core_group(preprocess(dataset)))
+
+    if preprocess is None:
+        joined = _join(listed, concat_dim, group, drop_variables, masks is not False, context)
+    else:
+        files, sort = _open_each(listed, context)
+        joined = _join([prepare(file) for file in files], concat_dim, None, None, False, None, sort)
+    members = reader.open_members(joined)
+    if isinstance(masks, Mapping) and preprocess is None:
+        stored = _join(listed, concat_dim, group, drop_variables, False, context)
+        members |= {name: stored[name] for name in members if not masks.get(name, True)}
+    dataset = reader.to_dataset(joined, members)
+    dataset = dataset.assign_coords(xarray.Coordinates(dataset.coords.variables))
+    if isinstance(chunks, Mapping):
+        chunks = {concat_dim: _list_lengths(members.values(), concat_dim), **chunks}
+    if chunks is not None:
+        # Naming the arrays by their recipes would open them in every file.
+        dataset = dataset.chunk(chunks, token=uuid.uuid4().hex)
+    dataset.set_close(Closer(joined))
+    return dataset
 
 
-def _to_place(path: str) -> str:
-    """A read may come after a change of directory, or in another process."""
-    return path if "://" in path else os.path.join(os.getcwd(), os.path.expanduser(path))
+def _to_list(paths: Paths) -> list[Any]:
+    is_one = isinstance(paths, str | bytes | Group) or not isinstance(paths, Iterable)
+    return [
+        os.path.expanduser(os.fsdecode(path)) if _is_path(path) else path
+        for path in ([paths] if is_one else paths)  # type: ignore[union-attr]
+    ]
+
+
+def _is_path(path: Any) -> bool:
+    return isinstance(path, str | bytes | os.PathLike)
+
+
+def _open_each(paths: list[Any], context: Context | None) -> tuple[list[Group], bool]:
+    """The groups, and whether a pattern named any."""
+    groups, has_pattern = [], False
+    for path in paths:
+        matches = [path]
+        if _is_path(path):
+            location, found_in = locate(path, context, writable=False)
+            matches = _core.expand_pattern(location, found_in._core)
+            has_pattern |= matches != [location]
+        for match in matches:
+            node = match if isinstance(match, Group) else open(match, context=context, consolidated=True)
+            if isinstance(node, View):
+                raise ValueError(f"{node.location} is an array, not a group")
+            groups.append(node)
+    return groups, has_pattern
+
+
+def _join(
+    paths: list[Any],
+    concat_dim: str | None,
+    group: str | None,
+    drop_variables: str | Iterable[str] | None,
+    decode: bool,
+    context: Context | None,
+    sort: bool = False,
+) -> Group:
+    for name, given in ("concat_dim", concat_dim), ("group", group):
+        if not isinstance(given, str | None):
+            raise TypeError(f"{name} is a name, not a {type(given).__name__}")
+    dropped = to_names(() if drop_variables is None else drop_variables, "drop_variables")
+    options = concat_dim or "", group or "", dropped, bool(decode)
+    if all(map(_is_path, paths)):
+        _, context = locate("", context, writable=False)
+        return Group(_core.open_dataset(list(map(os.fsencode, paths)), *options, context._core))
+    groups, has_pattern = _open_each(paths, context)
+    return Group(_core.join_dataset([each._core for each in groups], *options, sort or has_pattern))
+
+
+def _list_lengths(members: Iterable[View | Group], label: str) -> tuple[int, ...] | int:
+    """Each file's length along the label."""
+    for member in members:
+        if isinstance(member, View) and member.format == "concat" and label in member.labels:
+            return tuple(_core.member_lengths(member._core, member.labels.index(label))) or -1
+    return -1

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import os
 import warnings
 from collections.abc import Collection
@@ -21,7 +20,7 @@ from ._context import Context
 from ._group import Group
 from ._open import open
 from ._view import View
-from ._xarray_metadata import attributes_of, encoding_of, netcdf_of
+from ._xarray_metadata import attributes_of, encoding_of, unlimited_of
 
 DECODING_OPTIONS = (
     "mask_and_scale",
@@ -37,10 +36,11 @@ _MOST_LEVELS = 64
 class _LazyArray(BackendArray):
     """Stored pickles name this class."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, is_netcdf: bool) -> None:
         self.view = view
         self.shape = view.shape
-        self.dtype = raw_dtype(view)
+        # netCDF's strings are text, whichever character set the file declares.
+        self.dtype = create_vlen_dtype(str) if is_netcdf and view.dtype.kind in "TO" else view.dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
         return to_raw(select(self.view, key).read(), self.dtype)
@@ -50,18 +50,9 @@ class _LazyArray(BackendArray):
         return to_raw(values, self.dtype)
 
 
-def select(target: Any, key: indexing.ExplicitIndexer) -> Any:
-    """Applies xarray's key to a view or a transform."""
+def select(target: View, key: indexing.ExplicitIndexer) -> View:
     vectorized = isinstance(key, indexing.VectorizedIndexer)
     return (target.vindex if vectorized else target.oindex)[key.tuple]
-
-
-def raw_dtype(view: View) -> np.dtype[Any]:
-    """netCDF's strings are text, whichever character set the file declares."""
-    if view.dtype.kind in "TO" and netcdf_of(view) is not None:
-        text: np.dtype[Any] = create_vlen_dtype(str)
-        return text
-    return view.dtype
 
 
 def to_raw(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -84,7 +75,7 @@ def open_group(
     if group and group.strip("/") and isinstance(node, Group):
         node = node[group.strip("/")]
     if not isinstance(node, Group):
-        raise ValueError(f"{os.fsdecode(node._core.location())} is an array, not a group")
+        raise ValueError(f"{node.location} is an array, not a group")
     return node
 
 
@@ -102,14 +93,14 @@ class Reader:
 
     def open_members(self, group: Group) -> dict[str, View | Group]:
         members = {}
-        for name in _core.list_netcdf_members(group._core):
+        for name in group._core.variables():
             if name in self._dropped:
                 continue
             try:
                 members[name] = group[name]
             except (KeyError, ValueError, NotImplementedError, OSError) as error:
                 # A store or a server that fails may work the next time, so that is not hidden.
-                is_lasting = netcdf_of(group) and b"://" not in group._core.location()
+                is_lasting = group._core.is_netcdf() and "://" not in (group.location or "://")
                 if isinstance(error, OSError) and not is_lasting:
                     raise
                 reason = error.__cause__ or error
@@ -122,14 +113,14 @@ class Reader:
         names, self._dimension_count = _core.name_dimensions(
             [view._core for view in views.values()], self._dimension_count
         )
-        source = os.fsdecode(group._core.location())
+        is_netcdf = group._core.is_netcdf()
         variables = {}
         for (name, view), stored in zip(views.items(), names, strict=True):
             dimensions = [each or f"{name}_dim_{d}" for d, each in enumerate(stored)]
-            attributes, encoding = attributes_of(view), encoding_of(view, dimensions, source)
+            attributes, encoding = attributes_of(view), encoding_of(view, dimensions, group)
             if "least_significant_digit" in attributes and "source" in encoding:
                 encoding["least_significant_digit"] = attributes.pop("least_significant_digit")
-            data = indexing.LazilyIndexedArray(_LazyArray(view))
+            data = indexing.LazilyIndexedArray(_LazyArray(view, is_netcdf))
             variables[name] = xarray.Variable(dimensions, data, attributes, encoding)
         return variables
 
@@ -145,12 +136,13 @@ class Reader:
             if name in coordinate_names or variable.dims == (name,)
         }
         dataset = xarray.Dataset(decoded, xarray.Coordinates(coordinates, indexes={}), attributes)
-        if netcdf_of(group) is not None:
-            described = filter(None, map(netcdf_of, members.values()))
-            dataset.encoding["unlimited_dims"] = {
-                d for each in described for d in each["unlimited"]
-            }
-        dataset.set_close(functools.partial(_close_files, group._core.location()))
+        if group._core.is_netcdf():
+            views = (member for member in members.values() if isinstance(member, View))
+            dataset.encoding["unlimited_dims"] = {d for view in views for d in unlimited_of(view)}
+        # Otherwise xarray fills it in with the URL as it was given, secrets and all.
+        if group.location:
+            dataset.encoding["source"] = group.location
+        dataset.set_close(Closer(group))
         return dataset
 
     def to_datasets(self, group: Group, path: str, depth: int = 0) -> dict[str, xarray.Dataset]:
@@ -166,9 +158,22 @@ class Reader:
         return datasets
 
 
-def _close_files(location: bytes) -> None:
-    """Unlike the core's function, this one pickles."""
-    _core.close_files_at(location)
+class Closer:
+    """Lets go of a group's files. Its pickle does not, since it leaves the group behind."""
+
+    def __init__(self, group: Group | None = None) -> None:
+        self._group = group
+
+    def __call__(self) -> None:
+        if self._group is not None:
+            self._group._core.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Closer, ()
+
+
+def _close_files(_: bytes) -> None:
+    """Stored pickles name this function."""
 
 
 class Backend(BackendEntrypoint):

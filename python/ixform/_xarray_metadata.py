@@ -15,75 +15,65 @@ from ._elements import to_dtype
 from ._group import Group
 from ._view import View
 
-# What Zarr v2 and NCZarr keep in attributes for their own use.
-_ZARR_BOOKKEEPING = ("_ARRAY_DIMENSIONS", "_nczarr", "_NCZARR", "_NCProperties", "_Netcdf4")
-
-
-def netcdf_of(node: View | Group) -> Any:
-    """What the node is in netCDF's terms, or None for Zarr."""
-    return json.loads(_core.describe_netcdf(node._core))
 
 
 def attributes_of(node: View | Group) -> dict[str, Any]:
-    netcdf = netcdf_of(node)
-    if netcdf is None:
-        return _zarr_attributes(node)
     attributes = {
         name: value if dtype is None else np.asarray(value, to_dtype(dtype))[()]
-        for name, value, dtype in netcdf["attributes"]
+        for name, value, dtype in _describe(node)["attributes"]
     }
-    fill = attributes.get("_FillValue")
-    if isinstance(node, View) and node.dtype.kind == "S" and isinstance(fill, str):
-        attributes["_FillValue"] = np.bytes_(fill.encode())
+    if isinstance(node, View) and "_FillValue" in attributes:
+        attributes["_FillValue"] = _to_fill(attributes["_FillValue"], node)
     return attributes
 
 
-def _zarr_attributes(node: View | Group) -> dict[str, Any]:
-    attributes = {
-        name: value
-        for name, value in node.attributes.items()
-        if not name.startswith(_ZARR_BOOKKEEPING)
-    }
-    if isinstance(node, Group):
-        return attributes
-    # xarray keeps the mark for missing values in v2's fill value, and in an attribute in v3.
-    metadata = node._metadata()
-    if metadata["format"] == "zarr2" and metadata["fill_value"] is not None:
-        attributes["_FillValue"] = metadata["fill_value"]
-    if "_FillValue" in attributes:
-        attributes["_FillValue"] = _parse_fill(attributes["_FillValue"], node.dtype)
-    return attributes
+def unlimited_of(view: View) -> list[str]:
+    return list(_describe(view)["unlimited"])
 
 
-def _parse_real(value: Any) -> float:
-    """xarray writes a v3 `_FillValue` as the base64 of a double."""
+def _describe(node: View | Group) -> Any:
+    return json.loads(_core.describe_for_xarray(node._core))
+
+
+def _to_real(value: Any) -> float:
+    """xarray writes each part of a complex `_FillValue` as the base64 of a double."""
     is_packed = isinstance(value, str) and value.endswith("=")
     return float(struct.unpack("<d", base64.b64decode(value))[0] if is_packed else value)
 
 
-def _parse_fill(value: Any, dtype: np.dtype[Any]) -> Any:
+def _to_fill(value: Any, view: View) -> Any:
+    dtype = view.dtype
     if dtype.kind == "c" and isinstance(value, list):
-        return complex(*map(_parse_real, value))
-    if dtype.kind in "SO":
-        return base64.b64decode(value)
-    return dtype.type(_parse_real(value)) if dtype.kind == "f" else value
+        return complex(*map(_to_real, value))
+    if dtype.kind in "SO" and isinstance(value, str):
+        if view.format.startswith("zarr"):
+            return base64.b64decode(value)
+        return np.bytes_(value.encode()) if dtype.kind == "S" else value
+    is_untyped = not isinstance(value, np.generic | np.ndarray | list)
+    return dtype.type(_to_real(value)) if dtype.kind == "f" and is_untyped else value
 
 
-def encoding_of(view: View, dimensions: Sequence[str], source: str) -> dict[str, Any]:
-    netcdf = netcdf_of(view)
-    if netcdf is None:
+def encoding_of(view: View, dimensions: Sequence[str], group: Group) -> dict[str, Any]:
+    """A derived array has none, since no file says how it should be stored."""
+    if not view.location or not group.location:
+        return {}
+    if not group._core.is_netcdf():
         return _zarr_encoding(view, dimensions)
+    described = _describe(view)
     encoding: dict[str, Any] = {
         **dict.fromkeys(("zlib", "szip", "zstd", "bzip2", "blosc", "shuffle", "fletcher32"), False),
         "complevel": 0,
-        "contiguous": netcdf["contiguous"],
-        "chunksizes": None if netcdf["contiguous"] else view.chunks,
-        "preferred_chunks": dict(zip(dimensions, view.chunks or (), strict=True)),
-        "source": source,
+        "contiguous": described["contiguous"],
+        "chunksizes": None if described["contiguous"] else view.chunks,
+        "preferred_chunks": dict(zip(dimensions, view.chunks or (), strict=False)),
+        "source": group.location,
         "original_shape": view.shape,
     }
     if view.dtype.kind in "TO":
         encoding["dtype"] = str
+    if names := described["enumeration"]:
+        metadata = {"enum": dict(names["members"]), "enum_name": names["name"]}
+        encoding["dtype"] = np.dtype(view.dtype, metadata=metadata)
     for codec in view._metadata()["codecs"]:
         key = {"bz2": "bzip2"}.get(codec["name"], codec["name"])
         if encoding.get(key) is False:
