@@ -4,8 +4,8 @@
 
 #pragma once
 
-#include <string>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,7 +20,8 @@ struct NamedArray {
 };
 
 // A group of these arrays, as in MakeGroup({{"time", time}, {"rain", rain}}).
-absl::StatusOr<Group> MakeGroup(const std::vector<NamedArray>& arrays, const Attributes& attributes = {});
+absl::StatusOr<Group> MakeGroup(const std::vector<NamedArray>& arrays,
+                                const Attributes& attributes = {});
 
 // The function form of Group::DecodeCf.
 inline Group DecodeCf(const Group& group) { return group.DecodeCf(); }

@@ -37,56 +37,78 @@ CoordinateTerm ToCoordinateTerm(const Wanted& wanted) {
 void BindSteps(nb::module_& module, nb::class_<Group>& group) {
   group.def("decode_cf", &Group::DecodeCf)
       .def("raw", &Group::Raw)
-      .def("subset", [](const Group& self, const Names& names) { return Released([&] { return self.Subset(names); }); })
-      .def("isel", [](const Group& self, const std::vector<std::pair<std::string, nb::object>>& given) {
-        std::vector<std::pair<std::string, Term>> terms;
-        terms.reserve(given.size());
-        for (const auto& [label, term] : given) terms.emplace_back(label, ToTerm(term));
-        return Released([&] { return self.Isel(terms); });
-      })
-      .def("sel", [](const Group& self, const std::vector<Wanted>& given, bool is_nearest) {
-        std::vector<CoordinateTerm> terms;
-        terms.reserve(given.size());
-        for (const Wanted& wanted : given) terms.push_back(ToCoordinateTerm(wanted));
-        return Released([&] { return self.Sel(terms, is_nearest ? Match::kNearest : Match::kExact); });
-      })
-      .def("reduce", [](const Group& self, const std::string& name, const std::optional<Names>& labels, bool skipna, double ddof) {
-        const Statistic statistic = Unwrap(internal::ParseStatistic(name));
-        return Released([&] { return self.Reduce(statistic, labels ? Labels(*labels) : Labels(), {skipna, ddof}); });
-      }, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
-      .def("groupby", [](const Group& self, const std::string& key) { return Released([&] { return self.GroupBy(key); }); });
+      .def("subset",
+           [](const Group& self, const Names& names) {
+             return Released([&] { return self.Subset(names); });
+           })
+      .def("isel",
+           [](const Group& self, const std::vector<std::pair<std::string, nb::object>>& given) {
+             std::vector<std::pair<std::string, Term>> terms;
+             terms.reserve(given.size());
+             for (const auto& [label, term] : given) terms.emplace_back(label, ToTerm(term));
+             return Released([&] { return self.Isel(terms); });
+           })
+      .def("sel",
+           [](const Group& self, const std::vector<Wanted>& given, bool is_nearest) {
+             std::vector<CoordinateTerm> terms;
+             terms.reserve(given.size());
+             for (const Wanted& wanted : given) terms.push_back(ToCoordinateTerm(wanted));
+             return Released(
+                 [&] { return self.Sel(terms, is_nearest ? Match::kNearest : Match::kExact); });
+           })
+      .def(
+          "reduce",
+          [](const Group& self, const std::string& name, const std::optional<Names>& labels,
+             bool skipna, double ddof) {
+            const Statistic statistic = Unwrap(internal::ParseStatistic(name));
+            return Released([&] {
+              return self.Reduce(statistic, labels ? Labels(*labels) : Labels(), {skipna, ddof});
+            });
+          },
+          nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("groupby", [](const Group& self, const std::string& key) {
+        return Released([&] { return self.GroupBy(key); });
+      });
   nb::class_<GroupedDataset>(module, "GroupedDataset")
       .def("label", &GroupedDataset::label)
-      .def("reduce", [](const GroupedDataset& self, const std::string& name, bool skipna, double ddof) {
-        const Statistic statistic = Unwrap(internal::ParseStatistic(name));
-        return Released([&] { return self.Reduce(statistic, {skipna, ddof}); });
-      });
+      .def("reduce",
+           [](const GroupedDataset& self, const std::string& name, bool skipna, double ddof) {
+             const Statistic statistic = Unwrap(internal::ParseStatistic(name));
+             return Released([&] { return self.Reduce(statistic, {skipna, ddof}); });
+           });
 }
 
 void BindJoins(nb::module_& module) {
-  module.def("make_group", [](const std::vector<std::tuple<std::string, View, std::optional<std::string>>>& given, const std::string& attributes) {
-    std::vector<NamedArray> arrays;
-    for (const auto& [name, view, own] : given) {
-      arrays.push_back({name, view});
-      if (own) arrays.back().attributes = Attributes(FromJsonText(*own));
-    }
-    return Unwrap(MakeGroup(arrays, FromJsonText(attributes)));
-  });
+  module.def("make_group",
+             [](const std::vector<std::tuple<std::string, View, std::optional<std::string>>>& given,
+                const std::string& attributes) {
+               std::vector<NamedArray> arrays;
+               for (const auto& [name, view, own] : given) {
+                 arrays.push_back({name, view});
+                 if (own) arrays.back().attributes = Attributes(FromJsonText(*own));
+               }
+               return Unwrap(MakeGroup(arrays, FromJsonText(attributes)));
+             });
   module.def("concat_groups", [](const std::vector<Group>& groups, const std::string& label) {
     return Released([&] { return Concat(groups, label); });
   });
-  module.def("open_dataset", [](const std::vector<nb::bytes>& given, const std::string& concat_dim, const std::string& group,
-                                const Names& dropped, bool decode, const Context& context) {
+  module.def("open_dataset", [](const std::vector<nb::bytes>& given, const std::string& concat_dim,
+                                const std::string& group, const Names& dropped, bool decode,
+                                const Context& context) {
     Names locations(given.size());
     std::ranges::transform(given, locations.begin(), ToPath);
-    return Released([&] { return OpenDataset(locations, {concat_dim, group, dropped, decode}, context); });
+    return Released(
+        [&] { return OpenDataset(locations, {concat_dim, group, dropped, decode}, context); });
   });
-  module.def("join_dataset", [](const std::vector<Group>& groups, const std::string& concat_dim, const std::string& group,
-                                const Names& dropped, bool decode, bool sort) {
-    return Released([&] { return OpenDataset(groups, {concat_dim, group, dropped, decode, sort}); });
-  });
+  module.def("join_dataset",
+             [](const std::vector<Group>& groups, const std::string& concat_dim,
+                const std::string& group, const Names& dropped, bool decode, bool sort) {
+               return Released(
+                   [&] { return OpenDataset(groups, {concat_dim, group, dropped, decode, sort}); });
+             });
   module.def("expand_pattern", [](const nb::bytes& location, const Context& context) {
-    const Names matches = Released([&, path = ToPath(location)] { return ExpandPattern(path, context); });
+    const Names matches =
+        Released([&, path = ToPath(location)] { return ExpandPattern(path, context); });
     std::vector<nb::bytes> paths(matches.size());
     std::ranges::transform(matches, paths.begin(), FromPath);
     return paths;
@@ -113,18 +135,20 @@ void BindAppends(nb::module_& module, nb::class_<Group>& group) {
     RunReleased([&] { return self.Append(dataset, label); });
   });
   nb::class_<HeldAppender>(module, "Appender")
-      .def("__init__", [](HeldAppender* self, const Group& target, const std::string& label, Index memory) {
-        std::shared_ptr<Appender> made;
-        RunReleased([&] {
-          absl::StatusOr<Appender> appender = Appender::Create(target, label, memory);
-          if (appender.ok()) made = std::make_shared<Appender>(*std::move(appender));
-          return appender.status();
-        });
-        new (self) HeldAppender{std::move(made)};
-      })
-      .def("append", [](const HeldAppender& self, const Group& steps) {
-        self.Run([&](Appender& appender) { return appender.Append(steps); });
-      })
+      .def("__init__",
+           [](HeldAppender* self, const Group& target, const std::string& label, Index memory) {
+             std::shared_ptr<Appender> made;
+             RunReleased([&] {
+               absl::StatusOr<Appender> appender = Appender::Create(target, label, memory);
+               if (appender.ok()) made = std::make_shared<Appender>(*std::move(appender));
+               return appender.status();
+             });
+             new (self) HeldAppender{std::move(made)};
+           })
+      .def("append",
+           [](const HeldAppender& self, const Group& steps) {
+             self.Run([&](Appender& appender) { return appender.Append(steps); });
+           })
       .def("flush", [](const HeldAppender& self) { self.Run(&Appender::Flush); })
       .def("close", [](const HeldAppender& self) { self.Run(&Appender::Close); })
       .def("drop", [](HeldAppender& self) {
@@ -139,11 +163,16 @@ void BindAppends(nb::module_& module, nb::class_<Group>& group) {
 // The attributes with their types, and what else xarray's engines tell of a variable.
 std::string DescribeForXarray(const std::variant<View, Group>& node) {
   const View* view = std::get_if<View>(&node);
-  const Attributes& attributes = view != nullptr ? view->info().attributes : std::get<Group>(node).info().attributes;
-  Json described = {{"attributes", Json::array()}, {"unlimited", Json::array()}, {"enumeration", attributes["_Enumeration"]}};
+  const Attributes& attributes =
+      view != nullptr ? view->info().attributes : std::get<Group>(node).info().attributes;
+  Json described = {{"attributes", Json::array()},
+                    {"unlimited", Json::array()},
+                    {"enumeration", attributes["_Enumeration"]}};
   for (const Attribute& attribute : attributes) {
     if (attribute.is_bookkeeping) continue;
-    described["attributes"].push_back(Json::array({attribute.name, attribute.value, attribute.dtype ? Json(attribute.dtype->name()) : Json()}));
+    described["attributes"].push_back(
+        Json::array({attribute.name, attribute.value,
+                     attribute.dtype ? Json(attribute.dtype->name()) : Json()}));
   }
   if (view == nullptr) return internal::DumpJson(described);
   for (const StoredDimension& dimension : view->info().dimensions) {
@@ -197,13 +226,15 @@ void BindGroups(nb::module_& module) {
            })
       .def("members",
            [](const Group& self) { return Released([&] { return self.ListMembers(); }); })
-      .def("variables", [](const Group& self) { return Released([&] { return self.ListVariables(); }); })
-      .def("close", [](const Group& self) {
-        RunReleased([&] {
-          self.source()->Close();
-          return absl::OkStatus();
-        });
-      })
+      .def("variables",
+           [](const Group& self) { return Released([&] { return self.ListVariables(); }); })
+      .def("close",
+           [](const Group& self) {
+             RunReleased([&] {
+               self.source()->Close();
+               return absl::OkStatus();
+             });
+           })
       .def("open", [](const Group& self, const std::string& name) {
         return Released([&] { return self.Open(name); }).value;
       });

@@ -22,7 +22,9 @@ class NotInCoordinate(KeyError, IndexError):
 
 def to_wanted(name: str, given: Any) -> Wanted:
     if isinstance(given, slice):
-        start, stop = (None if end is None else _to_value(name, end) for end in (given.start, given.stop))
+        start, stop = (
+            None if end is None else _to_value(name, end) for end in (given.start, given.stop)
+        )
         return None, None, (start, stop, 1 if given.step is None else operator.index(given.step))
     values = given if isinstance(given, list | tuple) else np.asarray(given)
     if isinstance(values, np.ndarray) and values.ndim == 0:
@@ -48,4 +50,6 @@ def _to_value(name: str, value: Any) -> Value:
         return int(value) if -(2**63) <= int(value) < 2**63 else float(value)
     if isinstance(value, float | np.floating):
         return float(value)
-    raise TypeError(f"{name} is selected by numbers, text or dates, not by a {type(value).__name__}")
+    raise TypeError(
+        f"{name} is selected by numbers, text or dates, not by a {type(value).__name__}"
+    )

@@ -38,10 +38,14 @@ class _Reducing:
     def mean(self, dim: Names | None = None, *, skipna: bool | None = True) -> Group:
         return self._apply("mean", dim, skipna)
 
-    def var(self, dim: Names | None = None, *, skipna: bool | None = True, ddof: float = 0) -> Group:
+    def var(
+        self, dim: Names | None = None, *, skipna: bool | None = True, ddof: float = 0
+    ) -> Group:
         return self._apply("var", dim, skipna, ddof)
 
-    def std(self, dim: Names | None = None, *, skipna: bool | None = True, ddof: float = 0) -> Group:
+    def std(
+        self, dim: Names | None = None, *, skipna: bool | None = True, ddof: float = 0
+    ) -> Group:
         return self._apply("std", dim, skipna, ddof)
 
     def min(self, dim: Names | None = None, *, skipna: bool | None = True) -> Group:
@@ -143,7 +147,7 @@ class Group(_Reducing, Mapping[str, Any]):
         return Group(self._core.raw())
 
     def isel(self, indexers: Mapping[str, Any] | None = None, /, **by_label: Any) -> Group:
-        """Selects by position: an index, a slice, a list or a mask for each label. Lists are outer."""
+        """Selects by position: an index, a slice, a list or a mask for each label, as oindex."""
         wanted = _merge(indexers, by_label)
         terms = to_terms(tuple(wanted.values()))
         return Group(self._core.isel(list(zip(wanted, terms, strict=True))))
@@ -158,12 +162,14 @@ class Group(_Reducing, Mapping[str, Any]):
     ) -> Group:
         """Selects by one-dimensional coordinates: a value, a list or a slice for each.
 
-        A slice includes both bounds, whichever way the axis runs, and wraps round a longitude. Dates
-        may be ISO text, where "2021-01" is the whole month.
+        A slice includes both bounds, whichever way the axis runs, and wraps round a longitude.
+        Dates may be ISO text, where "2021-01" is the whole month.
         """
         if method not in (None, "nearest"):
             raise ValueError(f'the method is {method!r}, not "nearest"')
-        terms = [(name, *to_wanted(name, given)) for name, given in _merge(indexers, by_name).items()]
+        terms = [
+            (name, *to_wanted(name, given)) for name, given in _merge(indexers, by_name).items()
+        ]
         try:
             return Group(self._core.sel(terms, method == "nearest"))
         except IndexError as error:
@@ -183,23 +189,25 @@ class Group(_Reducing, Mapping[str, Any]):
         return self._core.reduce(name, None if dim is None else to_names(dim, "dim"), skipna, ddof)
 
     def append(self, dataset: Mapping[Any, Any], label: str) -> Group:
-        """Adds a dataset to every array that has the label, as one operation, and returns this group.
+        """Adds a dataset to all arrays with the label, as one operation, and returns this group.
 
         dataset: a Group, an xarray Dataset, or a mapping from names to arrays. An array without the
             label is one step.
 
-        The values are converted to this group's types, packing and epoch. Steps that it has already,
-        by their coordinate, are not added again, and must have the stored values.
+        The values are converted to this group's types, packing and epoch. Steps that it has
+        already, by their coordinate, are not added again, and must have the stored values.
         """
         self._core.append(to_core_group(dataset), _to_name(label, "the label"))
         return self
 
     def appender(self, label: str, memory: int = 256 << 20) -> Appender:
         """Appends a step at a time, through a buffer of at most `memory` bytes."""
-        return Appender(_core.Appender(self._core, _to_name(label, "the label"), to_sizes(memory)[0]))
+        return Appender(
+            _core.Appender(self._core, _to_name(label, "the label"), to_sizes(memory)[0])
+        )
 
     def save(self, path: Any, *, context: Context | None = None) -> None:
-        """Stores how to make this group, and none of its stored values, as JSON that `open` reads."""
+        """Stores how to make this group, but not its stored values, as JSON that `open` reads."""
         _saved.save(self._core, path, context)
 
     def create_group(self, name: str, attributes: Mapping[str, Any] | None = None) -> Group:
@@ -267,7 +275,9 @@ class Group(_Reducing, Mapping[str, Any]):
         return f"<ixform.Group with {', '.join(self) or 'no members'}>"
 
     def _repr_html_(self) -> str:
-        return group_html(self, self.location or "", self.attributes, members_are_known=not self.location)
+        return group_html(
+            self, self.location or "", self.attributes, members_are_known=not self.location
+        )
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)
@@ -292,7 +302,9 @@ def _to_name(name: object, what: str) -> str:
 
 def _merge(indexers: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(indexers, Mapping | None):
-        raise TypeError(f"a selection is given by name, as in time=0, not as {type(indexers).__name__}")
+        raise TypeError(
+            f"a selection is given by name, as in time=0, not as {type(indexers).__name__}"
+        )
     if twice := keywords.keys() & set(indexers or ()):
         raise ValueError(f"{min(twice)!r} is selected from twice")
     return {_to_name(name, "a key"): given for name, given in (indexers or {}).items()} | keywords

@@ -34,7 +34,7 @@ def open_dataset(
 
     A list is joined in its order, and a pattern's matches in that of their coordinate. Before a
     file gives a value, its coordinates, units and lengths are compared with the others'. An axis in
-    another order is aligned. Other differences, and overlaps, are a ValueError that names both files.
+    another order is aligned. Any other difference, or an overlap, is a ValueError naming both.
 
     concat_dim: the dimension to join along, or a new one along which to stack the data variables.
     group: the path of the dataset in each file.
@@ -117,7 +117,11 @@ def _open_each(paths: list[Any], context: Context | None) -> tuple[list[Group], 
             matches = _core.expand_pattern(location, found_in._core)
             has_pattern |= matches != [location]
         for match in matches:
-            node = match if isinstance(match, Group) else open(match, context=context, consolidated=True)
+            node = (
+                match
+                if isinstance(match, Group)
+                else open(match, context=context, consolidated=True)
+            )
             if isinstance(node, View):
                 raise ValueError(f"{node.location} is an array, not a group")
             groups.append(node)

@@ -34,12 +34,17 @@ def from_variable(variable: xarray.Variable) -> _core.View:
         view = select(data.array.view, data.key)
     else:
         if variable.dtype.kind in "mO":
-            kept = {key: variable.encoding[key] for key in variable.encoding.keys() & {"units", "calendar"}}
+            kept = {
+                key: variable.encoding[key]
+                for key in variable.encoding.keys() & {"units", "calendar"}
+            }
             plain = xarray.Variable(variable.dims, variable.values, variable.attrs, kept)
             variable = xarray.conventions.encode_cf_variable(plain)
         view = View(to_core_view(variable.values))
     if view.ndim:
         view = view.apply(Dims(*range(view.ndim)).label(*map(str, variable.dims)))
-    described = _core.make_group([("it", view._core, to_json_text(variable.attrs))], "{}").open("it")
+    described = _core.make_group([("it", view._core, to_json_text(variable.attrs))], "{}").open(
+        "it"
+    )
     assert isinstance(described, _core.View)
     return described

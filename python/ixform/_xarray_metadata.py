@@ -16,7 +16,6 @@ from ._group import Group
 from ._view import View
 
 
-
 def attributes_of(node: View | Group) -> dict[str, Any]:
     attributes = {
         name: value if dtype is None else np.asarray(value, to_dtype(dtype))[()]

@@ -122,7 +122,8 @@ absl::StatusOr<Aligner::Reordering> Aligner::FindReordering(size_t member,
     if (!IsDimensionCoordinate(dimension, model)) return Reordering();
     const std::string& owner = OwnerOfModel(dimension).name;
     if (!ours.Has(dimension))
-      return InvalidArgument(ours.name, " has no coordinate '", dimension, "', but ", owner, " has");
+      return InvalidArgument(ours.name, " has no coordinate '", dimension, "', but ", owner,
+                             " has");
     IXFORM_ASSIGN_OR_RETURN(const View view, ours.OpenArray(dimension, options_.label));
     const auto read_model = [&] { return Coordinate::Read(dimension, model); };
     IXFORM_ASSIGN_OR_RETURN(const Coordinate* wanted, axes_.Get(dimension, read_model));

@@ -22,8 +22,7 @@ constexpr int kMostAttempts = 100;
 Group KeepingMembers(const Group& group) {
   Derivation kept = DeriveFrom(group, group.info().format);
   kept.info.location = group.info().location;
-  kept.open = Memoized(MapMembers(
-      group, [](const View& view) { return view; }, KeepingMembers));
+  kept.open = Memoized(MapMembers(group, [](const View& view) { return view; }, KeepingMembers));
   return MakeDerivedGroup(std::move(kept));
 }
 
@@ -37,7 +36,8 @@ absl::Status ConvertLevel(const Group& target, const Group& dataset, const std::
   options.parent = aligner;
   for (const std::string& name : given.variables) {
     if (!stored.Has(name))
-      return InvalidArgument(stored.name, " has no variable '", name, "', but ", given.name, " has");
+      return InvalidArgument(stored.name, " has no variable '", name, "', but ", given.name,
+                             " has");
     if (const absl::StatusOr<Group> below = target.OpenGroup(name); below.ok()) {
       IXFORM_ASSIGN_OR_RETURN(const Group theirs, dataset.OpenGroup(name));
       IXFORM_RETURN_IF_ERROR(
@@ -283,7 +283,8 @@ bool AppendTarget::IsChunkComplete() const {
     const std::optional<ChunkLayout>& layout = view.info().layout;
     RankVector<Index> shape = view.shape();
     shape[axis] = layout ? std::max<Index>(layout->objects()[axis].regular_size(), 1) : 1;
-    if (const Index bytes = SaturatingProduct(shape, view.dtype().item_size()); bytes > most_bytes) {
+    if (const Index bytes = SaturatingProduct(shape, view.dtype().item_size());
+        bytes > most_bytes) {
       most_bytes = bytes;
       chunk = shape[axis];
     }

@@ -5,8 +5,8 @@
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/lost_writes.h"
 #include "ixform/storage/dataset/append_target.h"
-#include "ixform/transform/internal/status.h"
 #include "ixform/transform/internal/arithmetic.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform {
 
@@ -27,7 +27,8 @@ struct Appender::State {
     IXFORM_ASSIGN_OR_RETURN(AppendTarget::Steps steps, target.Prepare(dataset));
     Index bytes = 0;
     for (const View& view : steps)
-      bytes += std::min(internal::SaturatingProduct(view.shape(), view.dtype().item_size()), memory);
+      bytes +=
+          std::min(internal::SaturatingProduct(view.shape(), view.dtype().item_size()), memory);
     if (bytes < memory) {
       for (View& view : steps) {
         IXFORM_ASSIGN_OR_RETURN(view, internal::LoadVariable(view));

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <limits>
 
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/dataset/coordinate.h"
 #include "ixform/storage/dataset/variables.h"
 #include "ixform/storage/element/convert.h"
 #include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/transform/internal/status.h"
-#include "ixform/storage/base/json_text.h"
 
 namespace ixform::internal {
 namespace {
@@ -67,8 +67,8 @@ absl::StatusOr<CommonForm> CommonForm::Of(absl::Span<const View> parts, int axis
 absl::Status CommonForm::ChooseTimeUnits(absl::Span<const View> parts) {
   TimeUnits& units = times_.value();
   const Wide models_step = units.step;
-  std::vector<Wide> steps = {1, 1000, 1'000'000, kNanosPerSecond, 60 * Wide{kNanosPerSecond},
-                             kNanosPerHour, kNanosPerDay};
+  std::vector<Wide> steps = {
+      1, 1000, 1'000'000, kNanosPerSecond, 60 * Wide{kNanosPerSecond}, kNanosPerHour, kNanosPerDay};
   std::erase_if(steps, [&](Wide step) { return step > std::max<Wide>(models_step, 1); });
   for (const View& part : parts) {
     if (!FindTimeUnits(part)) continue;
@@ -104,7 +104,8 @@ std::string CommonForm::FindDifference(const View& part) const {
   if (TimeUnits::AreIn(units) && calendar != units_["calendar"]) {
     const absl::StatusOr<Calendar> ours = ParseCalendar(ToText(calendar));
     if (!ours.ok() || ours != ParseCalendar(ToText(units_["calendar"])))
-      return absl::StrCat("has the calendar ", Brief(calendar), ", not ", Brief(units_["calendar"]));
+      return absl::StrCat("has the calendar ", Brief(calendar), ", not ",
+                          Brief(units_["calendar"]));
   }
   return "";
 }

@@ -1,15 +1,15 @@
 #include "ixform/storage/dataset/coordinate.h"
 
+#include <array>
 #include <cstring>
 
 #include "absl/strings/str_format.h"
+#include "ixform/storage/base/json_text.h"
+#include "ixform/storage/blocks.h"
 #include "ixform/storage/dataset/variables.h"
 #include "ixform/storage/element/convert.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/transform/internal/status.h"
-#include <array>
-#include "ixform/storage/blocks.h"
-#include "ixform/storage/base/json_text.h"
 
 namespace ixform::internal {
 namespace {
@@ -93,7 +93,8 @@ absl::StatusOr<Coordinate> Coordinate::Read(std::string_view name, const View& s
   const auto element = [&](size_t i) { return values.data() + i * dtype.item_size(); };
   Coordinate coordinate;
   if (IsText(dtype)) {
-    coordinate.keys = ReadTexts(values, IsCharacters(view) && FindAxis(view, name) != view.rank() - 1);
+    coordinate.keys =
+        ReadTexts(values, IsCharacters(view) && FindAxis(view, name) != view.rank() - 1);
   } else if (const std::optional<TimeUnits> units = FindTimeUnits(view)) {
     IXFORM_ASSIGN_OR_RETURN(Encoding encoding, view.info().encoding());
     std::vector<Json> missing = std::move(encoding.also_missing);
@@ -154,15 +155,18 @@ bool AreNear(const Coordinate& a, Index i, const Coordinate& b, Index j) {
 }
 
 bool AreOneStep(const Coordinate& a, Index i, const Coordinate& b, Index j) {
-  if (std::max(a.rounding.relative, b.rounding.relative) <= kDoubleRounding) return AreNear(a, i, b, j);
+  if (std::max(a.rounding.relative, b.rounding.relative) <= kDoubleRounding)
+    return AreNear(a, i, b, j);
   using Reals = std::vector<Real>;
   return std::get<Reals>(a.keys)[i] == std::get<Reals>(b.keys)[j];
 }
 
-absl::Status CheckComparable(const Coordinate& wanted, std::string_view owner, const Coordinate& other) {
+absl::Status CheckComparable(const Coordinate& wanted, std::string_view owner,
+                             const Coordinate& other) {
   constexpr std::array kKinds{"numbers", "dates", "text"};
   if (other.keys.index() != wanted.keys.index())
-    return InvalidArgument("it holds ", kKinds[other.keys.index()], ", not ", kKinds[wanted.keys.index()], " as in ", owner);
+    return InvalidArgument("it holds ", kKinds[other.keys.index()], ", not ",
+                           kKinds[wanted.keys.index()], " as in ", owner);
   if (!wanted.units.empty() && !other.units.empty() && !AreSameUnits(wanted.units, other.units))
     return InvalidArgument("it ", UnitsDifference(other.units, wanted.units), " as in ", owner);
   const auto* instants = std::get_if<std::vector<Instant>>(&other.keys);
@@ -170,7 +174,8 @@ absl::Status CheckComparable(const Coordinate& wanted, std::string_view owner, c
     return IsMissingKey(instant) || HaveSameDate(wanted.calendar, other.calendar, instant);
   };
   if (instants == nullptr || std::ranges::all_of(*instants, has_same_date)) return absl::OkStatus();
-  return InvalidArgument("it has the calendar ", CalendarName(other.calendar), ", not ", CalendarName(wanted.calendar), " as in ", owner);
+  return InvalidArgument("it has the calendar ", CalendarName(other.calendar), ", not ",
+                         CalendarName(wanted.calendar), " as in ", owner);
 }
 
 Index CountCommon(const Coordinate& a, const Coordinate& b) {
@@ -180,7 +185,8 @@ Index CountCommon(const Coordinate& a, const Coordinate& b) {
   return count;
 }
 
-absl::StatusOr<std::optional<Term>> FindAlignment(const Coordinate& wanted, const Coordinate& other) {
+absl::StatusOr<std::optional<Term>> FindAlignment(const Coordinate& wanted,
+                                                  const Coordinate& other) {
   if (other.size() != wanted.size())
     return InvalidArgument("has ", other.size(), " values, not ", wanted.size());
   const Index common = CountCommon(wanted, other);
@@ -194,9 +200,11 @@ absl::StatusOr<std::optional<Term>> FindAlignment(const Coordinate& wanted, cons
 }
 
 absl::StatusOr<bool> HaveSameValues(const View& a, const View& b) {
-  if (a.shape() != b.shape()) return IsCharacters(a) && IsCharacters(b) ? HaveSameKeys(a, b) : false;
+  if (a.shape() != b.shape())
+    return IsCharacters(a) && IsCharacters(b) ? HaveSameKeys(a, b) : false;
   const bool are_stored_alike = a.dtype() == b.dtype() && !a.dtype().is_variable_length() &&
-                                FindOtherPacking(a.info(), b.info()).empty() && FindTimeUnits(a) == FindTimeUnits(b);
+                                FindOtherPacking(a.info(), b.info()).empty() &&
+                                FindTimeUnits(a) == FindTimeUnits(b);
   // Keys take several times the memory of the elements.
   IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(a, {.memory = Index{16} << 20}));
   while (const std::optional<Block> block = blocks.Next()) {

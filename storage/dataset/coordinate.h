@@ -70,14 +70,16 @@ bool AreNear(const Coordinate& a, Index i, const Coordinate& b, Index j);
 bool AreOneStep(const Coordinate& a, Index i, const Coordinate& b, Index j);
 
 // Refuses another kind of value, other units and another calendar. `owner` has `wanted`.
-absl::Status CheckComparable(const Coordinate& wanted, std::string_view owner, const Coordinate& other);
+absl::Status CheckComparable(const Coordinate& wanted, std::string_view owner,
+                             const Coordinate& other);
 
 // The first position at which they differ, or the size of the shorter.
 Index CountCommon(const Coordinate& a, const Coordinate& b);
 
 // What to select from `other` to get `wanted`, if anything: the reverse, or a permutation.
 // Otherwise the error shows where they part, as in "has 5 at index 2, not 6".
-absl::StatusOr<std::optional<Term>> FindAlignment(const Coordinate& wanted, const Coordinate& other);
+absl::StatusOr<std::optional<Term>> FindAlignment(const Coordinate& wanted,
+                                                  const Coordinate& other);
 
 // Whether two arrays of any type and one shape stand for the same values, within rounding.
 absl::StatusOr<bool> HaveSameValues(const View& a, const View& b);

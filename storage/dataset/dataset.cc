@@ -68,7 +68,8 @@ absl::Status CheckPackedAlike(const std::vector<Group>& groups, const std::strin
     if (FindAxis(first, label) < 0 || FindTimeUnits(first)) continue;
     for (size_t i = 1; i < groups.size(); ++i) {
       const absl::StatusOr<View> other = groups[i].OpenArray(name);
-      const std::string_view packing = other.ok() ? FindOtherPacking(first.info(), other->info()) : "";
+      const std::string_view packing =
+          other.ok() ? FindOtherPacking(first.info(), other->info()) : "";
       if (packing.empty()) continue;
       return InvalidArgument(name, ": its ", packing, " differs between groups 0 and ", i,
                              ": apply decode_cf to each group before joining them");

@@ -1,12 +1,12 @@
 #include "ixform/storage/dataset/derived_group.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/strip.h"
+#include "ixform/storage/dataset/memo.h"
 #include "ixform/storage/groups.h"
 #include "ixform/transform/internal/status.h"
-#include <map>
-#include "ixform/storage/dataset/memo.h"
 
 namespace ixform {
 namespace internal {
@@ -83,9 +83,8 @@ Derivation DeriveFrom(const Group& group, std::string format) {
   return derivation;
 }
 
-MemberOpener MapMembers(
-    Group group, std::function<absl::StatusOr<View>(const View&)> map_array,
-    std::function<absl::StatusOr<Group>(const Group&)> map_group) {
+MemberOpener MapMembers(Group group, std::function<absl::StatusOr<View>(const View&)> map_array,
+                        std::function<absl::StatusOr<Group>(const Group&)> map_group) {
   return [group = std::move(group), map_array = std::move(map_array),
           map_group = std::move(map_group)](const std::string& name) -> absl::StatusOr<Node> {
     IXFORM_ASSIGN_OR_RETURN(const Node node, group.Open(name));
@@ -99,7 +98,8 @@ MemberOpener MapMembers(
 }
 
 MemberOpener Memoized(MemberOpener open) {
-  return [open = std::move(open), memo = std::make_shared<Memo<Node>>()](const std::string& name) -> absl::StatusOr<Node> {
+  return [open = std::move(open),
+          memo = std::make_shared<Memo<Node>>()](const std::string& name) -> absl::StatusOr<Node> {
     IXFORM_ASSIGN_OR_RETURN(const Node* node, memo->Get(name, [&] { return open(name); }));
     return *node;
   };
@@ -111,17 +111,21 @@ Group MakeDerivedGroup(Derivation derivation) {
 
 }  // namespace internal
 
-absl::StatusOr<Group> MakeGroup(const std::vector<NamedArray>& arrays, const Attributes& attributes) {
+absl::StatusOr<Group> MakeGroup(const std::vector<NamedArray>& arrays,
+                                const Attributes& attributes) {
   internal::Derivation group{.info = {.format = "memory", .attributes = attributes}};
   std::map<std::string, View> by_name;
   for (const auto& [name, given, own] : arrays) {
     IXFORM_ASSIGN_OR_RETURN(const View view, own ? internal::WithAttributes(given, *own) : given);
     if (name.empty() || name.find('/') != std::string::npos)
       return internal::InvalidArgument("\"", name, "\" cannot be the name of an array");
-    if (!by_name.emplace(name, view).second) return internal::InvalidArgument("two arrays are named \"", name, "\"");
+    if (!by_name.emplace(name, view).second)
+      return internal::InvalidArgument("two arrays are named \"", name, "\"");
     group.variables->push_back(name);
   }
-  group.open = [by_name = std::move(by_name)](const std::string& name) { return Node{by_name.at(name)}; };
+  group.open = [by_name = std::move(by_name)](const std::string& name) {
+    return Node{by_name.at(name)};
+  };
   return internal::MakeDerivedGroup(std::move(group));
 }
 

@@ -24,9 +24,8 @@ struct Derivation {
 Derivation DeriveFrom(const Group& group, std::string format);
 
 // An `open` that applies one function to the arrays of `group`, and another to its groups.
-MemberOpener MapMembers(
-    Group group, std::function<absl::StatusOr<View>(const View&)> map_array,
-    std::function<absl::StatusOr<Group>(const Group&)> map_group);
+MemberOpener MapMembers(Group group, std::function<absl::StatusOr<View>(const View&)> map_array,
+                        std::function<absl::StatusOr<Group>(const Group&)> map_group);
 
 // An `open` that keeps what it has opened.
 MemberOpener Memoized(MemberOpener open);

@@ -33,7 +33,8 @@ struct JoinMember {
   Index length = 0;  // Along the label.
 };
 
-// Refuses members whose steps overlap or cannot be compared. If it `sorts`, it orders them by those.
+// Refuses members whose steps overlap or cannot be compared. If it `sorts`, it orders them by
+// those.
 absl::Status OrderMembers(std::vector<JoinMember>& members, const std::string& label, bool sorts);
 
 }  // namespace ixform::internal

@@ -193,8 +193,8 @@ absl::StatusOr<GroupedDataset> Group::GroupBy(const std::string& key) const {
     IXFORM_ASSIGN_OR_RETURN(keys, keys.Apply(Dims(0).Label({name})));
     IXFORM_ASSIGN_OR_RETURN(Group keyed,
                             Isel({{labels[0], internal::TermOfPositions(grouping.present)}}));
-    IXFORM_ASSIGN_OR_RETURN(
-        Array codes, Array::Allocate(DataType::Of<int64_t>(), {std::ssize(grouping.codes)}));
+    IXFORM_ASSIGN_OR_RETURN(Array codes,
+                            Array::Allocate(DataType::Of<int64_t>(), {std::ssize(grouping.codes)}));
     std::ranges::copy(grouping.codes, reinterpret_cast<int64_t*>(codes.data()));
     return GroupedDataset(std::move(keyed), labels[0], std::move(keys), std::move(codes));
   });
@@ -207,9 +207,8 @@ absl::StatusOr<Group> GroupedDataset::Reduce(Statistic statistic, const Options&
                           const std::vector<DimensionId>& axes) -> absl::StatusOr<View> {
     if (axes.size() > 1) return internal::InvalidArgument("it has the grouped dimension twice");
     IXFORM_ASSIGN_OR_RETURN(const GroupedView groups, view.GroupBy(codes, axes[0]));
-    IXFORM_ASSIGN_OR_RETURN(
-        const View reduced,
-        groups.Reduce(statistic, {.skipna = options.skipna, .ddof = options.ddof}));
+    IXFORM_ASSIGN_OR_RETURN(const View reduced, groups.Reduce(statistic, {.skipna = options.skipna,
+                                                                          .ddof = options.ddof}));
     return reduced.Apply(Dims(axes).Label({name}));
   };
   return internal::NoThrow([&]() -> absl::StatusOr<Group> {

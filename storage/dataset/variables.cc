@@ -6,12 +6,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
 #include "ixform/transform/internal/status.h"
-#include "ixform/storage/base/json_text.h"
 
 namespace ixform::internal {
 namespace {
@@ -206,8 +206,8 @@ absl::StatusOr<View> SelectOuter(const View& view, std::vector<Term> terms) {
   for (size_t d = 0; d < terms.size(); ++d) {
     if (!std::holds_alternative<Index>(terms[d].internal_value())) after.push_back(before[d]);
   }
-  IXFORM_ASSIGN_OR_RETURN(
-      View selected, view.Select(Selection().Then(Selection::Mode::kOuter, std::move(terms))));
+  IXFORM_ASSIGN_OR_RETURN(View selected,
+                          view.Select(Selection().Then(Selection::Mode::kOuter, std::move(terms))));
   if (selected.rank() != std::ssize(after))
     return InvalidArgument("a dimension takes an index, a slice, or one list of indices");
   if (selected.dimension_names() == after) return selected;
