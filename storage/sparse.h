@@ -125,7 +125,8 @@ absl::StatusOr<std::vector<CsrView>> OpenEachCsr(const std::vector<std::string>&
 absl::StatusOr<CsrView> ConcatRows(const std::vector<CsrView>& matrices,
                                    ColumnJoin join = ColumnJoin::kSame);
 
-// Stores ToGroup() as Zarr that AnnData reads. The values' dimension has the label "nonzero".
+// Stores ToGroup() as Zarr that AnnData reads. The values' dimension has the label "nonzero". It
+// overwrites a group only if it replaces every array there.
 absl::StatusOr<CsrView> Copy(const CsrView& source, std::string_view location,
                              const CopyOptions& options = {}, const Context& context = Context());
 

@@ -270,10 +270,21 @@ def test_the_tables_of_old_files(tmp_path, version):
 
 def test_a_copy_over_its_own_source_is_right_or_refused(tmp_path):
     cells = make_cells(2, "ABCDE")
-    for i, key in enumerate([np.s_[::-2, :], np.s_[:, ["D", "A"]]]):
-        cells.write_zarr(path := tmp_path / str(i))
-        try:
-            ixform.copy(ixform.open_csr(path)[key], path, overwrite=True, sync=False)
-        except ValueError:
-            key = np.s_[:, :]
-        assert_same_cells(ixform.open_csr(path), cells[key])
+    cells.write_zarr(tmp_path / "first")
+    path = tmp_path / "second"
+    view = ixform.copy(ixform.open_csr(tmp_path / "first"), path, sync=False)
+    with pytest.raises(ValueError, match="copy to another place"):
+        ixform.copy(view[:, ["D", "A"]], path, overwrite=True, sync=False)
+    assert_same_cells(ixform.open_csr(path), cells)
+    assert_same_cells(ixform.copy(view[::-2], path, overwrite=True, sync=False), cells[::-2])
+
+
+def test_a_copy_leaves_nothing_that_describes_other_cells(tmp_path):
+    cells = make_cells(2, "ABCDE")
+    cells.write_h5ad(tmp_path / "a.h5ad")
+    view = ixform.open_csr(tmp_path / "a.h5ad")
+    ixform.copy(view, tmp_path / "out", sync=False)
+    ixform.open(tmp_path / "out", "r+").create_group("obsm").create_array("X_pca", (12, 2), "f4")
+    with pytest.raises(FileExistsError, match="obsm/X_pca would not be replaced"):
+        ixform.copy(view[::-1], tmp_path / "out", overwrite=True, sync=False)
+    assert_same_cells(ixform.open_csr(tmp_path / "out"), cells)
