@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
@@ -13,6 +15,7 @@
 #include "ixform/storage/remote/receiver.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/transform/internal/status.h"
+#include "absl/strings/match.h"
 
 namespace ixform::internal {
 namespace {
@@ -94,6 +97,18 @@ void SetConstants(CURL* handle, std::chrono::seconds timeout) {
   Set(handle, CURLOPT_LOW_SPEED_LIMIT, 64L);
 }
 
+// A signature may cover a URL as it is spelt, but libcurl puts the escapes of a path in upper case.
+void SetUrl(CURL* handle, const std::string& url) {
+  Set(handle, CURLOPT_URL, url);
+  const std::string target = url.substr(0, url.find('#')).substr(OriginOf(url).size());
+  // A proxy that is no tunnel needs the whole URL.
+  const bool is_direct =
+      url.starts_with("https") || GetEnvironment({"http_proxy", "all_proxy", "ALL_PROXY"}).empty();
+  if (is_direct && target.starts_with('/') && absl::StrContains(target, '%')) {
+    Set(handle, CURLOPT_REQUEST_TARGET, target);
+  }
+}
+
 void SetRequest(CURL* handle, const HttpRequest& request, std::vector<std::string>& headers) {
   if (const std::optional<ByteRange>& range = request.range) {
     Set(handle, CURLOPT_RANGE,
@@ -146,7 +161,14 @@ void AddWhatCurlKnows(CURL* handle, HttpResponse& response) {
                                                get(CURLINFO_PRETRANSFER_TIME_T));
   const char* redirect = nullptr;
   curl_easy_getinfo(handle, CURLINFO_REDIRECT_URL, &redirect);
-  if (redirect != nullptr) response.redirect = redirect;
+  if (redirect == nullptr) return;
+  response.redirect = redirect;
+  // Its escapes too keep their case.
+  const std::string_view spelt = response.header("location");
+  if (absl::EndsWithIgnoreCase(response.redirect, spelt)) {
+    const size_t size = std::min(spelt.size(), response.redirect.size() - OriginOf(redirect).size());
+    response.redirect.replace(response.redirect.size() - size, size, spelt.substr(spelt.size() - size));
+  }
 }
 
 }  // namespace
@@ -177,7 +199,7 @@ absl::StatusOr<HttpResponse> Exchange(const Destination& destination, const Http
   CURL* const handle = connection.handle();
 
   std::vector<std::string> headers;
-  Set(handle, CURLOPT_URL, destination.url);
+  SetUrl(handle, destination.url);
   SetConstants(handle, timeout);
   SetRequest(handle, request, headers);
   SetCredentials(handle, destination.credentials, headers);

@@ -15,7 +15,7 @@ namespace {
 // Google heeds If-Match only in reads, and no condition in a multipart upload.
 constexpr BucketDialect kGcsDialect{.version = "x-goog-generation",
                                     .if_version = "x-goog-if-generation-match",
-                                    .unused_version = "1",
+                                    .unused_version = "9000000000000000000",
                                     .if_absent = "x-goog-if-generation-match: 0",
                                     .write_mark = "x-goog-meta-ixform-write",
                                     .has_conditional_multipart = false};

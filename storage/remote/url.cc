@@ -21,12 +21,22 @@ std::string PartOf(const CurlUrl& url, CURLUPart part, unsigned flags) {
   return text != nullptr ? text : "";
 }
 
+// libcurl would do this too, but would also change the case of the escapes that are there.
+std::string EscapeBlanksAndNonAscii(std::string_view url) {
+  std::string escaped(OriginOf(url));
+  for (const char c : url.substr(escaped.size())) {
+    const bool is_plain = c != ' ' && absl::ascii_isascii(c);
+    escaped += is_plain ? std::string(1, c) : UrlEscape({&c, 1}, /*keep_slashes=*/false);
+  }
+  return escaped;
+}
+
 }  // namespace
 
 absl::StatusOr<SplitUrl> SplitUrl::Parse(const std::string& url) {
   const CurlUrl parsed(curl_url(), curl_url_cleanup);
   const CURLUcode result =
-      curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_ALLOW_SPACE | CURLU_URLENCODE);
+      curl_url_set(parsed.get(), CURLUPART_URL, EscapeBlanksAndNonAscii(url).c_str(), CURLU_ALLOW_SPACE);
   if (result != CURLUE_OK || url.find('\0') != std::string::npos) {
     return InvalidArgument("the URL is malformed: ", curl_url_strerror(result));
   }

@@ -92,7 +92,8 @@ TEST(Zip, TakesOneRequestForAChunkAndParsesItsDirectoryOnce) {
     const View view = Ok(Open(server.url() + "/x/data.zip/a", FileContext()));
     EXPECT_THAT(server.TakeRequests(), SizeIs(3));
     EXPECT_THAT(ValuesOf(view), ElementsAre(1, 2));
-    EXPECT_THAT(server.TakeRequests(), SizeIs(2));
+    // One for each chunk, and one for the version of the array.
+    EXPECT_THAT(server.TakeRequests(), SizeIs(3));
     Ok(Open(server.url() + "/x/data.zip/a", FileContext()));
     EXPECT_THAT(server.TakeRequests(), SizeIs(2));
   }
@@ -156,11 +157,11 @@ TEST(FileInLocation, IsFoundWithoutATellingName) {
 
 TEST(FileInLocation, MayTurnOutToBeAFolderOrOfNoKnownFormat) {
   Bucket server;
-  server.Put("folder.nc/.zarray", std::string(kZarray));
-  server.Put("page.nc", "<html>Log in</html>");
-  EXPECT_THAT(ValuesOf(Ok(Open(server.url() + "/folder.nc", FileContext()))), ElementsAre(0, 0));
-  EXPECT_THAT(Open(server.url() + "/page.nc/t", FileContext()),
-              FailsWith(kInvalidArgument, "page.nc is not a Zarr directory"));
+  server.Put("folder.zip/.zarray", std::string(kZarray));
+  server.Put("page.zip", "<html>Log in</html>");
+  EXPECT_THAT(ValuesOf(Ok(Open(server.url() + "/folder.zip", FileContext()))), ElementsAre(0, 0));
+  EXPECT_THAT(Open(server.url() + "/page.zip/t", FileContext()),
+              FailsWith(kInvalidArgument, "page.zip is not a Zarr directory"));
 }
 
 TEST(FileInLocation, IsFoundInAUsersStore) {
@@ -181,7 +182,7 @@ TEST(DefaultContext, SaysWhatToAddForAFile) {
 TEST(DefaultContext, NeedNotBeNamedToOpenForWriting) {
   const std::string path = Save("my array/.zarray", std::string(kZarray));
   EXPECT_TRUE(Ok(Open(path, {.writable = true})).info().writable);
-  EXPECT_FALSE(Ok(Open(path, {})).info().writable);
+  EXPECT_FALSE(Ok(Open(path, OpenOptions())).info().writable);
   Ok(Open("file://" + testing::TempDir() + "my%20array"));
 }
 

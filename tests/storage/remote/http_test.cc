@@ -217,6 +217,17 @@ TEST_F(Http, SendsItsUrlAsItIsSpelt) {
   }
 }
 
+TEST_F(Http, FollowsARedirectAsItIsSpeltAndEscapesBlanks) {
+  server_.SetHook([&](const Request& request, const Bucket::Act& act) {
+    if (request.path != "a%20%C3%A9") return act();
+    return Reply{302, "", {{"Location", server_.url() + "/b%2fc?s=%3d"}}};
+  });
+  Ok(StoreAt(server_.url() + "/a é")->Open("", {0, 1}));
+  const Request request = server_.TakeRequests().at(1);
+  EXPECT_EQ(request.path, "b%2fc");
+  EXPECT_EQ(request.query, "s=%3d");
+}
+
 TEST_F(Http, RefusesHeadersThatAreNotOneHeader) {
   for (const auto& header : Headers{{"A", "b\r\nC: d"}, {"A: b", "c"}, {"Range", "bytes=0-1"}}) {
     EXPECT_THAT(Open(server_.url(), RemoteContext({.headers = {header}})),
