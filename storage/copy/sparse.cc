@@ -11,7 +11,8 @@ absl::Status CheckAllIsReplaced(const Group& old, const std::optional<Group>& re
   IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, old.ListMembers());
   for (const std::string& name : names) {
     IXFORM_ASSIGN_OR_RETURN(const Node member, old.Open(name));
-    const absl::StatusOr<Node> next = replacement ? replacement->Open(name) : absl::NotFoundError("");
+    const absl::StatusOr<Node> next =
+        replacement ? replacement->Open(name) : absl::NotFoundError("");
     if (!absl::IsNotFound(next.status())) IXFORM_RETURN_IF_ERROR(next.status());
     const Group* group = std::get_if<Group>(&member.value);
     if (next.ok() ? next->value.index() != member.value.index() : group == nullptr) {

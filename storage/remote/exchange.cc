@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/read_stats.h"
@@ -15,7 +16,6 @@
 #include "ixform/storage/remote/receiver.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/transform/internal/status.h"
-#include "absl/strings/match.h"
 
 namespace ixform::internal {
 namespace {
@@ -166,8 +166,10 @@ void AddWhatCurlKnows(CURL* handle, HttpResponse& response) {
   // Its escapes too keep their case.
   const std::string_view spelt = response.header("location");
   if (absl::EndsWithIgnoreCase(response.redirect, spelt)) {
-    const size_t size = std::min(spelt.size(), response.redirect.size() - OriginOf(redirect).size());
-    response.redirect.replace(response.redirect.size() - size, size, spelt.substr(spelt.size() - size));
+    const size_t size =
+        std::min(spelt.size(), response.redirect.size() - OriginOf(redirect).size());
+    response.redirect.replace(response.redirect.size() - size, size,
+                              spelt.substr(spelt.size() - size));
   }
 }
 

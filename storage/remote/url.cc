@@ -35,8 +35,8 @@ std::string EscapeBlanksAndNonAscii(std::string_view url) {
 
 absl::StatusOr<SplitUrl> SplitUrl::Parse(const std::string& url) {
   const CurlUrl parsed(curl_url(), curl_url_cleanup);
-  const CURLUcode result =
-      curl_url_set(parsed.get(), CURLUPART_URL, EscapeBlanksAndNonAscii(url).c_str(), CURLU_ALLOW_SPACE);
+  const CURLUcode result = curl_url_set(parsed.get(), CURLUPART_URL,
+                                        EscapeBlanksAndNonAscii(url).c_str(), CURLU_ALLOW_SPACE);
   if (result != CURLUE_OK || url.find('\0') != std::string::npos) {
     return InvalidArgument("the URL is malformed: ", curl_url_strerror(result));
   }

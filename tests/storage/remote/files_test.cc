@@ -221,6 +221,7 @@ TEST(References, AreRefusedWithTheCause) {
 }
 
 TEST(References, LeadOutOfTheirFolderOnlyToWhatIsTrusted) {
+  std::filesystem::remove_all(testing::TempDir() + "own");
   const std::string inside = Save("own/bytes", Little(5, 4) + Little(6, 4));
   const std::string outside = Save("own-not/bytes", Little(7, 4) + Little(8, 4));
   std::filesystem::create_symlink(outside, testing::TempDir() + "own/link");
