@@ -27,6 +27,6 @@ absl::Status Save(const Node& node, std::string_view location, const Context& co
 absl::StatusOr<std::string> ToJson(const Node& node, std::string_view folder,
                                    const Context& context = Context());
 absl::StatusOr<Node> FromJson(std::string_view text, std::string_view folder,
-                              const Context& context = Context(), const OpenOptions& options = {});
+                              const OpenOptions& options = {}, const Context& context = Context());
 
 }  // namespace ixform

@@ -14,7 +14,6 @@ from . import _core
 from ._html import view_html
 from ._keys import ChunkSizes, to_chunk_sizes
 from ._plan import Plan, plan
-from ._sources import Source
 from ._transform import IndexTransform
 
 GridSizes = tuple[int | tuple[int, ...], ...]
@@ -25,10 +24,10 @@ _MOST_SHOWN = 16
 
 
 class Described:
-    __slots__ = ("__weakref__", "_core", "_source")
+    __slots__ = ("__weakref__", "_core", "_dtype")
 
     _core: _core.View
-    _source: Source
+    _dtype: np.dtype[Any]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,7 +49,7 @@ class Described:
     @property
     def dtype(self) -> np.dtype[Any]:
         """Always in the machine's byte order."""
-        return self._source.dtype
+        return self._dtype
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -91,6 +91,9 @@ def overlay(
         raise TypeError(f"the origins are a list, not {type(origins).__name__}")
     fill = []
     if fill_value is not None and cores:
-        fill.append(to_core_view(to_elements(fill_value, to_dtype(cores[0].dtype()))))
+        dtype = to_dtype(cores[0].dtype())
+        # The core converts numbers, and refuses a loss.
+        is_number = dtype.kind in "biufc" and np.asarray(fill_value).dtype.kind in "biufc"
+        fill.append(to_core_view(fill_value if is_number else to_elements(fill_value, dtype)))
     places = [to_sizes(origin) for origin in origins]
     return View(_core.overlay(cores, places, None if shape is None else to_sizes(shape), fill))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _core
 from ._context import Context
 from ._group import Group
+from ._sparse import load_group
 from ._stores import MemoryPath, MemoryStore, locate
 from ._view import View
 
@@ -48,7 +50,9 @@ def open(
     missing: Missing = "fill",
     consolidated: bool = False,
 ) -> View | Any:
-    """Opens an array as a View, or a group as a Group. It reads no chunk.
+    """Opens an array as a View, a group as a Group, or a saved view as what was saved.
+
+    It reads no chunk.
 
     path: a directory, "file.h5/group/name", "file.zip/name", a saved view, a URL, or a store.
     mode: "r+" to write.
@@ -63,4 +67,7 @@ def open(
         raise ValueError(f'missing is {missing!r}, not "fill" or "raise"')
     location, context = locate(path, context, writable=mode == "r+")
     options = mode == "r+", bool(sync), missing == "raise", bool(consolidated)
-    return Access(True, bool(sync)).node(_core.open(location, context._core, *options))
+    core = _core.open(location, context._core, *options)
+    if isinstance(core, _core.Group) and json.loads(core.metadata())["format"] == "csr":
+        return load_group(core)
+    return Access(True, bool(sync)).node(core)

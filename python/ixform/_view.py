@@ -34,7 +34,7 @@ class View(Transferring):
     locations that it touches and the steps that lead from them.
     """
 
-    __slots__ = ("_dtype",)
+    __slots__ = ()
 
     def __init__(self, core: _core.View) -> None:
         """Stored pickles call this."""
@@ -48,11 +48,6 @@ class View(Transferring):
     @property
     def _source(self) -> View:
         return self
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """Always in the machine's byte order."""
-        return self._dtype
 
     def __getitem__(self, key: Any) -> View:
         core = self._core.select_basic(key)
@@ -95,6 +90,10 @@ class View(Transferring):
         """Applies literal operations, or a transform whose outputs are indices of this view."""
         if isinstance(operations, Dims):
             return self._with(self._core.apply(operations._core))
+        if not isinstance(operations, IndexTransform):
+            raise TypeError(
+                f"apply takes Dims or an IndexTransform, not {type(operations).__name__}"
+            )
         return self._with(self._core.apply_transform(operations._core))
 
     def to_dask(self, blocks: int | None = None, *, for_writing: bool = False) -> Any:
@@ -178,11 +177,3 @@ def full(shape: Sizes, value: ArrayLike, dtype: DTypeLike | None = None) -> View
 
 def wrap(core: _core.View, parents: Any = ()) -> View:
     return View(core)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("concat", "stack"):
-        raise AttributeError(name)
-    from . import _joins, _old_pickles  # noqa: F401
-
-    return getattr(_joins, name)

@@ -56,6 +56,20 @@ absl::StatusOr<File> FileIn(std::string_view folder, const Context& context) {
                   context);
 }
 
+// Whoever saves to "out.nc" expects values there, and may have some there already.
+absl::Status CheckNameForSaving(const File& file, const Context& context) {
+  std::vector<std::string> endings = {".zarr", "/zarr.json", "/.zarray", "/.zgroup", "/.zattrs"};
+  for (const auto& [name, format] : context.internal_state().formats) {
+    endings.insert(endings.end(), format.endings.begin(), format.endings.end());
+  }
+  for (const std::string& ending : endings) {
+    if (ending == ".json" || !absl::EndsWithIgnoreCase(file.location(), ending)) continue;
+    return InvalidArgument(file.location(), " is named like data, but a saved view is JSON with ",
+                           "no values: end its name in ", kSavedEnding, ", or use copy");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void Expansion::Include(const Expansion& member) {
@@ -131,6 +145,7 @@ const FileFormat& SavedFormat(const Context& context) {
 absl::Status Save(const Node& node, std::string_view location, const Context& context) {
   return internal::NoThrow([&]() -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(const File file, File::At(location, context));
+    IXFORM_RETURN_IF_ERROR(internal::CheckNameForSaving(file, context));
     IXFORM_ASSIGN_OR_RETURN(const std::string text, internal::WriteSaved(node, file));
     if (internal::IsLocal(location)) {
       return WriteLocalFile(internal::PathOf(location),
@@ -157,7 +172,7 @@ absl::StatusOr<std::string> ToJson(const Node& node, std::string_view folder,
 }
 
 absl::StatusOr<Node> FromJson(std::string_view text, std::string_view folder,
-                              const Context& context, const OpenOptions& options) {
+                              const OpenOptions& options, const Context& context) {
   return internal::NoThrow([&]() -> absl::StatusOr<Node> {
     IXFORM_ASSIGN_OR_RETURN(const File file, internal::FileIn(folder, context));
     return internal::ReadSaved(text, file, context, options);

@@ -16,11 +16,9 @@ namespace {
 // A group that was saved as its attributes and its members.
 class ListedGroup final : public GroupSource {
  public:
-  static absl::StatusOr<Node> Make(const Recipe& recipe) {
+  static absl::StatusOr<Node> Make(const Recipe& recipe, const GroupInfo& info) {
     auto group = std::make_shared<ListedGroup>();
-    group->info_.format = recipe.arguments.value("format", "");
-    IXFORM_ASSIGN_OR_RETURN(group->info_.attributes,
-                            ReadAttributes(Member(recipe.arguments, "attributes")));
+    group->info_ = info;
     IXFORM_RETURN_IF_ERROR(group->Add(recipe.arguments.at("names"), recipe.members));
     IXFORM_RETURN_IF_ERROR(group->Add(recipe.arguments.at("group_names"), recipe.groups));
     return Node{Group(std::move(group))};
@@ -113,8 +111,8 @@ class SavedReader {
 
  private:
   struct Description {
-    SourceInfo info;  // That of a group has only its format and attributes.
-    bool is_of_array = false;
+    std::optional<SourceInfo> array;
+    GroupInfo group;
     Index bytes = 0;
   };
 
@@ -132,15 +130,16 @@ class SavedReader {
   }
 
   static absl::StatusOr<Description> MakeDescription(const Json& spelt) {
-    Description description{.is_of_array = spelt.contains("shape"),
-                            .bytes = std::ssize(DumpStrictJson(spelt))};
-    if (description.is_of_array) {
-      IXFORM_ASSIGN_OR_RETURN(description.info, ReadDescription(spelt));
-      description.info.writable = spelt.value("writable", false);
+    Description description{.bytes = std::ssize(DumpStrictJson(spelt))};
+    if (spelt.contains("shape")) {
+      IXFORM_ASSIGN_OR_RETURN(SourceInfo info, ReadDescription(spelt));
+      info.writable = spelt.value("writable", false);
+      description.array = std::move(info);
       return description;
     }
-    description.info.format = spelt.value("format", "");
-    IXFORM_ASSIGN_OR_RETURN(description.info.attributes,
+    description.group.format = spelt.value("format", "");
+    description.group.is_netcdf = spelt.value("netcdf", false);
+    IXFORM_ASSIGN_OR_RETURN(description.group.attributes,
                             ReadAttributes(Member(spelt, "attributes")));
     return description;
   }
@@ -182,7 +181,7 @@ class SavedReader {
       IXFORM_ASSIGN_OR_RETURN(description,
                               EntryOf(descriptions_, spelt["description"], "a description"));
       expansion.description_bytes = description->bytes;
-      if (description->is_of_array) recipe.description = description->info;
+      recipe.description = description->array;
     }
     IXFORM_RETURN_IF_ERROR(FollowAll(Member(spelt, "members"), expansion, recipe.members));
     IXFORM_RETURN_IF_ERROR(FollowAll(Member(spelt, "groups"), expansion, recipe.groups));
@@ -197,7 +196,6 @@ class SavedReader {
   }
 
   absl::StatusOr<Node> Make(Recipe recipe, const Description* description) {
-    if (recipe.kind == "group") return ListedGroup::Make(recipe);
     if (recipe.kind == "memory") {
       if (is_pickle()) return Node{attachments_->arrays.at(recipe.arguments.at("attached"))};
       IXFORM_ASSIGN_OR_RETURN(View view, ReadArray(recipe.arguments));
@@ -209,14 +207,11 @@ class SavedReader {
                               members_.MakeArray(recipe.arguments, *std::move(recipe.description)));
       return Node{std::move(view)};
     }
-    if (recipe.kind == "stored_group") {
-      if (description == nullptr) return InvalidArgument("it has no description");
-      GroupInfo info{.format = description->info.format,
-                     .attributes = description->info.attributes};
-      IXFORM_ASSIGN_OR_RETURN(Group group, members_.MakeGroup(recipe.arguments, std::move(info)));
-      return Node{std::move(group)};
-    }
-    return Remake(recipe, context_);
+    if (recipe.kind != "group" && recipe.kind != "stored_group") return Remake(recipe, context_);
+    if (description == nullptr) return InvalidArgument("it has no description");
+    if (recipe.kind == "group") return ListedGroup::Make(recipe, description->group);
+    IXFORM_ASSIGN_OR_RETURN(Group group, members_.MakeGroup(recipe.arguments, description->group));
+    return Node{std::move(group)};
   }
 
   SavedMembers members_;

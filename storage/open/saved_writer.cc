@@ -56,11 +56,7 @@ SourceInfo KeepWhatIsChecked(const SourceInfo& info) {
 
 // A group as its attributes and its members.
 absl::StatusOr<Recipe> ListGroup(const Group& group) {
-  Recipe recipe{"group",
-                {{"format", group.info().format},
-                 {"attributes", SpellAttributes(group.info().attributes)},
-                 {"names", Json::array()},
-                 {"group_names", Json::array()}}};
+  Recipe recipe{"group", {{"names", Json::array()}, {"group_names", Json::array()}}};
   IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, group.ListVariables());
   for (const std::string& name : names) {
     IXFORM_ASSIGN_OR_RETURN(Node member, At(group.Open(name), name));
@@ -237,16 +233,18 @@ class SavedWriter {
   }
 
   absl::StatusOr<Json> SpellGroup(const Group& group, Recipe& recipe, bool is_root) {
-    if (recipe.kind != "stored") return Json();
+    if (recipe.kind != "stored" && recipe.kind != "group") return Json();
     const GroupInfo& info = group.info();
-    recipe.kind = "stored_group";
-    const bool is_named = info.access != nullptr && info.access->named_by != nullptr;
-    const auto identity = [&] { return info.identity.empty() ? info.location : info.identity; };
-    IXFORM_ASSIGN_OR_RETURN(recipe.arguments, SpellPlace({info.location, info.version,
-                                                          info.access.get(), is_root && !is_named},
-                                                         identity));
-    const Json spelt = {{"format", info.format}, {"attributes", SpellAttributes(info.attributes)}};
-    return Json{{"description", descriptions_.Add(DumpStrictJson(spelt))}};
+    if (recipe.kind == "stored") {
+      recipe.kind = "stored_group";
+      const bool is_named = info.access != nullptr && info.access->named_by != nullptr;
+      const Place place{info.location, info.version, info.access.get(), is_root && !is_named};
+      const auto identity = [&] { return info.identity.empty() ? info.location : info.identity; };
+      IXFORM_ASSIGN_OR_RETURN(recipe.arguments, SpellPlace(place, identity));
+    }
+    Json spelt = {{"format", info.format}, {"attributes", SpellAttributes(info.attributes)}};
+    if (info.is_netcdf) spelt["netcdf"] = true;
+    return Json{{"description", descriptions_.Add(DumpStrictJson(std::move(spelt)))}};
   }
 
   struct Place {

@@ -30,6 +30,9 @@ class OpenedOnce {
     return value_.compare_exchange_strong(known, fresh.get()) ? fresh.release() : known;
   }
 
+  // Null until it is opened.
+  const T* opened() const { return value_; }
+
  private:
   const std::function<absl::StatusOr<T>()> open_;
   mutable std::atomic<const T*> value_ = nullptr;
@@ -81,8 +84,7 @@ class DeferredSource final : public Source {
     if (IsPlain(*view) && view->info().writable) return view->source()->Write(transfers);
     for (const Transfer& transfer : transfers) {
       IXFORM_ASSIGN_OR_RETURN(const Transfer inner, Inside(*view, transfer));
-      IXFORM_ASSIGN_OR_RETURN(const Leaves leaves, LeavesForWriting(*view->source(), inner));
-      IXFORM_RETURN_IF_ERROR(leaves.Write());
+      IXFORM_RETURN_IF_ERROR(WriteThrough(*view->source(), {&inner, 1}));
     }
     return absl::OkStatus();
   }
@@ -174,6 +176,10 @@ class DeferredGroup final : public GroupSource {
   const GroupEditor* editor() const override {
     const absl::StatusOr<const Group*> group = Get();
     return group.ok() ? (*group)->source()->editor() : nullptr;
+  }
+
+  void Close() const override {
+    if (const Group* group = opened_.opened()) group->source()->Close();
   }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ixform/storage/element/convert.h"
+#include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/view/deferred.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
@@ -141,6 +143,11 @@ absl::StatusOr<View> MakeOverlay(const std::vector<View>& views, const Origins& 
   if (options.fill_value) {
     IXFORM_ASSIGN_OR_RETURN(const View fill, options.fill_value->internal_view());
     if (fill.rank() != 0) return InvalidArgument("the fill value is an array, not one value");
+    if (IsNumeric(fill.dtype()) && IsNumeric(views[0].dtype())) {
+      // Padding would cut a fraction off, as NumPy's does.
+      IXFORM_ASSIGN_OR_RETURN(const Array value, fill.Read());
+      IXFORM_RETURN_IF_ERROR(At(Convert(value.ref(), views[0].dtype()).status(), "fill_value"));
+    }
   }
   IXFORM_ASSIGN_OR_RETURN(const View nothing, JoinDescriptions(views));
 
