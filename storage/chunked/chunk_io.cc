@@ -7,6 +7,7 @@
 #include "ixform/storage/base/observer.h"
 #include "ixform/storage/chunked/object_reader.h"
 #include "ixform/storage/scatter/pattern.h"
+#include "ixform/storage/store/read_scope.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -89,6 +90,7 @@ absl::Status ChunkedSource::Read(absl::Span<const Transfer> transfers) const {
 
 absl::Status ChunkedSource::ReadChunks(absl::Span<const Transfer> transfers,
                                        const Progress& progress) const {
+  const ReadScope scope;
   // A few shards can hold much work, which then shows in the size of the selection.
   Index selected = 0;
   for (const Transfer& transfer : transfers) {

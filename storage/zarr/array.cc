@@ -5,6 +5,7 @@
 
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/recipe.h"
+#include "ixform/storage/store/read_scope.h"
 #include "ixform/storage/zarr/attributes.h"
 #include "ixform/storage/zarr/chunk_keys.h"
 #include "ixform/storage/zarr/codec_list.h"
@@ -211,6 +212,7 @@ absl::Status ZarrArray::Read(absl::Span<const Transfer> transfers, const Progres
 }
 
 absl::Status ZarrArray::CheckIsCurrent() const {
+  const ReadScope scope;
   if (access_.claim != nullptr) return absl::OkStatus();
   IXFORM_ASSIGN_OR_RETURN(const MetadataWatch::Latest latest, watch_.Look());
   if (!latest->changed) return absl::OkStatus();

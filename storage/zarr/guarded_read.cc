@@ -5,6 +5,7 @@
 
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/executor.h"
+#include "ixform/storage/store/read_scope.h"
 #include "ixform/storage/zarr/guarded_io.h"
 #include "ixform/transform/internal/status.h"
 
@@ -123,6 +124,7 @@ class ReadGuard {
 
 absl::Status GuardedRead(const ZarrArray& array, absl::Span<const Transfer> transfers,
                          const ChunkedSource::Progress& progress) {
+  const ReadScope scope;
   ReadGuard guard(array, transfers, progress);
   const int requests_in_flight = array.place().store->traits().requests_in_flight;
   return requests_in_flight > 0 ? guard.ReadFar(requests_in_flight) : guard.ReadNear();
