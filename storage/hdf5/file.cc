@@ -25,8 +25,7 @@ LruCache<Snapshot>& OpenFiles() {
 }  // namespace
 
 File::File(ixform::File place)
-    : place_(std::move(place)),
-      key_among_open_(absl::StrCat(location(), "\n", reinterpret_cast<uintptr_t>(this))) {}
+    : place_(std::move(place)), key_among_open_(absl::StrCat(reinterpret_cast<uintptr_t>(this))) {}
 
 absl::Status File::Adopt(std::shared_ptr<const Handle> handle) {
   const absl::StatusOr<std::shared_ptr<Snapshot>> snapshot =
@@ -104,13 +103,6 @@ absl::StatusOr<bool> File::IsCurrent(const Snapshot& snapshot) const {
 }
 
 void File::Close() { OpenFiles().Erase(key_among_open_); }
-
-void File::CloseAt(std::string_view location) {
-  for (; !location.empty();
-       location = location.substr(0, std::min(location.rfind('/'), location.size() - 1))) {
-    OpenFiles().ErasePrefix(absl::StrCat(location, "\n"));
-  }
-}
 
 // It looks beside both a symbolic link and its target, and takes an absolute name that leads
 // nowhere for a file that was moved along with this one.

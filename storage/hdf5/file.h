@@ -47,9 +47,6 @@ class File {
   // Lets go of the open version, until the file is used again.
   void Close();
 
-  // Closes the open files that hold the group or dataset at `location`, until they are used again.
-  static void CloseAt(std::string_view location);
-
  private:
   absl::Status Attempt(Work work, bool asks_server);
   absl::StatusOr<std::shared_ptr<Snapshot>> OpenSnapshot() const;

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/base/retry.h"
 #include "ixform/storage/context/followed_file.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/shared_by_version.h"
@@ -81,18 +82,7 @@ class ZipStore : public Store {
   absl::StatusOr<std::unique_ptr<Handle>> Open(std::string_view key,
                                                ByteRange first_read) const override {
     IXFORM_RETURN_IF_ERROR(CheckKey(key));
-    FollowedFile<Archive>::Shared archive = zip_.Last();
-    if (!archive->contents.kept) {
-      IXFORM_ASSIGN_OR_RETURN(const OpenedFile opened, zip_.Open());
-      IXFORM_ASSIGN_OR_RETURN(archive, zip_.Adopt(opened));
-      // On a disk, reading ahead would only add a copy.
-      return OpenEntry(archive->contents, opened.handle, key, {});
-    }
-    if (archive->contents.kept->is_stale()) IXFORM_RETURN_IF_ERROR(zip_.Replace(archive).status());
-    return zip_.OpenKey([&](const FollowedFile<Archive>::Shared& current) {
-      const std::shared_ptr<const Handle> kept = current->contents.kept;
-      return kept ? OpenEntry(current->contents, kept, key, first_read) : Open(key, first_read);
-    });
+    return Retry([&] { return OpenOnce(key, first_read); });
   }
 
   absl::StatusOr<std::optional<std::string>> FindVersion(std::string_view key) const override {
@@ -111,6 +101,22 @@ class ZipStore : public Store {
   }
 
  private:
+  absl::StatusOr<std::unique_ptr<Handle>> OpenOnce(std::string_view key,
+                                                   ByteRange first_read) const {
+    FollowedFile<Archive>::Shared archive = zip_.Last();
+    if (!archive->contents.kept) {
+      IXFORM_ASSIGN_OR_RETURN(const OpenedFile opened, zip_.Open());
+      IXFORM_ASSIGN_OR_RETURN(archive, zip_.Adopt(opened));
+      // On a disk, reading ahead would only add a copy.
+      return OpenEntry(archive->contents, opened.handle, key, {});
+    }
+    if (archive->contents.kept->is_stale()) IXFORM_RETURN_IF_ERROR(zip_.Replace(archive).status());
+    return zip_.OpenKey([&](const FollowedFile<Archive>::Shared& current) {
+      const std::shared_ptr<const Handle> kept = current->contents.kept;
+      return kept ? OpenEntry(current->contents, kept, key, first_read) : OpenOnce(key, first_read);
+    });
+  }
+
   absl::StatusOr<std::unique_ptr<Handle>> OpenEntry(const Archive& archive,
                                                     std::shared_ptr<const Handle> file,
                                                     std::string_view key,
