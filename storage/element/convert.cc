@@ -94,6 +94,12 @@ Index ConvertNumbers(const DataType& from, const std::byte* in, const DataType& 
   return count;
 }
 
+// Where only one side has fields, the other is taken as the bytes of its records.
+bool AreSameBytes(const DataType& from, const DataType& to) {
+  return from.kind() == Kind::kRecord && to.kind() == Kind::kRecord &&
+         from.item_size() == to.item_size() && (from.fields().empty() || to.fields().empty());
+}
+
 bool IsUnicode(const DataType& type) {
   return type.kind() == Kind::kString || type.kind() == Kind::kFixedUnicode;
 }
@@ -191,7 +197,7 @@ std::string NameElement(const DataType& dtype, const std::byte* element) {
 }
 
 absl::Status CheckConvertible(const DataType& from, const DataType& to) {
-  bool fine = from == to || (IsText(from) && IsText(to));
+  bool fine = from == to || AreSameBytes(from, to) || (IsText(from) && IsText(to));
   if (!from.fields().empty() && !to.fields().empty()) {
     fine = std::ranges::equal(from.fields(), to.fields(), {}, &DataType::Field::shape,
                               &DataType::Field::shape);
@@ -205,7 +211,8 @@ absl::Status CheckConvertible(const DataType& from, const DataType& to) {
 absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to, Naming naming) {
   const DataType& from = values.dtype;
   IXFORM_RETURN_IF_ERROR(CheckConvertible(from, to));
-  if (!from.fields().empty()) return ConvertRecords(values, to);
+  if (!from.fields().empty() && !to.fields().empty()) return ConvertRecords(values, to);
+  const bool keeps_bytes = (from == to && !to.is_variable_length()) || AreSameBytes(from, to);
   IXFORM_ASSIGN_OR_RETURN(Array converted, Array::Allocate(to, values.shape));
   std::vector<std::byte> scratch;
   for (Index first = 0, total = converted.num_elements(); first < total; first += kCheckedAtOnce) {
@@ -213,7 +220,7 @@ absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to, N
     const Index count = std::min(kCheckedAtOnce, total - first);
     const std::byte* in = DenseStretch(values, first, count, scratch);
     std::byte* out = converted.data() + first * to.item_size();
-    if (from == to && !to.is_variable_length()) {
+    if (keeps_bytes) {
       std::memcpy(out, in, count * to.item_size());
       continue;
     }

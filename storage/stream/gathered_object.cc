@@ -28,6 +28,12 @@ void KeepTexts(const Array& values, StringPool& pool) {
 // A part, and the transfers and plans that are made of it while it is stored.
 constexpr Index kBytesPerPart = 8 * sizeof(Transfer);
 
+// A writer with little memory may still hold this many parts, or it would gather next to nothing.
+Index OverheadOfPart(Index memory) {
+  constexpr Index kLeastParts = 64;
+  return std::min(kBytesPerPart, memory / kLeastParts);
+}
+
 // In the growing lists, in their copy, and in the planner's.
 Index CostAsPoints(const Transfer& local, const DataType& dtype) {
   const Index each = 4 * (local.source.output_rank() * Index{sizeof(Index)} + dtype.item_size());
@@ -44,16 +50,17 @@ bool IsFewPoints(const Transfer& local, const DataType& dtype) {
 
 }  // namespace
 
-GatheredObject::GatheredObject(const Source& source, IndexSpan object) : source_(&source) {
+GatheredObject::GatheredObject(const Source& source, IndexSpan object, Index memory)
+    : source_(&source), memory_(memory) {
   const ChunkGrid grid = source.info().layout->objects().Clip(source.info().domain.shape());
   origin_ = grid.ChunkOrigin(object);
   shape_ = grid.ClippedShape(object);
 }
 
-Index GatheredObject::CostOf(const Transfer& local, const DataType& dtype) {
+Index GatheredObject::CostOf(const Transfer& local, const DataType& dtype, Index memory) {
   if (IsFewPoints(local, dtype)) return CostAsPoints(local, dtype);
   Index bytes = SaturatingProduct(local.source.domain().shape(), dtype.item_size());
-  bytes = std::min(bytes, kMaxFiniteIndex) + kBytesPerPart;
+  bytes = std::min(bytes, kMaxFiniteIndex) + OverheadOfPart(memory);
   for (const OutputMap& map : local.source.maps()) {
     if (map.is_array()) bytes += SaturatingProduct(map.array().shape(), sizeof(Index));
   }
@@ -69,8 +76,8 @@ absl::Status GatheredObject::Add(const Transfer& local, bool covers) {
       .CopyToMemory(local.memory.data);
   // An object costs about as much as a part, and so does each list of points.
   const bool is_few = !covers && IsFewPoints(local, dtype);
-  if (IsFewPoints(local, dtype) && point_values_.empty()) bytes_ += kBytesPerPart;
-  bytes_ += CostOf(local, dtype) + TextBytesOf(values);
+  if (IsFewPoints(local, dtype) && point_values_.empty()) bytes_ += OverheadOfPart(memory_);
+  bytes_ += CostOf(local, dtype, memory_) + TextBytesOf(values);
   written_ += values.num_elements();
   if (is_few) {
     AddPoints(local.source, values);

@@ -15,11 +15,12 @@ namespace ixform::internal {
 // Writes of a few elements share one list of points.
 class GatheredObject {
  public:
-  GatheredObject(const Source& source, IndexSpan object);
+  // `memory` is that of the whole writer.
+  GatheredObject(const Source& source, IndexSpan object, Index memory);
 
   // About the memory that Add would take for a transfer, counted from the object's first index,
   // and that storing it would.
-  static Index CostOf(const Transfer& local, const DataType& dtype);
+  static Index CostOf(const Transfer& local, const DataType& dtype, Index memory);
 
   // Copies the values.
   absl::Status Add(const Transfer& local, bool covers);
@@ -52,6 +53,7 @@ class GatheredObject {
   absl::Status Join();
 
   const Source* source_;
+  Index memory_;
   RankVector<Index> origin_;
   RankVector<Index> shape_;
   std::vector<Part> parts_;

@@ -99,14 +99,14 @@ absl::Status WriteBuffer::Gather(const Source& leaf, const Transfer& transfer) {
   for (const Piece& piece : plan) {
     const Key key{&leaf, {piece.chunk().begin(), piece.chunk().end()}};
     IXFORM_ASSIGN_OR_RETURN(const Transfer local, transfer.Restrict(piece));
-    const Index cost = GatheredObject::CostOf(local, info.dtype);
+    const Index cost = GatheredObject::CostOf(local, info.dtype, memory_);
     if (cost > memory_) {
       IXFORM_RETURN_IF_ERROR(WriteUncopied(key, local));
       continue;
     }
     IXFORM_RETURN_IF_ERROR(MakeRoom(cost));
     if (ready_.contains(key)) StartBatch();
-    const auto object = gathering_.try_emplace(key, leaf, key.second).first;
+    const auto object = gathering_.try_emplace(key, leaf, key.second, memory_).first;
     const Index before = object->second.bytes();
     const absl::Status added =
         NoThrow([&] { return object->second.Add(local, piece.CoversChunk()); });
@@ -122,7 +122,7 @@ absl::Status WriteBuffer::Gather(const Source& leaf, const Transfer& transfer) {
 absl::Status WriteBuffer::WriteUncopied(const Key& key, const Transfer& local) {
   if (const auto earlier = gathering_.find(key); earlier != gathering_.end()) MarkAsReady(earlier);
   IXFORM_RETURN_IF_ERROR(FinishAllBatches());
-  const Transfer placed = GatheredObject(*key.first, key.second).Place(local);
+  const Transfer placed = GatheredObject(*key.first, key.second, memory_).Place(local);
   return key.first->Write({&placed, 1});
 }
 
