@@ -83,7 +83,8 @@ TEST(Write, AFaultAtAnyStepLeavesEachShardWhollyOldOrNew) {
     if (status.ok()) break;
     EXPECT_THAT(status, FailsWith(kUnavailable, "injected fault"));
   }
-  EXPECT_EQ(faults, 2 + 3 * 4);
+  // A look at the claim and the metadata has 3 steps. One comes before, after and with each shard.
+  EXPECT_EQ(faults, (2 + 3) * 3 + 3 * 4);
 }
 
 TEST(Read, AFaultAtAnyStepIsAnErrorAndNeverAFillValue) {

@@ -91,11 +91,11 @@ TEST(HalfTypes, RoundOnceAndToEven) {
   for (const auto& [name, infinity] : {std::pair{"float16", 0x7c00}, {"bfloat16", 0x7f80}}) {
     const DataType type = *DataType::Parse(name);
     const auto load = [&](uint16_t bits) {
-      return internal::LoadReal(type, reinterpret_cast<std::byte*>(&bits));
+      return ixform::internal::LoadReal(type, reinterpret_cast<std::byte*>(&bits));
     };
     const auto store = [&](double value) {
       uint16_t bits = 0;
-      internal::StoreReal(type, value, reinterpret_cast<std::byte*>(&bits));
+      ixform::internal::StoreReal(type, value, reinterpret_cast<std::byte*>(&bits));
       return bits;
     };
     for (int bits = 0; bits + 1 < infinity; ++bits) {
@@ -113,10 +113,10 @@ TEST(HalfTypes, RoundOnceAndToEven) {
 
 TEST(Unicode, KeepsEveryCharacterAndReplacesWhatIsInvalid) {
   const std::u32string wide(U"a//\0é\U0001F600/", 7);
-  EXPECT_EQ(internal::EncodeUtf8(wide), std::string("a//\0é\xF0\x9F\x98\x80/", 11));
-  EXPECT_TRUE(internal::DecodeUtf8(internal::EncodeUtf8(wide)) == wide);
-  EXPECT_TRUE(internal::DecodeUtf8("\xff") == U"\uFFFD");
-  EXPECT_EQ(internal::EncodeUtf8(std::u32string(1, 0x110000)), "\uFFFD");
+  EXPECT_EQ(ixform::internal::EncodeUtf8(wide), std::string("a//\0é\xF0\x9F\x98\x80/", 11));
+  EXPECT_TRUE(ixform::internal::DecodeUtf8(ixform::internal::EncodeUtf8(wide)) == wide);
+  EXPECT_TRUE(ixform::internal::DecodeUtf8("\xff") == U"\uFFFD");
+  EXPECT_EQ(ixform::internal::EncodeUtf8(std::u32string(1, 0x110000)), "\uFFFD");
 }
 
 }  // namespace
