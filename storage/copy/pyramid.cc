@@ -10,6 +10,9 @@
 #include "ixform/storage/view/names.h"
 #include "ixform/storage/view/spacing.h"
 #include "ixform/storage/zarr/codec_list.h"
+#include "ixform/storage/zarr/consolidated.h"
+#include "ixform/storage/zarr/group_editor.h"
+#include "ixform/storage/zarr/metadata.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
@@ -63,6 +66,38 @@ Index LargestPart(const ChunkSizes& shards, Index most) {
   return most;
 }
 
+// How many of the arrays "0", "1" and so on are levels of the image that is there, if there is one.
+size_t CountStoredLevels(const ZarrPlace& place, const Context& context) {
+  const absl::StatusOr<Group> group = OpenZarrGroup(place, context, {});
+  if (!group.ok()) return 0;
+  const Json attributes = group->info().attributes.ToJson();
+  const Json& images =
+      Member(attributes.contains("ome") ? attributes["ome"] : attributes, "multiscales");
+  if (!images.is_array() || images.empty()) return 0;
+  size_t count = 0;
+  for (const Json& level : Member(images[0], "datasets")) {
+    if (Member(level, "path") == absl::StrCat(count)) ++count;
+  }
+  return count;
+}
+
+// The metadata goes before the chunks, so that what a crash leaves does not open.
+absl::Status EraseLevel(const ZarrPlace& place, int version, const Context& context) {
+  ZarrDocuments documents{version};
+  IXFORM_ASSIGN_OR_RETURN(const auto claim, OwnPlace(place, Claim::Purpose::kChange, context));
+  IXFORM_ASSIGN_OR_RETURN(const std::optional<Json> stored, place.ReadJson(documents.key()));
+  documents.array = stored.value_or(Json());
+  if (const absl::StatusOr<ZarrMetadata> metadata = ParseZarrMetadata(documents); metadata.ok()) {
+    IXFORM_RETURN_IF_ERROR(claim->Record(Work{.garbage = ChunkKeys::Of(*metadata)}.ToJson()));
+    IXFORM_RETURN_IF_ERROR(RefreshConsolidated(place, Scope::kAbsent, context));
+    IXFORM_RETURN_IF_ERROR(place.Delete(documents.key()));
+    if (version == 2) IXFORM_RETURN_IF_ERROR(place.Delete(".zattrs"));
+    IXFORM_RETURN_IF_ERROR(Settle(*claim, context));
+  }
+  IXFORM_RETURN_IF_ERROR(claim->Release());
+  return place.store->Prune(place.folder);
+}
+
 class Pyramid {
  public:
   Pyramid(const CopyTarget& target, PyramidOptions options, const Context& context)
@@ -80,7 +115,6 @@ class Pyramid {
     IXFORM_RETURN_IF_ERROR(CheckLabelsInUse({&image, 1}, options_.copy));
     attributes_ = SelectedAttributes(image);
     IXFORM_RETURN_IF_ERROR(ApplyScale());
-    spacings_ = GetSpacings(attributes_);
     IXFORM_ASSIGN_OR_RETURN(CopyOptions first, OptionsForTheFirst(image));
     IXFORM_RETURN_IF_ERROR(AddLevel(image, std::move(first)));
     while (levels ? std::ssize(copies_) < *levels : IsLarge(copies_.back().result()))
@@ -92,10 +126,25 @@ class Pyramid {
       group_attributes["ome"] = {{"version", "0.5"},
                                  {"multiscales", Json::array({DescribeLevels()})}};
     }
-    return CopyInOrder(std::move(copies_), group_attributes, target_, options_.copy, context_);
+    return Run(group_attributes);
   }
 
  private:
+  // Of a pyramid that is overwritten, no smaller level stays behind.
+  absl::StatusOr<Group> Run(const Json& group_attributes) {
+    const CreateOptions& given = options_.copy.target;
+    const size_t count = copies_.size();
+    const size_t stored = given.overwrite ? CountStoredLevels(target_.place, context_) : 0;
+    IXFORM_ASSIGN_OR_RETURN(Group group, CopyInOrder(std::move(copies_), group_attributes, target_,
+                                                     options_.copy, context_));
+    if (stored <= count) return group;
+    for (size_t n = count; n < stored; ++n) {
+      IXFORM_RETURN_IF_ERROR(
+          EraseLevel(target_.place.Below(absl::StrCat(n, "/")), given.zarr_format, context_));
+    }
+    return OpenZarrGroup(target_.place, context_, {.writable = true, .sync = given.sync});
+  }
+
   // The view with the image's axes. The options are restated for those.
   absl::StatusOr<View> Arrange(const View& view) {
     CreateOptions& target = options_.copy.target;
@@ -125,6 +174,9 @@ class Pyramid {
     std::map<std::string, double> steps = options_.scale_by_label;
     for (size_t d = 0; d < options_.scale.size(); ++d) steps[axes_[d].name] = options_.scale[d];
     Spacings spacings = GetSpacings(attributes_);
+    for (const ImageAxis& axis : axes_) {
+      if (axis.role == ImageAxis::Role::kSpace) spacings.try_emplace(axis.name);
+    }
     for (const auto& [name, step] : steps) {
       if (std::ranges::count(axes_, name, &ImageAxis::name) == 0)
         return InvalidArgument("no dimension has the label \"", name, "\"");
@@ -197,7 +249,6 @@ class Pyramid {
       if (axes_[d].role != ImageAxis::Role::kSpace || before.shape()[d] < 2) continue;
       factors[d] = 2;
       Regrid(axes_[d].name, start, 2, attributes_);
-      spacings_[axes_[d].name].Regrid(start, 2);
     }
     IXFORM_ASSIGN_OR_RETURN(const View halved, before.Downsample(factors, options_.method));
     IXFORM_ASSIGN_OR_RETURN(CopyOptions options, OptionsAfter(before.info(), halved.shape()));
@@ -211,10 +262,11 @@ class Pyramid {
     IXFORM_ASSIGN_OR_RETURN(ArrayCopy copy,
                             ArrayCopy::Plan(level, target_.Below(path + "/"), options, context_));
     copies_.push_back(std::move(copy));
+    Spacings spacings = GetSpacings(attributes_);
     Json scale = {{"type", "scale"}};
     Json translation = {{"type", "translation"}};
     for (const ImageAxis& axis : axes_) {
-      const Spacing& spacing = spacings_[axis.name];
+      const Spacing& spacing = spacings[axis.name];
       scale["scale"].push_back(std::abs(spacing.step));
       translation["translation"].push_back(spacing.step < 0 ? -spacing.origin : spacing.origin);
     }
@@ -225,6 +277,7 @@ class Pyramid {
   // An entry of "multiscales".
   Json DescribeLevels() const {
     constexpr std::string_view kTypes[] = {"time", "channel", "", "space"};
+    Spacings spacings = GetSpacings(attributes_);
     Json entry = {{"datasets", datasets_},
                   {"type", kDownsampleMethodNames[static_cast<int>(options_.method)]}};
     if (attributes_["name"].is_string()) entry["name"] = attributes_["name"];
@@ -232,7 +285,7 @@ class Pyramid {
       Json described = {{"name", axis.name}};
       if (axis.role != ImageAxis::Role::kUnknown)
         described["type"] = kTypes[static_cast<int>(axis.role)];
-      if (const std::string& unit = spacings_.at(axis.name).unit; !unit.empty())
+      if (const std::string& unit = spacings[axis.name].unit; !unit.empty())
         described["unit"] = unit;
       entry["axes"].push_back(std::move(described));
     }
@@ -245,10 +298,7 @@ class Pyramid {
   std::vector<ImageAxis> axes_;
   std::vector<ArrayCopy> copies_;
   Json datasets_;
-
-  // Of the latest level. The spacings have every axis, also where the source says nothing.
-  Attributes attributes_;
-  Spacings spacings_;
+  Attributes attributes_;  // Of the latest level.
 };
 
 absl::StatusOr<Group> TryWriting(const View& image, const absl::StatusOr<CopyTarget>& target,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "ixform/storage/store/read_scope.h"
 #include "ixform/storage/tiff/decoders.h"
 #include "ixform/storage/tiff/level_reader.h"
 #include "ixform/storage/zarr/elements.h"
@@ -106,6 +107,7 @@ class LevelSource final : public Source {
   }
 
   absl::Status Read(absl::Span<const Transfer> transfers) const override {
+    const ReadScope scope;
     return At(ReadAnyVersion(transfers), info_.location);
   }
 

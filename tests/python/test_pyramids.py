@@ -117,6 +117,19 @@ def test_an_interrupted_pyramid_is_no_image_and_can_be_written_again(tmp_path, e
     assert len(multiscales(tmp_path)["datasets"]) == 3
 
 
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_overwriting_leaves_no_old_level_and_keeps_other_members(tmp_path, zarr_format):
+    values = noise((64, 64))
+    old = ixform.write_pyramid(ixform.from_array(values), tmp_path, 4, zarr_format=zarr_format)
+    want = old["2"].read()
+    ixform.copy(old["3"], tmp_path / "4", zarr_format=zarr_format)
+    new = ixform.write_pyramid(old["2"], tmp_path, 2, zarr_format=zarr_format, overwrite=True)
+    assert list(new) == sorted(zarr.open_consolidated(tmp_path, mode="r")) == ["0", "1", "4"]
+    assert not (tmp_path / "2").exists()
+    np.testing.assert_array_equal(new["0"].read(), want)
+    assert transforms(tmp_path, 0) == ([4, 4], [1.5, 1.5])
+
+
 @pytest.mark.parametrize(
     ("shape", "options", "words"),
     [

@@ -2,6 +2,7 @@
 
 import pickle
 import struct
+import zipfile
 
 import numpy as np
 import pytest
@@ -345,6 +346,17 @@ def test_a_remote_read_asks_for_its_tiles_alone(tmp_path, http):
     assert len(http.requests) <= 3 and sum(http.bytes_sent) < 250_000
     tifffile.imwrite(tmp_path / "a.tif", values + 1, tile=(256, 256), compression="lzw")
     assert (view[600, 300:600].read() == values[600, 300:600] + 1).all()
+
+
+def test_a_tiff_in_a_remote_zip_is_read_as_it_is_now(tmp_path, http):
+    view = None
+    for seed in range(2):
+        values = noise((300, 300), "u2", seed)
+        tifffile.imwrite(tmp_path / "a.tif", values, tile=(64, 64), compression="zlib")
+        with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+            archive.write(tmp_path / "a.tif", "a.tif")
+        view = ixform.open(f"{http.url}/a.zip/a.tif") if view is None else view
+        assert (view[:9].read() == values[:9]).all()
 
 
 def test_a_level_pickles(tmp_path):
