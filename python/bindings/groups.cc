@@ -106,6 +106,7 @@ void BindJoins(nb::module_& module) {
                return Released(
                    [&] { return OpenDataset(groups, {concat_dim, group, dropped, decode, sort}); });
              });
+  module.def("is_pattern", [](const nb::bytes& location) { return IsPattern(ToPath(location)); });
   module.def("expand_pattern", [](const nb::bytes& location, const Context& context) {
     const Names matches =
         Released([&, path = ToPath(location)] { return ExpandPattern(path, context); });
@@ -210,10 +211,6 @@ void BindGroupEdits(nb::module_& module) {
 }
 
 }  // namespace
-
-nb::object ToObject(Node node) {
-  return std::visit([](auto& value) { return nb::cast(std::move(value)); }, node.value);
-}
 
 void BindGroups(nb::module_& module) {
   nb::class_<Group> group(module, "Group");

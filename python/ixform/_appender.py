@@ -58,6 +58,11 @@ def to_core_group(dataset: Any) -> _core.Group:
             "a dataset is a Group, an xarray Dataset or a mapping from names to arrays, "
             f"not this {type(dataset).__name__}"
         )
+    if any(hasattr(each, "coords") for each in dataset.values()):
+        # Their coordinates say where their values go.
+        labelled = {name: each for name, each in dataset.items() if hasattr(each, "coords")}
+        merged = sys.modules["xarray"].merge([labelled], join="exact", compat="equals")
+        dataset = {**dataset, **merged.variables}
     return _core.make_group([(name, _to_view(each), None) for name, each in dataset.items()], "{}")
 
 
@@ -67,7 +72,7 @@ def _to_view(values: Any) -> _core.View:
     if hasattr(values, "dims") and hasattr(values, "attrs"):
         from ._xarray_groups import from_variable
 
-        return from_variable(getattr(values, "variable", values))
+        return from_variable(values)
     array = np.ma.asarray(values)
     if np.ma.is_masked(array):
         array = array.astype(np.result_type(array, np.float32)).filled(np.nan)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _core
@@ -76,14 +76,20 @@ def open_mfdataset(
         return Group(to_core_group(preprocess(dataset)))
 
     if preprocess is None:
-        joined = _join(listed, concat_dim, group, drop_variables, masks is not False, context)
+        joined = _join(
+            listed, concat_dim, group, drop_variables, bool(masks) or masks == {}, context
+        )
     else:
-        files, sort = _open_each(listed, context)
-        joined = _join([prepare(file) for file in files], concat_dim, None, None, False, None, sort)
+        prepared = [prepare(file) for file in _open_each(listed, context)]
+        joined = _join(prepared, concat_dim, None, None, False, None, _has_pattern(listed))
     members = reader.open_members(joined)
-    if isinstance(masks, Mapping) and preprocess is None:
-        stored = _join(listed, concat_dim, group, drop_variables, False, context)
-        members |= {name: stored[name] for name in members if not masks.get(name, True)}
+    if masks and preprocess is None:
+        first = open_dataset(next(_open_each(listed, context)), group=group, decode=False)
+        if left := [name for name in members if _is_left_to_xarray(first, name, masks)]:
+            stored = _join(listed, concat_dim, group, drop_variables, False, context)
+            members |= {
+                name: stored[name] for name in left if _is_left_to_xarray(stored, name, masks)
+            }
     dataset = reader.to_dataset(joined, members)
     dataset = dataset.assign_coords(xarray.Coordinates(dataset.coords.variables))
     if isinstance(chunks, Mapping):
@@ -107,25 +113,30 @@ def _is_path(path: Any) -> bool:
     return isinstance(path, str | bytes | os.PathLike)
 
 
-def _open_each(paths: list[Any], context: Context | None) -> tuple[list[Group], bool]:
-    """The groups, and whether a pattern named any."""
-    groups, has_pattern = [], False
+def _is_left_to_xarray(stored: Group, name: str, masks: Any) -> bool:
+    """Unlike the core, xarray takes a missing value in quotes for no number."""
+    if isinstance(masks, Mapping) and not masks.get(name, True):
+        return True
+    member = stored.get(name)
+    return isinstance(member, View) and isinstance(member.attributes.get("missing_value"), str)
+
+
+def _has_pattern(paths: list[Any]) -> bool:
+    return any(_is_path(path) and _core.is_pattern(os.fsencode(path)) for path in paths)
+
+
+def _open_each(paths: list[Any], context: Context | None) -> Iterator[Group]:
     for path in paths:
         matches = [path]
         if _is_path(path):
             location, found_in = locate(path, context, writable=False)
             matches = _core.expand_pattern(location, found_in._core)
-            has_pattern |= matches != [location]
-        for match in matches:
-            node = (
-                match
-                if isinstance(match, Group)
-                else open(match, context=context, consolidated=True)
-            )
+        for node in matches:
+            if not isinstance(node, Group):
+                node = open(node, context=context, consolidated=True)
             if isinstance(node, View):
                 raise ValueError(f"{node.location} is an array, not a group")
-            groups.append(node)
-    return groups, has_pattern
+            yield node
 
 
 def _join(
@@ -145,8 +156,8 @@ def _join(
     if all(map(_is_path, paths)):
         _, context = locate("", context, writable=False)
         return Group(_core.open_dataset(list(map(os.fsencode, paths)), *options, context._core))
-    groups, has_pattern = _open_each(paths, context)
-    return Group(_core.join_dataset([each._core for each in groups], *options, sort or has_pattern))
+    cores = [each._core for each in _open_each(paths, context)]
+    return Group(_core.join_dataset(cores, *options, sort or _has_pattern(paths)))
 
 
 def _list_lengths(members: Iterable[View | Group], label: str) -> tuple[int, ...] | int:

@@ -42,7 +42,7 @@ def from_variable(variable: xarray.Variable) -> _core.View:
             variable = xarray.conventions.encode_cf_variable(plain)
         view = View(to_core_view(variable.values))
     if view.ndim:
-        view = view.apply(Dims(*range(view.ndim)).label(*map(str, variable.dims)))
+        view = view.apply(Dims(*range(view.ndim)).label([str(d) for d in variable.dims]))
     described = _core.make_group([("it", view._core, to_json_text(variable.attrs))], "{}").open(
         "it"
     )

@@ -200,7 +200,7 @@ absl::StatusOr<bool> Aligner::HasModelValues(size_t member, const std::string& n
         !AreSameUnits(UnitsText(view), UnitsText(model)))
       return Mismatch(member, name, UnitsDifference(UnitsText(view), UnitsText(model)));
     IXFORM_ASSIGN_OR_RETURN(const bool are_same, HaveSameValues(model, view));
-    if (are_same || !MayBeBounds(view) || view.rank() != 2) return are_same;
+    if (are_same || view.rank() != 2 || view.shape()[1] != 2) return are_same;
     // The two edges of each cell change places when its axis is reversed.
     IXFORM_ASSIGN_OR_RETURN(const Reordering rows,
                             FindReordering(member, model.dimension_names()[0]));

@@ -150,11 +150,17 @@ absl::StatusOr<View> JoinMember::OpenArray(const std::string& variable,
   };
   IXFORM_ASSIGN_OR_RETURN(View view, open(variable));
   if (!MayBeBounds(view) || !UnitsText(view).empty()) return view;
-  const std::string bounded = view.rank() == 1 ? label : view.dimension_names()[0];
-  if (bounded == variable || !Has(bounded)) return view;
-  IXFORM_ASSIGN_OR_RETURN(const View coordinate, open(bounded));
-  if (BoundsName(coordinate) != variable || !FindTimeUnits(coordinate)) return view;
-  return WithUnitsOf(view, coordinate.info().attributes);
+  // The coordinate is a dimension's, or else gives its name to the bounds, as in "valid_time_bnds".
+  Names candidates = view.dimension_names();
+  candidates.insert(candidates.end(), {label, variable.substr(0, variable.rfind('_'))});
+  for (const std::string& bounded : candidates) {
+    if (bounded == variable || !Has(bounded)) continue;
+    const absl::StatusOr<View> coordinate = open(bounded);
+    if (!coordinate.ok() && !IsLasting(coordinate.status())) return coordinate.status();
+    if (coordinate.ok() && BoundsName(*coordinate) == variable && FindTimeUnits(*coordinate))
+      return WithUnitsOf(view, coordinate->info().attributes);
+  }
+  return view;
 }
 
 absl::Status OrderMembers(std::vector<JoinMember>& members, const std::string& label, bool sorts) {

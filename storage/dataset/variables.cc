@@ -103,9 +103,7 @@ std::string BoundsName(const View& view) {
   return ToText(attributes[attributes.Find("bounds") != nullptr ? "bounds" : "climatology"]);
 }
 
-bool MayBeBounds(const View& view) {
-  return (view.rank() == 1 || view.rank() == 2) && view.shape().back() == 2;
-}
+bool MayBeBounds(const View& view) { return std::ranges::count(view.shape(), 2) > 0; }
 
 std::set<std::string> FindCoordinates(const Group& group, absl::Span<const Variable> variables) {
   std::set<std::string> found;

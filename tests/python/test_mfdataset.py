@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -65,9 +66,10 @@ def test_each_file_is_decoded_by_its_own_attributes(paths, key):
 def test_patterns_options_and_servers(paths, http):
     raw = ixform.open_mfdataset(paths[0].parent / "*.nc", "time", mask_and_scale=False)
     assert raw["t"][1, :, 0].values.tolist() == [6, 9, 3, 18, 24, 30, 3]
+    assert "scale_factor" not in raw["t"].attrs
     urls = [f"{http.url}/{path.name}" for path in paths]
     served = ixform.open_mfdataset(urls, "time", drop_variables="edges", decode_times=False)
-    assert served["time"].values.tolist() == [0, 24, 0, 0, 24, 48, 0] and "edges" not in served
+    assert served["time"].values.tolist() == list(range(0, 168, 24)) and "edges" not in served
     assert served["t"][1, -1, 0].item() == 603
     with pytest.raises(FileNotFoundError, match="no file matches"):
         ixform.open_mfdataset(paths[0].parent / "*.h5", "time")
@@ -98,11 +100,40 @@ def test_a_file_that_differs_fails_only_the_reads_that_touch_it(paths, message):
         joined.load()
 
 
-def test_there_may_be_far_more_files_than_descriptors(paths):
+def test_there_may_be_far_more_files_than_descriptors(tmp_path):
+    for i in range(200):
+        with h5py.File(tmp_path / f"{i}.nc", "w") as file:
+            file.create_dataset("time", data=[i]).make_scale("time")
+            file.create_dataset("t", data=[2 * i]).dims[0].attach_scale(file["time"])
     script = f"""
 import resource, sys, ixform
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
-joined = ixform.open_mfdataset({list(map(str, paths))} * 50, "time")
-print(joined["t"][1, 6::7, 0].sum().item())
+print(ixform.open_mfdataset({str(tmp_path / "*.nc")!r}, "time")["t"].sum().item())
 """
-    assert subprocess.check_output([sys.executable, "-c", script]) == b"30150.0\n"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"39800\n"
+
+
+def test_chunks_and_preprocess_are_those_of_xarray(paths):
+    def pick(one):
+        return one[["t"]].isel(x=[2, 1]).assign(u=one["t"][0, :, 1] * 2).rename(y="level")
+
+    theirs = xr.concat([pick(xr.load_dataset(path)) for path in paths], "time")
+    ours = ixform.open_mfdataset(paths[0].parent / "*.nc", "time", preprocess=pick, chunks={})
+    assert ours["t"].chunks == ((2,), (2, 1, 3, 1), (2,))
+    xr.testing.assert_equal(ours, theirs)
+
+
+def test_a_missing_value_in_quotes_is_left_to_xarray(tmp_path):
+    xr.Dataset({"v": ("time", [1.0, -9.0])}).to_netcdf(tmp_path / "a.nc")
+    with h5py.File(tmp_path / "a.nc", "r+") as file:
+        file["v"].attrs["missing_value"] = "-9"
+    assert ixform.open_mfdataset(tmp_path / "*.nc", "time")["v"].values.tolist() == [1, -9]
+
+
+def test_a_signature_reaches_no_message_encoding_or_pickle(paths, http):
+    url = f"{http.url}/{paths[0].name}?signature=hidden"
+    with pytest.raises(ValueError, match="overlap") as raised:
+        ixform.open_mfdataset([url, url], "time")
+    assert "hidden" not in str(raised.value)
+    for dataset in ixform.open_mfdataset([url], "time"), xr.open_dataset(url, engine="ixform"):
+        assert b"hidden" not in pickle.dumps(dataset)
