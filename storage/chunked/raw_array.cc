@@ -11,6 +11,7 @@
 #include "ixform/storage/store/file_stamp.h"
 #include "ixform/storage/store/read_scope.h"
 #include "ixform/transform/internal/status.h"
+#include "ixform/storage/store/keys.h"
 
 namespace ixform::internal {
 namespace {
@@ -222,7 +223,7 @@ SeenFile::SeenFile(const OpenedFile& opened)
 absl::StatusOr<View> OpenRawArray(const SeenFile& file, const std::string& inner_path,
                                   RawArray array, FindRawArray find,
                                   std::shared_ptr<const Access> access) {
-  array.info.location = file.location() + inner_path;
+  array.info.location = LocateInside(file.location(), inner_path);
   array.info.version = file.version;
   array.info.access = std::move(access);
   array.info.is_contiguous = true;

@@ -16,6 +16,7 @@
 #include "ixform/storage/hdf5/virtual_source.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/transform/internal/status.h"
+#include "ixform/storage/store/keys.h"
 
 namespace ixform::internal::hdf5 {
 namespace {
@@ -153,7 +154,7 @@ class Dataset final : public Source {
     return file_->Browse([&](const std::shared_ptr<Snapshot>& snapshot) -> absl::Status {
       IXFORM_ASSIGN_OR_RETURN(bound_, Bind(snapshot, nullptr));
       IXFORM_ASSIGN_OR_RETURN(info_, ToInfo(*bound_->description));
-      info_.location = file_->location() + path_;
+      info_.location = LocateInside(file_->location(), path_);
       info_.access = options_.access;
       // The file's version says nothing about elements that lie in others.
       const Description& dataset = *bound_->description;

@@ -10,6 +10,7 @@
 #include "ixform/storage/hdf5/lzf.h"
 #include "ixform/storage/node.h"
 #include "ixform/transform/internal/status.h"
+#include "ixform/storage/store/keys.h"
 
 namespace ixform {
 namespace internal::hdf5 {
@@ -52,7 +53,7 @@ class Hdf5Group final : public GroupSource {
  public:
   Hdf5Group(std::shared_ptr<File> file, std::string path, DatasetOptions options,
             Attributes attributes, std::string version)
-      : info_{"hdf5", file->location() + path, std::move(attributes)},
+      : info_{"hdf5", LocateInside(file->location(), path), std::move(attributes)},
         file_(std::move(file)),
         path_(std::move(path)),
         options_(std::move(options)) {

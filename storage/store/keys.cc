@@ -24,8 +24,12 @@ std::string Locate(const Store& store, std::string_view key) {
   std::string location = store.location();
   if (key.empty()) return location;
   if (!location.starts_with("http")) return JoinKey(location, key);
-  return absl::StrCat(location, "/",
-                      absl::StrReplaceAll(key, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}}));
+  return LocateInside(location, absl::StrCat("/", key));
+}
+
+std::string LocateInside(std::string_view location, std::string_view path) {
+  if (!location.starts_with("http")) return absl::StrCat(location, path);
+  return absl::StrCat(location, absl::StrReplaceAll(path, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}}));
 }
 
 }  // namespace ixform::internal

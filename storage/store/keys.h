@@ -19,6 +19,9 @@ std::string JoinKey(std::string_view root, std::string_view key);
 // Where `key` is, for messages.
 std::string Locate(const Store& store, std::string_view key);
 
+// The same for what is inside a file. `path` is empty or starts with a slash.
+std::string LocateInside(std::string_view location, std::string_view path);
+
 // The name directly below `folder` on the way to `key`, which starts with it.
 inline std::string_view ChildOf(std::string_view folder, std::string_view key) {
   const size_t slash = key.find('/', folder.size());

@@ -145,6 +145,20 @@ def test_a_pickle_and_a_copy_read_the_same_array(file, tmp_path):
     assert ixform.copy(file.view, tmp_path / "copy.zarr").read().tolist() == (ROWS + 1).tolist()
 
 
+def test_a_location_leads_back_to_a_member_whatever_its_name(tmp_path, root):
+    names = ["a%41", "aA", "a?b", "a#b", "a"]
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        for i, name in enumerate(names):
+            file[f"{name}/{name}"] = i
+    with netCDF4.Dataset(tmp_path / "f.nc", "w", format="NETCDF3_CLASSIC") as file:
+        for i, name in enumerate(names):
+            file.createVariable(name, "i4")[...] = i
+    for i, name in enumerate(names):
+        group = pickle.loads(pickle.dumps(ixform.open(f"{root}/f.h5")[name]))
+        for view in group[name], ixform.open(f"{root}/f.nc")[name]:
+            assert ixform.open(view.location).read() == i
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_check_costs_one_request(tmp_path, http, name):
     view = Followed(tmp_path, http.url, name).view
