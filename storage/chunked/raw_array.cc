@@ -9,9 +9,9 @@
 #include "ixform/storage/base/retry.h"
 #include "ixform/storage/recipe.h"
 #include "ixform/storage/store/file_stamp.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/read_scope.h"
 #include "ixform/transform/internal/status.h"
-#include "ixform/storage/store/keys.h"
 
 namespace ixform::internal {
 namespace {

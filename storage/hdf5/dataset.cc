@@ -14,9 +14,9 @@
 #include "ixform/storage/hdf5/padded_source.h"
 #include "ixform/storage/hdf5/text_source.h"
 #include "ixform/storage/hdf5/virtual_source.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/storage/zarr/elements.h"
 #include "ixform/transform/internal/status.h"
-#include "ixform/storage/store/keys.h"
 
 namespace ixform::internal::hdf5 {
 namespace {

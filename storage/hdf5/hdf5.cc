@@ -9,8 +9,8 @@
 #include "ixform/storage/hdf5/links.h"
 #include "ixform/storage/hdf5/lzf.h"
 #include "ixform/storage/node.h"
-#include "ixform/transform/internal/status.h"
 #include "ixform/storage/store/keys.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform {
 namespace internal::hdf5 {

@@ -29,7 +29,8 @@ std::string Locate(const Store& store, std::string_view key) {
 
 std::string LocateInside(std::string_view location, std::string_view path) {
   if (!location.starts_with("http")) return absl::StrCat(location, path);
-  return absl::StrCat(location, absl::StrReplaceAll(path, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}}));
+  return absl::StrCat(location,
+                      absl::StrReplaceAll(path, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}}));
 }
 
 }  // namespace ixform::internal

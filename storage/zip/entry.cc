@@ -38,6 +38,10 @@ constexpr Index kUsualExtraBytes = 128;
 // More than this gains nothing from sharing a round trip with the header.
 constexpr Index kMostReadAhead = Index{16} << 20;
 
+// Such entries of a remote archive are kept like inflated ones. Each read looks at its array's
+// metadata, which then costs only the check of the archive's version.
+constexpr Index kSmallEntry = Index{16} << 10;
+
 absl::Status DamagedEntry(std::string_view how) {
   return DataLoss("zip: the entry is damaged (", how, ")");
 }
@@ -99,7 +103,8 @@ class EntryHandle : public Handle {
   EntryHandle(std::shared_ptr<const Handle> archive, const ZipEntry& entry,
               std::string_view identity)
       : archive_(std::move(archive)), entry_(entry) {
-    if (entry.method == kStored || identity.empty() || archive_->settled_version().empty()) return;
+    if (entry.method == kStored && !IsSmallAndFar()) return;
+    if (identity.empty() || archive_->settled_version().empty()) return;
     cache_key_ = absl::StrCat(identity, "\n", VersionOfEntry(archive_->version(), entry));
     inflated_ = InflatedEntries().Find(cache_key_);
     is_inflated_ = inflated_ != nullptr;
@@ -107,10 +112,10 @@ class EntryHandle : public Handle {
 
   // `ahead` is a range of the stored bytes.
   absl::Status Start(ByteRange ahead) {
+    if (is_inflated_) return absl::OkStatus();
     const Index earliest = entry_.header_offset + kHeaderBytes + entry_.name_size;
     if (earliest + entry_.stored_size > archive_->size())
       return DamagedEntry("it ends after the file");
-    if (is_inflated_) ahead = {};
     if (ahead.size > 0) {
       held_offset_ = earliest + ahead.offset;
       held_ = Buffer(std::min(ahead.size + kUsualExtraBytes, archive_->size() - held_offset_));
@@ -140,11 +145,10 @@ class EntryHandle : public Handle {
 
   absl::Status Read(absl::Span<const ReadRequest> requests) const override {
     if (entry_.size == 0) return absl::OkStatus();
-    if (requests.size() == 1 && std::ssize(requests[0].into) == entry_.size && !is_inflated_) {
-      return ReadWhole(requests[0].into);
-    }
-    if (entry_.method == kStored) return ReadStored(requests);
     if (!is_inflated_) {
+      const bool is_whole = requests.size() == 1 && std::ssize(requests[0].into) == entry_.size;
+      if (is_whole && !IsSmallAndFar()) return ReadWhole(requests[0].into);
+      if (!is_whole && entry_.method == kStored) return ReadStored(requests);
       IXFORM_RETURN_IF_ERROR(
           inflating_.Hold([this] { return is_inflated_ ? absl::OkStatus() : InflateAndKeep(); }));
     }
@@ -153,6 +157,8 @@ class EntryHandle : public Handle {
   }
 
  private:
+  bool IsSmallAndFar() const { return entry_.size <= kSmallEntry && !archive_->internal_is_near(); }
+
   absl::Status ReadStored(absl::Span<const ReadRequest> requests) const {
     std::vector<ReadRequest> missing;
     for (const auto& [offset, into] : requests) {

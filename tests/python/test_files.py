@@ -164,9 +164,7 @@ def test_the_check_costs_one_request(tmp_path, http, name):
     view = Followed(tmp_path, http.url, name).view
     http.requests.clear()
     view[0].read()
-    assert len([key for key in http.keys("") if not key.endswith(".bin")]) <= (
-        4 if name == "zarr.zip/t" else 2  # Zarr also asks for its two documents.
-    )
+    assert len([key for key in http.keys("") if not key.endswith(".bin")]) <= 2
 
 
 def test_a_read_of_many_references_asks_once_for_their_version(tmp_path, http):

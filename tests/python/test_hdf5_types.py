@@ -86,6 +86,14 @@ def test_attributes_keep_their_shapes_through_a_copy(tmp_path):
     assert view.attributes == ixform.copy(view, tmp_path / "d.zarr").attributes == expected
 
 
+def test_packing_may_be_given_in_lists_of_one(tmp_path):
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file["d"] = np.array([2, -1], "i2")
+        file["d"].attrs.update(scale_factor=[0.5], add_offset=[1.0], _FillValue=[-1], units=["K"])
+    decoded = ixform.open(tmp_path / "f.h5/d").decode_cf()
+    np.testing.assert_array_equal(decoded.read(), [2.0, np.nan])
+
+
 def test_a_raw_file_that_is_cut_short_is_an_error(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with h5py.File("f.h5", "w") as file:

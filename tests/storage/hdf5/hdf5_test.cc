@@ -195,7 +195,7 @@ TEST_F(Hdf5, StringsAndTypedAttributesAreRead) {
   EXPECT_THAT(Ok(names.Values<std::string_view>()), ElementsAre("bcd", ""));
   const Attributes& attributes = view.info().attributes;
   ASSERT_EQ(attributes.size(), 1);
-  EXPECT_EQ(attributes["scale"], double{0.1F});
+  EXPECT_EQ(attributes["scale"], nlohmann::json::array({double{0.1F}}));
   EXPECT_EQ(attributes.Find("scale")->dtype, DataType::Of<float>());
   EXPECT_EQ(attributes.AsStored()["scale"], nlohmann::json::array({double{0.1F}}));
 }
