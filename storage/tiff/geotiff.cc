@@ -106,7 +106,7 @@ absl::Status DescribeNodata(const Handle& file, const Page& page, Image& image) 
   return absl::OkStatus();
 }
 
-// Bands that are packed differently have their coefficients in a list, under another name.
+// Bands that are packed differently have their coefficients in a list.
 void DescribeCoefficient(const std::map<Index, std::string>& by_band, Index bands, double plain,
                          const std::string& name, Image& image) {
   std::vector<double> values(bands, plain);
@@ -114,8 +114,7 @@ void DescribeCoefficient(const std::map<Index, std::string>& by_band, Index band
     if (!absl::SimpleAtod(text, &values[band])) values[band] = plain;
   }
   if (std::ranges::count(values, values[0]) < bands) {
-    image.attributes.Set({absl::StrCat("band_", name), values, DataType::Of<double>()});
-    image.mixed_packing = true;
+    image.attributes.Set({name, values, DataType::Of<double>()});
   } else if (values[0] != plain) {
     image.attributes.Set({name, values[0], DataType::Of<double>()});
   }

@@ -18,7 +18,6 @@ struct Image {
   Attributes attributes;
   Spacings spacings;  // Of the first level.
   std::vector<std::string> notes;
-  bool mixed_packing = false;
 };
 
 struct ImageQuery {

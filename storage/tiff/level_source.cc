@@ -61,7 +61,6 @@ absl::StatusOr<Described> Describe(const TiffFile& file, const Image& image, Ind
   }
   info.is_contiguous = !layout.is_tiled;
   info.notes = image.notes;
-  info.mixed_packing = image.mixed_packing;
   info.read_only_reason = "TIFF cannot be written, but it can be copied to Zarr";
   info.version = file.pixels().version();
   IXFORM_ASSIGN_OR_RETURN(auto reader, LevelReader::Make(file, level, fill));
@@ -81,8 +80,8 @@ std::string FindChange(const SourceInfo& then, const SourceInfo& now) {
   }
   const absl::StatusOr<Encoding> before = then.encoding();
   const absl::StatusOr<Encoding> after = now.encoding();
-  if (then.mixed_packing != now.mixed_packing || before.ok() != after.ok()) return "packing";
-  return before.ok() ? std::string(before->FindDifference(*after)) : "";
+  if (before.ok() && after.ok()) return std::string(before->FindDifference(*after));
+  return SameJson(then.attributes.AsStored(), now.attributes.AsStored()) ? "" : "packing";
 }
 
 class LevelSource final : public Source {

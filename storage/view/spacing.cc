@@ -1,20 +1,105 @@
 #include "ixform/storage/view/spacing.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 
 #include "ixform/storage/base/json_text.h"
+#include "ixform/transform/internal/maps.h"
 
 namespace ixform::internal {
 namespace {
 
 constexpr std::string_view kSpacingName = "axis_spacing";
+constexpr std::string_view kChannelNames = "channel_names";
+constexpr std::string_view kListsByBand[] = {kChannelNames, "scale_factor", "add_offset"};
+
+bool IsBandLabel(std::string_view label) { return label == "c" || label == "s"; }
+
+// Whether it has an entry for each band.
+bool IsList(const Attributes& attributes, std::string_view name) {
+  const Json& value = attributes[name];
+  return value.is_array() && (value.size() > 1 || name == kChannelNames);
+}
 
 bool HasGeoTransform(const Attributes& attributes) {
   const Json& numbers = attributes[kGeoTransformName];
   return numbers.is_array() && numbers.size() == 6 &&
          std::ranges::all_of(numbers, [](const Json& number) { return number.is_number(); });
+}
+
+bool DependsOnPlace(const Attributes& attributes) {
+  return attributes.Find(kSpacingName) != nullptr || HasGeoTransform(attributes) ||
+         std::ranges::any_of(kListsByBand, [&](auto name) { return IsList(attributes, name); });
+}
+
+void SetList(std::string_view name, Json list, Attributes& attributes) {
+  if (name == kChannelNames) return attributes.Set({std::string(name), std::move(list)});
+  const bool is_one_number =
+      list[0].is_number() && std::count(list.begin(), list.end(), list[0]) == std::ssize(list);
+  attributes.Set({std::string(name), is_one_number ? list[0] : list, DataType::Of<double>()});
+}
+
+// Where the entries cannot be matched with bands, names go. Coefficients stay as a list of lists,
+// since the numbers are still packed.
+void SetUnmatched(std::string_view name, const Json& list, Attributes& attributes) {
+  if (name == kChannelNames) return attributes.Erase(name);
+  attributes.Set({std::string(name), list[0].is_array() ? list : Json::array({list})});
+}
+
+void SelectBands(const View& view, std::string_view name, Attributes& attributes) {
+  const IndexDomain& stored = view.info().domain;
+  const Json& list = view.info().attributes[name];
+  for (int out = 0; out < stored.rank(); ++out) {
+    if (!IsBandLabel(stored[out].label) || stored[out].interval.size() != std::ssize(list))
+      continue;
+    const OutputMap& map = view.transform().maps()[out];
+    const uint32_t inputs = InputMask(map);
+    const RankVector<Index> shape = MaskedShape(view.domain(), inputs);
+    if (view.domain().empty() || std::popcount(inputs) > 1 ||
+        SaturatingProduct(shape) > std::ssize(list)) {
+      return SetUnmatched(name, list, attributes);
+    }
+    Json selected;
+    ForEachOutput(map, view.domain(), shape, [&](Index /*i*/, Index band) {
+      if (band >= 0 && band < std::ssize(list)) selected.push_back(list[band]);
+    });
+    if (selected.empty()) return SetUnmatched(name, list, attributes);
+    return SetList(name, std::move(selected), attributes);
+  }
+}
+
+// Within the rounding of a position.
+bool AreClose(double a, double b, double step) { return std::abs(a - b) <= 1e-6 * std::abs(step); }
+
+bool HaveOneGeoTransform(const Attributes& a, const Attributes& b) {
+  if (!HasGeoTransform(a) || !HasGeoTransform(b)) return false;
+  const auto ours = a[kGeoTransformName].get<std::vector<double>>();
+  const auto theirs = b[kGeoTransformName].get<std::vector<double>>();
+  const double step = std::hypot(ours[1], ours[4]);
+  return std::ranges::equal(ours, theirs, [&](double x, double y) { return AreClose(x, y, step); });
+}
+
+void JoinBands(absl::Span<const View> views, absl::Span<const Attributes> parts, int axis,
+               std::string_view name, Attributes& joined) {
+  const auto has_list = [&](const View& view) { return IsList(view.info().attributes, name); };
+  if (std::ranges::none_of(views, has_list)) return;
+  const bool joins_bands = IsBandLabel(views[0].domain()[axis].label);
+  bool are_equal = true;
+  bool fit = joins_bands;
+  Json all = Json::array();
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Json& list = parts[i][name];
+    are_equal &= list == parts[0][name];
+    fit &= std::ssize(list) == views[i].shape()[axis];
+    for (const Json& entry : list) all.push_back(entry);
+  }
+  if (all.empty()) return joined.Erase(name);
+  if (fit) return SetList(name, std::move(all), joined);
+  if (are_equal && !(joins_bands && parts[0][name].is_array()))
+    return joined.Set(*parts[0].Find(name));
+  SetUnmatched(name, all, joined);
 }
 
 }  // namespace
@@ -47,6 +132,7 @@ void SetSpacings(const Spacings& spacings, Attributes& attributes) {
 
 void Regrid(const std::string& label, double start, double factor, Attributes& attributes) {
   if (start == 0 && factor == 1) return;
+  if (IsBandLabel(label)) attributes.Erase(kChannelNames);
   if (Spacings spacings = GetSpacings(attributes); spacings.contains(label)) {
     spacings[label].Regrid(start, factor);
     SetSpacings(spacings, attributes);
@@ -61,9 +147,56 @@ void Regrid(const std::string& label, double start, double factor, Attributes& a
   attributes.Set({std::string(kGeoTransformName), numbers, DataType::Of<double>()});
 }
 
+void ForgetAxis(const std::string& label, Attributes& attributes) {
+  Spacings spacings = GetSpacings(attributes);
+  if (spacings.erase(label) > 0) SetSpacings(spacings, attributes);
+  if ((label == "x" || label == "y") && HasGeoTransform(attributes))
+    attributes.Erase(kGeoTransformName);
+  if (IsBandLabel(label)) attributes.Erase(kChannelNames);
+}
+
+void PlaceJoined(absl::Span<const View> views, int axis, Attributes& joined) {
+  const auto depends = [](const View& view) { return DependsOnPlace(view.info().attributes); };
+  if (std::ranges::none_of(views, depends)) return;
+  std::vector<Attributes> parts;
+  for (const View& view : views) parts.push_back(SelectedAttributes(view));
+  for (const std::string_view name : kListsByBand) JoinBands(views, parts, axis, name, joined);
+
+  const std::string label(views[0].domain()[axis].label);
+  Spacings spacings = GetSpacings(parts[0]);
+  bool is_one_map = true;
+  double start = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    // Each part is carried back to where the join begins.
+    Attributes carried = parts[i];
+    Regrid(label, -start, 1, carried);
+    is_one_map &= HaveOneGeoTransform(parts[0], carried);
+    const Spacings theirs = GetSpacings(carried);
+    std::erase_if(spacings, [&](const auto& entry) {
+      const auto& [name, ours] = entry;
+      const auto found = theirs.find(name);
+      if (found == theirs.end()) return true;
+      const Spacing& other = found->second;
+      // The files of a series each count from 0.
+      const bool restarts = ours.origin == 0 && GetSpacings(parts[i])[name].origin == 0;
+      return ours.unit != other.unit || !AreClose(ours.step, other.step, ours.step) ||
+             !(restarts || AreClose(ours.origin, other.origin, ours.step));
+    });
+    start += static_cast<double>(views[i].shape()[axis]);
+  }
+  SetSpacings(spacings, joined);
+  if (is_one_map) {
+    joined.Set(*parts[0].Find(kGeoTransformName));
+  } else if (HasGeoTransform(joined)) {
+    joined.Erase(kGeoTransformName);
+  }
+}
+
 Attributes SelectedAttributes(const View& view) {
   Attributes attributes = view.info().attributes;
-  if (attributes.Find(kSpacingName) == nullptr && !HasGeoTransform(attributes)) return attributes;
+  if (!DependsOnPlace(attributes) ||
+      view.transform() == IndexTransform::Identity(view.info().domain))
+    return attributes;
   const IndexDomain& stored = view.info().domain;
   std::map<std::string, std::string> new_labels;  // Of the dimensions that are evenly selected.
   for (int out = 0; out < stored.rank(); ++out) {
@@ -91,6 +224,11 @@ Attributes SelectedAttributes(const View& view) {
   };
   if ((is_renamed("x") || is_renamed("y")) && HasGeoTransform(attributes))
     attributes.Erase(kGeoTransformName);
+  for (const std::string_view name : kListsByBand) {
+    if (!IsList(view.info().attributes, name)) continue;
+    attributes.Set(*view.info().attributes.Find(name));
+    SelectBands(view, name, attributes);
+  }
   return attributes;
 }
 

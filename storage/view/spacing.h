@@ -1,7 +1,8 @@
-// Where the elements of an image lie in space and time. Two attributes say so:
+// The attributes that depend on where the elements of an image lie:
 //
 //   "axis_spacing": {"x": {"step": 0.25, "origin": 0, "unit": "micrometer"}, ...}, by label;
-//   "geotransform": GDAL's six numbers, for the dimensions "y" and "x".
+//   "geotransform": GDAL's six numbers, for the dimensions "y" and "x";
+//   "channel_names", and "scale_factor" or "add_offset" as lists: for each index of "c" or "s".
 //
 // Whatever gives an array's attributes to other positions restates them, with the functions here.
 
@@ -35,8 +36,14 @@ using Spacings = std::map<std::string, Spacing>;
 Spacings GetSpacings(const Attributes& attributes);
 void SetSpacings(const Spacings& spacings, Attributes& attributes);
 
-// Spacing::Regrid along `label`, for both attributes.
+// Spacing::Regrid along `label`, for all the attributes.
 void Regrid(const std::string& label, double start, double factor, Attributes& attributes);
+
+// For an array whose elements along `label` are no longer evenly spaced.
+void ForgetAxis(const std::string& label, Attributes& attributes);
+
+// Restates them for views that are joined along `axis`, and keeps what holds for all.
+void PlaceJoined(absl::Span<const View> views, int axis, Attributes& joined);
 
 // The attributes of the view's source, restated for an array of just the view's elements.
 Attributes SelectedAttributes(const View& view);

@@ -297,9 +297,62 @@ def test_whatever_gdal_writes_reads_the_same(tmp_path, seed):
 
 
 def test_bands_that_are_packed_differently_are_not_decoded_alike(tmp_path):
-    write_map(tmp_path / "a.tif", noise((2, 4, 4), "u2"), [0.5, 2])
-    with pytest.raises(ValueError, match="packed differently"):
-        ixform.open(tmp_path / "a.tif").decode_cf()
+    write_map(tmp_path / "a.tif", np.full((2, 4, 4), 100, "u2"), [0.5, 2])
+    view = ixform.open(tmp_path / "a.tif")
+    swapped = ixform.copy(view[..., ::-1], tmp_path / "swapped")
+    mixtures = [
+        view,
+        swapped,
+        ixform.stack([view[..., 0], view[..., 1]]),
+        ixform.concat([view, view[..., ::-1]])[..., 0],
+        ixform.overlay([view, view], [(0, 0, 0), (4, 0, 0)]),
+    ]
+    for mixed in mixtures:
+        with pytest.raises(ValueError, match="scale_factor"):
+            mixed.decode_cf()
+        assert mixed.raw().max().read() == 100
+    second = ixform.copy(view[..., 1], tmp_path / "second")
+    joined = ixform.concat([view, view[..., ::-1]], "s")
+    for band in view[..., 1], second, swapped[..., 0], joined[..., 2]:
+        assert (band.decode_cf().read() == 201).all()
+
+
+def test_every_step_keeps_the_place_true_or_drops_it(tmp_path):
+    write_map(tmp_path / "a.tif", noise((1, 40, 30), "u2"))
+    view = ixform.open(tmp_path / "a.tif")
+    top_and_step = [
+        (view[10:], (-100, -10)),
+        (view[10:].astype("f4")[5:], (-150, -10)),
+        (view[10:].downsample((2, 2)), (-100, -20)),
+        (view.pad(((5, 3), (0, 0))), (50, -10)),
+        (ixform.concat([view[10:20], view[20:]]), (-100, -10)),
+        (ixform.stack([view[10:], view[10:]]), (-100, -10)),
+        (ixform.stack([view[10:], view[:-10]]), None),
+        (ixform.concat([view[20:], view[:20]]), None),
+        (ixform.overlay([view, view], [(3, 0), (50, 0)]), None),
+        (view.roll(3, "y"), None),
+        (view.groupby(np.arange(40) % 2, "y").max(), None),
+    ]
+    for n, (derived, want) in enumerate(top_and_step):
+        for each in (
+            derived,
+            pickle.loads(pickle.dumps(derived)),
+            ixform.copy(derived, tmp_path / str(n)),
+        ):
+            numbers = each.attributes.get("geotransform")
+            spacing = each.attributes.get("axis_spacing", {}).get("y")
+            assert (numbers and (numbers[3] - 6_000_000, numbers[5])) == want, n
+            assert (spacing and spacing["step"]) == (want and want[1]), n
+
+
+def test_the_names_of_channels_follow_them(tmp_path):
+    metadata = {"axes": "CYX", "Channel": {"Name": list("abc")}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", noise((3, 8, 8), "u1"), metadata=metadata)
+    view = ixform.open(tmp_path / "a.ome.tif")
+    assert ixform.copy(view[::-2], tmp_path / "b").attributes["channel_names"] == ["c", "a"]
+    assert view[[1, 0]].attributes["channel_names"] == ["b", "a"]
+    assert ixform.concat([view[2:], view[:2]]).attributes["channel_names"] == ["c", "a", "b"]
+    assert "channel_names" not in view.max("c").attributes
 
 
 @pytest.mark.parametrize(
