@@ -19,7 +19,7 @@ struct PyramidOptions {
   // By default, as many as it takes until no spatial axis is longer than 256.
   std::optional<int> levels;
 
-  // kMode suits an image of labels.
+  // kMode suits an image of labels. It also takes the place of kMean for the indices of a palette.
   DownsampleMethod method = DownsampleMethod::kMean;
 
   // The size of an element, along each of the view's dimensions or along those named. By default it

@@ -12,7 +12,7 @@ from ._context import Context
 from ._copy import SizesByLabel, to_copy_options
 from ._group import Group
 from ._keys import ChunkSizes
-from ._open import Access, Location
+from ._open import Location
 from ._stores import locate
 from ._view import View
 from ._writing import Codecs
@@ -82,4 +82,4 @@ def write_pyramid(
         options,
         context._core,
     )
-    return Access(True, bool(sync), context).group(group)
+    return Group(group)

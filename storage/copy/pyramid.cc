@@ -115,6 +115,12 @@ class Pyramid {
     IXFORM_RETURN_IF_ERROR(CheckLabelsInUse({&image, 1}, options_.copy));
     attributes_ = SelectedAttributes(image);
     IXFORM_RETURN_IF_ERROR(ApplyScale());
+    // Between two indices of a palette lies an unrelated colour.
+    if (options_.method == DownsampleMethod::kMean && attributes_["photometric"] == "palette")
+      options_.method = DownsampleMethod::kMode;
+    // Only the source can tell whether its numbers may be combined: Zarr v2 blurs a missing 0.
+    if (levels ? *levels > 1 : IsLarge(image))
+      IXFORM_RETURN_IF_ERROR(image.Downsample(HalvingFactors(image), options_.method).status());
     IXFORM_ASSIGN_OR_RETURN(CopyOptions first, OptionsForTheFirst(image));
     IXFORM_RETURN_IF_ERROR(AddLevel(image, std::move(first)));
     while (levels ? std::ssize(copies_) < *levels : IsLarge(copies_.back().result()))
@@ -241,14 +247,19 @@ class Pyramid {
     return false;
   }
 
+  RankVector<Index> HalvingFactors(const View& level) const {
+    RankVector<Index> factors;
+    for (int d = 0; d < level.rank(); ++d)
+      factors.push_back(axes_[d].role == ImageAxis::Role::kSpace && level.shape()[d] > 1 ? 2 : 1);
+    return factors;
+  }
+
   absl::Status AddHalved(const View& before) {
     // A stride keeps the first of two elements where it is. The other methods give their middle.
     const double start = options_.method == DownsampleMethod::kStride ? -0.5 : 0;
-    RankVector<Index> factors(before.rank(), 1);
+    const RankVector<Index> factors = HalvingFactors(before);
     for (int d = 0; d < before.rank(); ++d) {
-      if (axes_[d].role != ImageAxis::Role::kSpace || before.shape()[d] < 2) continue;
-      factors[d] = 2;
-      Regrid(axes_[d].name, start, 2, attributes_);
+      if (factors[d] > 1) Regrid(axes_[d].name, start, 2, attributes_);
     }
     IXFORM_ASSIGN_OR_RETURN(const View halved, before.Downsample(factors, options_.method));
     IXFORM_ASSIGN_OR_RETURN(CopyOptions options, OptionsAfter(before.info(), halved.shape()));

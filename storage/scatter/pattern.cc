@@ -234,10 +234,8 @@ void Pattern::CopyToMemory(const std::byte* stored) const {
   Copy(const_cast<std::byte*>(stored), /*to_memory=*/true);
   if (strings_ == nullptr) return;
   ForEachRow([&](Index /*stored_offset*/, MutableBytes row) {
-    for (std::string_view& text : absl::Span(reinterpret_cast<std::string_view*>(row.data()),
-                                             row.size() / sizeof(std::string_view))) {
-      text = strings_->Keep(text);
-    }
+    strings_->KeepAll(
+        {reinterpret_cast<std::string_view*>(row.data()), row.size() / sizeof(std::string_view)});
   });
 }
 

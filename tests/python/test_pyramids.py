@@ -148,10 +148,18 @@ def test_a_wrong_call_writes_nothing(tmp_path, shape, options, words):
     assert not (tmp_path / "p").exists()
 
 
-def test_missing_values_are_not_averaged_as_numbers(tmp_path):
+@pytest.mark.parametrize(("missing", "zarr_format"), [(65535, 3), (0, 2)])
+def test_missing_values_are_not_averaged_as_numbers(tmp_path, missing, zarr_format):
     values = ixform.from_array(noise((8, 8)))
-    source = ixform.copy(values, tmp_path / "a", attributes={"_FillValue": 65535})
-    with pytest.raises(ValueError, match="decode_cf"):
-        ixform.write_pyramid(source, tmp_path / "p", levels=2)
+    source = ixform.copy(values, tmp_path / "a", attributes={"_FillValue": missing})
+    with pytest.raises(ValueError, match=r"/a stand for .*decode_cf"):
+        ixform.write_pyramid(source, tmp_path / "p", levels=2, zarr_format=zarr_format)
     assert not (tmp_path / "p").exists()
     assert ixform.write_pyramid(source.decode_cf(), tmp_path / "p", 2)["1"].dtype.kind == "f"
+
+
+def test_a_palette_gets_no_new_indices(tmp_path):
+    values = np.where(noise((16, 16)) < 100, 1, 200).astype("u1")
+    tifffile.imwrite(tmp_path / "a.tif", values, colormap=noise((3, 256)))
+    pyramid = ixform.write_pyramid(ixform.open(tmp_path / "a.tif"), tmp_path / "p", levels=2)
+    assert np.unique(pyramid["1"].read()).tolist() == [1, 200]
