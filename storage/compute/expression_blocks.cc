@@ -83,7 +83,7 @@ absl::Status ReadExpressionsInBlocks(absl::Span<const ComputedSource::Request> r
              HaveCommonOperand(*run.first, source);
     });
     if (shared == runs.end()) shared = runs.insert(runs.end(), {&source});
-    for (const View& member : source.members()) shared->item_sizes += member.dtype().item_size();
+    shared->item_sizes += SumItemSizes(source.members());
     shared->keeps_repeats |= part.view.source().get() != &source;
     shared->parts.push_back(std::move(part));
     concurrency = std::max(concurrency, source.concurrency());

@@ -108,9 +108,7 @@ class ExpressionSource final : public ComputedSource {
   }
 
   Index StagedBytes(const Transfer& transfer) const override {
-    Index item_sizes = 0;
-    for (const View& member : members()) item_sizes += member.dtype().item_size();
-    return SaturatingProduct(transfer.source.domain().shape(), item_sizes);
+    return SaturatingProduct(transfer.source.domain().shape(), SumItemSizes(members()));
   }
 
   absl::StatusOr<Staged> Stage(const Transfer& transfer) const override {

@@ -40,6 +40,12 @@ Nesting Nesting::Of(absl::Span<const View> views) {
   return all;
 }
 
+Index SumItemSizes(absl::Span<const View> views) {
+  Index sum = 0;
+  for (const View& view : views) sum += view.dtype().item_size();
+  return sum;
+}
+
 ComputedSource::ComputedSource(SourceInfo info, std::vector<View> members, Recipe recipe,
                                bool is_reduction)
     : DerivedSource(std::move(info), std::move(members), std::move(recipe)),

@@ -24,6 +24,8 @@ struct Nesting {
   bool has_reduction = false;
 };
 
+Index SumItemSizes(absl::Span<const View> views);
+
 class ComputedSource : public DerivedSource {
  public:
   struct Staged {

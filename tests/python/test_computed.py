@@ -190,7 +190,10 @@ def test_downsampling_has_tensorstores_bits(tmp_path, dtype, method):
     values = noise((23, 41, 50), dtype)
     view = store(tmp_path, values, (5, 16, 7))
     for factors in (2, 2, 2), (3, 1, 4), (30, 5, 1):
-        assert_same(view.downsample(factors, method).read(), downsampled(values, factors, method))
+        # TensorStore adds float32 in float32, which drifts.
+        exact = values.astype("f8") if (dtype, method) == ("f4", "mean") else values
+        expected = downsampled(exact, factors, method).astype(dtype)
+        assert_same(view.downsample(factors, method).read(), expected)
 
 
 def test_long_dimensions_are_read_by_runs(tmp_path):

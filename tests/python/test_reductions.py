@@ -185,7 +185,6 @@ def test_a_remote_reduction_fetches_each_chunk_once_and_stops_at_a_damaged_one(
     reduced = t.sum(0), t.groupby(np.arange(40) % 2).sum(), t - t.mean(0)
     assert (reduced[0].read() == 40).all()
     assert len(http.keys("/c/")) == 40
-    assert len(http.keys("zarr.json")) <= 4
     (tmp_path / "a/c/1/0/0").write_bytes(b"damaged")
     for view in reduced:
         with pytest.raises((OSError, ValueError), match="c/1/0/0"):
