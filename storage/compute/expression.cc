@@ -151,7 +151,8 @@ absl::StatusOr<Expression::Value> Expression::Power(const DataType& argument,
   if (exponent < 0 && IsInteger(argument))
     return InvalidArgument("an integer cannot be raised to the negative integer power ", exponent);
   if (exponent == 2) return AddCall(Ufunc::kSquare, argument, {operands[0]});
-  if (exponent == 0.5 && argument.item_size() > 2) return AddCall(Ufunc::kSqrt, argument, {operands[0]});
+  if (exponent == 0.5 && argument.item_size() > 2)
+    return AddCall(Ufunc::kSqrt, argument, {operands[0]});
   if (exponent != -1) return AddCall(Ufunc::kPower, argument, operands);
   IXFORM_ASSIGN_OR_RETURN(const Value one, Constant(1));
   return AddCall(Ufunc::kDivide, argument, {one, operands[0]});

@@ -6,6 +6,7 @@
 #include "ixform/storage/compute/steps.h"
 #include "ixform/storage/element/ufuncs.h"
 #include "ixform/storage/view/full.h"
+#include "ixform/storage/view/halo.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -69,6 +70,7 @@ constexpr std::pair<std::string_view, Remaker> kRemakers[] = {
     {"decode_cf", [](const Recipe& recipe) { return recipe.members[0].DecodeCf(); }},
     {"raw", [](const Recipe& recipe) { return recipe.members[0].Raw(); }},
     {"reduce", RemakeReduced},
+    {"halo", RemakeHalo},
     {"described", RemakeDescribed},
     {"converted", RemakeOldConverted},
     {"downsampled", RemakeOldDownsampled},

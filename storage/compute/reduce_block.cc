@@ -50,16 +50,23 @@ BlockRows FindRows(const Spread& spread, const IndexDomain& block) {
 }
 
 // Takes `rows` from element `first` of each work's values.
-absl::Status AddStretch(absl::Span<const BlockWork> works, Index first, ElementRows rows,
+absl::Status AddStretch(absl::Span<const BlockWork> works, Index first, const ElementRows& rows,
                         std::byte* scratch) {
   for (const auto& [reduction, dtype, values, totals] : works) {
-    rows.values = values + first * dtype->item_size();
+    ElementRows own = rows;
+    own.values = values + first * dtype->item_size();
     if (*dtype != reduction->input) {
-      IXFORM_RETURN_IF_ERROR(
-          Cast(*dtype, rows.values, reduction->input, scratch, rows.count * rows.length));
-      rows.values = scratch;
+      const Index casts = rows.stride == rows.length ? 1 : rows.count;
+      const Index count = rows.count * rows.length / casts;
+      for (Index i = 0; i < casts; ++i) {
+        IXFORM_RETURN_IF_ERROR(Cast(*dtype, own.values + i * rows.stride * dtype->item_size(),
+                                    reduction->input,
+                                    scratch + i * count * reduction->input.item_size(), count));
+      }
+      own.values = scratch;
+      own.stride = rows.length;
     }
-    reduction->accumulator.add(rows, totals);
+    reduction->accumulator.add(own, totals);
   }
   return absl::OkStatus();
 }
@@ -155,22 +162,22 @@ absl::Status AddBlock(const Spread& spread, const IndexDomain& block,
   const auto [length, run, offsets] = FindRows(spread, block);
   constexpr Index kWidestInput = 16;
   const Buffer scratch(kReducedStretch * kWidestInput);
-  const Index at_once = std::max<Index>(kReducedStretch / length, 1);
-  for (Index row = 0; row < std::ssize(offsets); row += at_once) {
-    const Index count = std::min(at_once, std::ssize(offsets) - row);
-    if (length <= kReducedStretch) {
-      IXFORM_RETURN_IF_ERROR(AddStretch(
-          works, row * length, {nullptr, count, length, run, &offsets[row]}, scratch.data()));
-      continue;
-    }
+  // Short runs of a few rows at a time make fewer passes over their totals.
+  constexpr Index kRowsAtOnce = 4;
+  const Index width = run <= 2 ? kReducedStretch / kRowsAtOnce : kReducedStretch;
+  const Index at_once = kReducedStretch / std::min(length, width);
+  std::vector<Index> shifted;
+  for (Index done = 0, size = 0; done < length; done += size) {
     // A stretch is whole runs, or else a part of one.
-    for (Index done = 0, size = 0; done < length; done += size) {
-      size = run <= kReducedStretch ? kReducedStretch / run * run
-                                    : std::min(kReducedStretch, run - done % run);
-      size = std::min(size, length - done);
-      const Index offset = offsets[row] + done / run;
-      IXFORM_RETURN_IF_ERROR(
-          AddStretch(works, row * length + done, {nullptr, 1, size, run, &offset}, scratch.data()));
+    size = run <= width ? width / run * run : std::min(width, run - done % run);
+    size = std::min(size, length - done);
+    shifted = offsets;
+    for (Index& offset : shifted) offset += done / run;
+    for (Index row = 0; row < std::ssize(offsets); row += at_once) {
+      const Index count = std::min(at_once, std::ssize(offsets) - row);
+      IXFORM_RETURN_IF_ERROR(AddStretch(works, row * length + done,
+                                        {nullptr, count, size, length, run, &shifted[row]},
+                                        scratch.data()));
     }
   }
   return absl::OkStatus();

@@ -104,8 +104,11 @@ class ReducedSource final : public ComputedSource {
     // A count, which adds up a mask, is then staged only if the other statistics of its view are.
     const ComputedSource* below = members()[0].source()->internal_computed();
     const Index item_size = members()[0].dtype().item_size();
-    const Index read = below != nullptr && below->program() != nullptr ? SumItemSizes(below->members()) : item_size;
-    return SaturatingProduct({std::min(SaturatingProduct(sizes), whole), std::max(read, item_size)});
+    const Index read = below != nullptr && below->program() != nullptr
+                           ? SumItemSizes(below->members())
+                           : item_size;
+    return SaturatingProduct(
+        {std::min(SaturatingProduct(sizes), whole), std::max(read, item_size)});
   }
 
   absl::StatusOr<Staged> Stage(const Transfer& transfer) const override {

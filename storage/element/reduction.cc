@@ -132,8 +132,8 @@ void UseTotals(const DataType& input, Reduction& reduction) {
       sizeof(Total),
       [](Totals totals) { std::uninitialized_fill_n(kAll(totals), totals.size, Total()); },
       [](const ElementRows& rows, Totals totals) {
-        const auto* value = reinterpret_cast<const Element*>(rows.values);
         for (Index row = 0; row < rows.count; ++row) {
+          const auto* value = reinterpret_cast<const Element*>(rows.values) + row * rows.stride;
           Total* total = kAll(totals) + rows.offsets[row];
           for (Index left = rows.length; left > 0; left -= rows.run, ++total) {
             Total sum = *total;

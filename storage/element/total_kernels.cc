@@ -168,31 +168,55 @@ State<One> MomentsOfLongRun(const T* values, Index count) {
   return moments;
 }
 
-template <Accumulation kKind, bool kSkips, typename T>
-void AddRows(const ElementRows& rows, Totals totals) {
-  using R = Rule<kKind, kSkips>;
+// Adds the starts of rows that have the same totals, which stay in registers meanwhile. Returns how
+// many elements of each row it took.
+template <typename R, typename T>
+Index AddColumns(const ElementRows& rows, Index first, Index end, Totals totals) {
   const Many d;
   const auto lanes = static_cast<Index>(hn::Lanes(d));
   const Index length = rows.length;
+  const Index stride = rows.stride;
+  const T* const values = reinterpret_cast<const T*>(rows.values);
+  Index total = rows.offsets[first];
+  Index i = 0;
+  if (rows.run == 1) {
+    for (; i + lanes <= length; i += lanes, total += lanes) {
+      State<Many> state = R::Load(d, totals, total);
+      for (Index row = first; row < end; ++row)
+        R::Add(d, LoadWide(d, values + row * stride + i), state);
+      R::Store(d, state, totals, total);
+    }
+  } else if (rows.run == 2) {
+    for (; i + 2 * lanes <= length; i += 2 * lanes, total += lanes) {
+      State<Many> state = R::Load(d, totals, total);
+      for (Index row = first; row < end; ++row) {
+        const auto low = LoadWide(d, values + row * stride + i);
+        const auto high = LoadWide(d, values + row * stride + i + lanes);
+        R::Add(d, hn::ConcatEven(d, high, low), state);
+        R::Add(d, hn::ConcatOdd(d, high, low), state);
+      }
+      R::Store(d, state, totals, total);
+    }
+  }
+  return i;
+}
+
+template <Accumulation kKind, bool kSkips, typename T>
+void AddRows(const ElementRows& rows, Totals totals) {
+  using R = Rule<kKind, kSkips>;
+  // Each addition waits for the one before it, so only a few are chained.
+  constexpr Index kMostChained = 4;
+  const Index length = rows.length;
   const Index run = rows.run;
-  for (Index row = 0; row < rows.count; ++row) {
-    const T* values = reinterpret_cast<const T*>(rows.values) + row * length;
-    Index total = rows.offsets[row];
-    Index i = 0;
-    for (; run == 1 && i + lanes <= length; i += lanes, total += lanes) {
-      State<Many> state = R::Load(d, totals, total);
-      R::Add(d, LoadWide(d, values + i), state);
-      R::Store(d, state, totals, total);
+  for (Index row = 0, end = 0, taken = 0; row < rows.count; ++row) {
+    if (row == end) {
+      const Index last = std::min(rows.count, row + kMostChained);
+      while (end < last && rows.offsets[end] == rows.offsets[row]) ++end;
+      taken = AddColumns<R, T>(rows, row, end, totals);
     }
-    for (; run == 2 && i + 2 * lanes <= length; i += 2 * lanes, total += lanes) {
-      State<Many> state = R::Load(d, totals, total);
-      const auto low = LoadWide(d, values + i);
-      const auto high = LoadWide(d, values + i + lanes);
-      R::Add(d, hn::ConcatEven(d, high, low), state);
-      R::Add(d, hn::ConcatOdd(d, high, low), state);
-      R::Store(d, state, totals, total);
-    }
-    for (; i < length; i += run, ++total) {
+    const T* values = reinterpret_cast<const T*>(rows.values) + row * rows.stride;
+    Index total = rows.offsets[row] + (run == 1 ? taken : taken / 2);
+    for (Index i = taken; i < length; i += run, ++total) {
       const Index count = std::min(run, length - i);
       State<One> state = R::Load(One(), totals, total);
       if (count < kLongRun) {

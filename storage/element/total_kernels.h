@@ -9,12 +9,13 @@
 
 namespace ixform::internal {
 
-// Rows of aligned elements, one after another. Element i of row r goes into the total
+// Rows of aligned elements, `stride` elements apart. Element i of row r goes into the total
 // offsets[r] + i / run. What a run adds depends only on its own elements.
 struct ElementRows {
   const std::byte* values;
   Index count;
   Index length;
+  Index stride;
   Index run;
   const Index* offsets;
 };

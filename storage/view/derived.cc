@@ -104,8 +104,4 @@ absl::Status CheckJoinable(const SourceInfo& first, const SourceInfo& other, boo
   return differs("units", "convert one with rescale(), which drops its units");
 }
 
-std::string_view FindPackingDifference(const SourceInfo& a, const SourceInfo& b) {
-  return a.encoding().value_or(Encoding()).FindDifference(b.encoding().value_or(Encoding()));
-}
-
 }  // namespace ixform::internal

@@ -47,7 +47,4 @@ absl::StatusOr<Encoding> FindEncoding(const SourceInfo& info);
 absl::Status CheckJoinable(const SourceInfo& first, const SourceInfo& other,
                            bool are_variables = false);
 
-// The first attribute of the encoding on which the two differ, or an empty name.
-std::string_view FindPackingDifference(const SourceInfo& a, const SourceInfo& b);
-
 }  // namespace ixform::internal

@@ -250,17 +250,4 @@ absl::Status Leaves::CheckSinks() const {
   return absl::OkStatus();
 }
 
-// One source after another, since two of them may be the same stored array.
-absl::Status Leaves::Write() const {
-  for (const Leaf& leaf : leaves_) {
-    const SourceInfo& info = leaf.source->info();
-    if (info.writable) continue;
-    return absl::FailedPreconditionError(
-        absl::StrCat(info.location.empty() ? "the array" : info.location, " is read-only",
-                     info.read_only_reason.empty() ? "" : ": ", info.read_only_reason));
-  }
-  return ParallelFor(std::ssize(leaves_), 1,
-                     [&](Index i) { return leaves_[i].source->Write(leaves_[i].transfers); });
-}
-
 }  // namespace ixform::internal

@@ -42,7 +42,6 @@ class Leaves {
   bool Overlap(const ConstArrayRef& array) const;
 
   absl::Status Read() const;
-  absl::Status Write() const;
 
  private:
   using Pending = std::vector<std::pair<const Source*, Transfer>>;

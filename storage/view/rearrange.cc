@@ -8,6 +8,7 @@
 #include "ixform/storage/view.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
+#include "ixform/storage/view/halo.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -158,7 +159,8 @@ absl::StatusOr<View> PadAll(View view, const std::vector<PadWidth>& widths, PadM
     IXFORM_ASSIGN_OR_RETURN(view, constants ? PadWithConstants(view, d, width, *constants)
                                             : PadWithOwn(view, d, width, mode));
   }
-  return view;
+  if (constants) return view;
+  return WithHalo(view, widths);
 }
 
 // Both the window's start and the position within it step through the same sequence.

@@ -4,9 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "ixform/storage/base/job.h"
-#include "ixform/storage/base/parallel.h"
-#include "ixform/storage/interrupt.h"
+#include "ixform/storage/base/wait.h"
 #include "ixform/storage/view/computed_source.h"
 #include "ixform/storage/view/distinct.h"
 #include "ixform/transform/internal/maps.h"
@@ -32,8 +30,7 @@ class KeptBatch {
     std::unique_lock lock(mutex_);
     while (is_being_read_) {
       lock.unlock();
-      IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
-      WaitForReader();
+      IXFORM_RETURN_IF_ERROR(WaitForReader());
       lock.lock();
     }
     if (!arrays_.empty()) return arrays_[number];
@@ -48,10 +45,12 @@ class KeptBatch {
   }
 
  private:
-  void WaitForReader() {
-    const IoWait wait;
-    std::unique_lock lock(mutex_);
-    was_read_.wait_for(lock, kPollInterval, [this] { return !is_being_read_; });
+  absl::Status WaitForReader() {
+    return Await([this](std::chrono::nanoseconds time) {
+             std::unique_lock lock(mutex_);
+             return was_read_.wait_for(lock, time, [this] { return !is_being_read_; });
+           })
+        .status();
   }
 
   std::vector<View> views_;

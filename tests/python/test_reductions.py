@@ -129,7 +129,8 @@ def test_a_reduction_in_an_expression_is_computed_once(large, tmp_path, kind):
     assert count_decoded(lambda: view.read(result)) == 96
     np.testing.assert_allclose(result, expected, atol=1e-11)
     assert count_decoded(lambda: list(view.blocks(1 << 20))) == 96
-    assert count_decoded(lambda: ixform.copy(view, tmp_path / "a", memory=4 << 20)) == 96
+    options = {"chunks": t.chunks, "memory": 4 << 20, "sync": False}
+    assert count_decoded(lambda: ixform.copy(view, tmp_path / "a", **options)) == 96
     assert count_decoded(lambda: ixform.open(tmp_path / "a", "r+").write(view)) == 96
     assert count_decoded(abs(view).max().read) == 96
 
