@@ -16,6 +16,7 @@ struct Arguments {
   std::string source;
   std::string target;
   std::string selection;
+  std::string concat;
   bool json = false;
 
   // For read.
@@ -25,7 +26,7 @@ struct Arguments {
 
   // For write and append.
   std::string input;
-  std::string axis = "0";
+  std::string axis;
 
   // For explain's picture.
   std::vector<std::string> draw;
@@ -49,11 +50,20 @@ struct Arguments {
 
   Index memory = Index{512} << 20;
 
+  // For pyramid.
+  std::optional<int> levels;
+  DownsampleMethod method = DownsampleMethod::kMean;
+  std::vector<double> scale;
+
   // For advise.
   std::vector<std::string> selections;
   std::vector<double> weights;
   std::vector<std::vector<Index>> candidates;
 };
+
+inline OpenOptions ForWriting(const Arguments& arguments) {
+  return {.writable = true, .sync = !arguments.no_sync};
+}
 
 absl::Status RunInfo(const Arguments& arguments);
 absl::Status RunExplain(const Arguments& arguments);
@@ -64,6 +74,8 @@ absl::Status RunWrite(const Arguments& arguments);
 absl::Status RunAppend(const Arguments& arguments);
 
 absl::Status RunCopy(const Arguments& arguments);
+absl::Status RunPyramid(const Arguments& arguments);
+absl::Status RunSave(const Arguments& arguments);
 absl::Status RunCreate(const Arguments& arguments);
 absl::Status RunCreateGroup(const Arguments& arguments);
 absl::Status RunResize(const Arguments& arguments);

@@ -1,9 +1,8 @@
-// The commands that move values between arrays and .npy files.
+// The commands that move values into arrays and out of them.
 
 #include <algorithm>
 #include <iostream>
 
-#include "absl/strings/numbers.h"
 #include "ixform/cli/commands.h"
 #include "ixform/cli/output.h"
 #include "ixform/cli/sources.h"
@@ -12,6 +11,7 @@
 #include "ixform/storage/progress.h"
 #include "ixform/storage/read_stats.h"
 #include "ixform/transform/status_macros.h"
+#include <filesystem>
 
 namespace ixform::cli {
 namespace {
@@ -23,16 +23,30 @@ void PrintStats(const ReadStats& stats) {
             << "cache_hits      " << stats.cache_hits << "\n";
 }
 
+// Loading a .npy file whole also serves a pipe.
+absl::StatusOr<Node> OpenInput(const std::string& input, const std::string& selection,
+                               const std::string& concat) {
+  std::error_code ignored;
+  if (!std::filesystem::is_fifo(input, ignored)) return OpenSource(input, selection, concat);
+  IXFORM_ASSIGN_OR_RETURN(const View file, LoadNpy(input));
+  IXFORM_ASSIGN_OR_RETURN(View selected, Select(file, selection));
+  return Node{std::move(selected)};
+}
+
 }  // namespace
 
 absl::Status RunRead(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const View view, OpenSelection(arguments.source, arguments.selection,
-                                                         {.missing = arguments.missing}));
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenSource(arguments.source, arguments.selection, arguments.concat, {.missing = arguments.missing}));
   const ReadStatsScope scope;
   if (arguments.output.empty()) {
-    IXFORM_ASSIGN_OR_RETURN(const std::string text, FormatValues(view));
-    std::cout << text << "\n";
+    IXFORM_ASSIGN_OR_RETURN(const auto arrays, ArraysOf(node));
+    for (const auto& [name, view] : arrays) {
+      IXFORM_ASSIGN_OR_RETURN(const std::string text, FormatValues(view));
+      if (!name.empty()) std::cout << Printable(name) << ":\n";
+      std::cout << text << "\n";
+    }
   } else {
+    IXFORM_ASSIGN_OR_RETURN(const View view, OneArray(node));
     IXFORM_RETURN_IF_ERROR(CheckIsNoSource(arguments.output, arguments.source, {view}));
     IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.output, ".npy"));
     const auto write = [&](AppendBytes append) { return WriteNpy(view, append, ShowProgress); };
@@ -43,27 +57,30 @@ absl::Status RunRead(const Arguments& arguments) {
 }
 
 absl::Status RunWrite(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const View view,
-                          OpenSelection(arguments.target, arguments.selection,
-                                        {.writable = true, .sync = !arguments.no_sync}));
-  IXFORM_ASSIGN_OR_RETURN(const View file, LoadNpy(arguments.input));
+  IXFORM_ASSIGN_OR_RETURN(const View whole, Open(arguments.target, CommandContext(), ForWriting(arguments)));
+  IXFORM_ASSIGN_OR_RETURN(const View view, Select(whole, arguments.selection));
+  IXFORM_ASSIGN_OR_RETURN(const Node input, OpenInput(arguments.input, "", ""));
+  IXFORM_ASSIGN_OR_RETURN(const View values, OneArray(input));
   IXFORM_ASSIGN_OR_RETURN(const Index count, view.domain().CountElements());
   const Index total = count * view.dtype().item_size();
   const ProgressScope scope(
       [&](const Progress& now) { ShowProgress(std::min(now.bytes_written, total - 1), total); });
-  IXFORM_RETURN_IF_ERROR(view.Write(*file.info().memory));
+  IXFORM_RETURN_IF_ERROR(view.Write(values));
   ShowProgress(total, total);
   return absl::OkStatus();
 }
 
 absl::Status RunAppend(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const View view, Open(arguments.target, CommandContext(),
-                                                {.writable = true, .sync = !arguments.no_sync}));
-  IXFORM_ASSIGN_OR_RETURN(const View file, LoadNpy(arguments.input));
-  int number = 0;
-  const DimensionId axis =
-      absl::SimpleAtoi(arguments.axis, &number) ? DimensionId(number) : DimensionId(arguments.axis);
-  return view.Append(*file.info().memory, axis).status();
+  IXFORM_ASSIGN_OR_RETURN(const Node target, OpenNode(arguments.target, CommandContext(), ForWriting(arguments)));
+  IXFORM_ASSIGN_OR_RETURN(const Node input, OpenInput(arguments.input, arguments.selection, arguments.concat));
+  const std::string& name = arguments.axis.empty() ? arguments.concat : arguments.axis;
+  if (const Group* group = std::get_if<Group>(&target.value)) {
+    if (name.empty()) return absl::InvalidArgumentError("give --axis, the label to append along");
+    IXFORM_ASSIGN_OR_RETURN(const Group dataset, input.ToGroup());
+    return group->Append(dataset, name);
+  }
+  IXFORM_ASSIGN_OR_RETURN(const View values, OneArray(input));
+  return std::get<View>(target.value).Append(values, ToDimension(name.empty() ? "0" : name)).status();
 }
 
 }  // namespace ixform::cli

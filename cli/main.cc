@@ -27,6 +27,7 @@ class CommandLine {
     app_.set_version_flag("--version", absl::StrCat("ixform ", kVersion));
     app_.footer(
         "SOURCE is a path or URL; an HDF5 dataset is file.h5/group/name.\n"
+        "With --concat it is a quoted pattern, such as 'months/*.nc'.\n"
         "SELECTION is a chain as typed in Python, such as '[2:8, ::4].oindex[@rows.npy]',\n"
         "or an ndsel or TensorStore JSON message.");
     AddReadingCommands();
@@ -65,11 +66,14 @@ class CommandLine {
   void AddReadingCommands() {
     CLI::App* info = Command("info", "Show an array's metadata, or a group's members", RunInfo);
     Source(info);
+    Selection(info);
+    Concat(info);
     Json(info);
 
     CLI::App* read = Command("read", "Print a selection, or save it", RunRead);
     Source(read);
     Selection(read);
+    Concat(read);
     read->add_option("-o,--output", arguments_.output, "The .npy file to save to");
     read->add_flag("--stats", arguments_.stats, "Report the requests, bytes and chunks on stderr");
     MissingChunks(read);
@@ -78,6 +82,7 @@ class CommandLine {
         Command("explain", "Show what a read would cost, without reading a chunk", RunExplain);
     Source(explain);
     Selection(explain);
+    Concat(explain);
     Grid(explain);
     CLI::Option* draw = List(explain, "--draw", arguments_.draw,
                              "Draw the touched chunks along two dimensions, by number or label");
@@ -87,29 +92,43 @@ class CommandLine {
 
   void AddWritingCommands() {
     CLI::App* write =
-        Command("write", "Write a .npy file through a selection, with broadcasting", RunWrite);
+        Command("write", "Write an array through a selection, with broadcasting", RunWrite);
     Target(write);
     Selection(write);
-    write->add_option("--from", arguments_.input, "The .npy file")->required();
+    write->add_option("--from", arguments_.input, "A .npy file, or any other array")->required();
     NoSync(write);
 
-    CLI::App* append = Command("append", "Add a .npy file to the end of a Zarr array", RunAppend);
+    CLI::App* append = Command("append", "Add to the end of a Zarr array or dataset", RunAppend);
     Target(append);
-    append->add_option("--from", arguments_.input, "The .npy file")->required();
-    append->add_option("--axis", arguments_.axis, "The dimension, by number or label (default: 0)");
+    append->add_option("SELECTION", arguments_.selection, "Applied to what --from names");
+    append->add_option("--from", arguments_.input, "An array, a dataset or a pattern")->required();
+    Concat(append);
+    append->add_option("--axis", arguments_.axis, "The dimension, by number or label (default: that of --concat, or 0)");
     NoSync(append);
 
     CLI::App* copy = Command("copy", "Store a selection, or a whole group, as Zarr", RunCopy);
-    Source(copy);
-    Target(copy);
-    Selection(copy);
-    LabelledSizes(copy, "--chunks", arguments_.chunks, arguments_.chunks_by_label,
-                  "The chunk shape, such as 1,512,512 or time=40,level=-1");
-    LabelledSizes(copy, "--shards", arguments_.shards, arguments_.shards_by_label,
-                  "The shard shape");
-    NewArray(copy);
-    Memory(copy);
-    MissingChunks(copy);
+    Copying(copy);
+    Concat(copy);
+
+    CLI::App* pyramid = Command("pyramid", "Store an image as OME-Zarr, in levels", RunPyramid);
+    Copying(pyramid);
+    pyramid->add_option("--levels", arguments_.levels, "How many (default: until one is small)");
+    List(pyramid, "--scale", arguments_.scale, "An element's size along each dimension");
+    using enum DownsampleMethod;
+    const std::map<std::string, DownsampleMethod> methods = {
+        {"mean", kMean}, {"mode", kMode}, {"median", kMedian}, {"min", kMin}, {"max", kMax}, {"stride", kStride}};
+    pyramid
+        ->add_option_function<std::string>(
+            "--method", [this, methods](const std::string& name) { arguments_.method = methods.at(name); },
+            "How each level is made (default: mean); mode suits labels")
+        ->check(CLI::IsMember(methods));
+
+    CLI::App* save = Command("save", "Save a view or a dataset as JSON, without its values", RunSave);
+    Source(save);
+    Target(save);
+    Selection(save);
+    Concat(save);
+    MissingChunks(save);
   }
 
   void AddMetadataCommands() {
@@ -226,6 +245,9 @@ class CommandLine {
   void Source(CLI::App* command) { command->add_option("SOURCE", arguments_.source)->required(); }
   void Target(CLI::App* command) { command->add_option("TARGET", arguments_.target)->required(); }
   void Selection(CLI::App* command) { command->add_option("SELECTION", arguments_.selection); }
+  void Concat(CLI::App* command) {
+    command->add_option("--concat", arguments_.concat, "The dimension to join a pattern's files along");
+  }
   CLI::Option* Json(CLI::App* command) {
     return command->add_flag("--json", arguments_.json, "Print JSON");
   }
@@ -273,6 +295,19 @@ class CommandLine {
     command->add_flag("--overwrite", arguments_.overwrite, "Replace an array that is there");
   }
 
+  void Copying(CLI::App* command) {
+    Source(command);
+    Target(command);
+    Selection(command);
+    LabelledSizes(command, "--chunks", arguments_.chunks, arguments_.chunks_by_label,
+                  "The chunk shape, such as 1,512,512 or time=40,level=-1");
+    LabelledSizes(command, "--shards", arguments_.shards, arguments_.shards_by_label,
+                  "The shard shape");
+    NewArray(command);
+    Memory(command);
+    MissingChunks(command);
+  }
+
   void FinishAdvise(const CLI::App& command) {
     arguments_.selections = command.remaining();
     if (arguments_.selections.empty()) throw CLI::RequiredError("SELECTION");
@@ -292,7 +327,7 @@ class CommandLine {
     }
   }
 
-  CLI::App app_{"Reads, writes and explains lazy selections of Zarr and HDF5 arrays.", "ixform"};
+  CLI::App app_{"Reads, writes and explains lazy views of Zarr, HDF5, netCDF and TIFF.", "ixform"};
   Arguments arguments_;
   std::vector<std::string> candidates_;
   std::vector<std::string> trusted_;

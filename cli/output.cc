@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/file.h"
+#include "ixform/storage/base/json_text.h"
 
 namespace ixform::cli {
 namespace {
@@ -28,6 +29,11 @@ void AddLocations(const View& view, std::set<std::string>& locations) {
 }
 
 }  // namespace
+
+std::string Printable(const std::string& text) {
+  const std::string quoted = internal::DumpJson(text);
+  return quoted.find("\\u") == std::string::npos ? text : quoted;
+}
 
 std::string FormatBytes(Index bytes) {
   constexpr const char* kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

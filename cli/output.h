@@ -10,6 +10,9 @@
 
 namespace ixform::cli {
 
+// Text that came from a file, as JSON wherever it could disturb a terminal.
+std::string Printable(const std::string& text);
+
 // Such as "1.5 MiB".
 std::string FormatBytes(Index bytes);
 

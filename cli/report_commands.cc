@@ -2,7 +2,6 @@
 
 #include <iostream>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "ixform/cli/commands.h"
 #include "ixform/cli/output.h"
@@ -13,6 +12,7 @@
 #include "ixform/storage/file.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
+#include "ixform/storage/dataset.h"
 
 namespace ixform::cli {
 namespace {
@@ -20,13 +20,10 @@ namespace {
 using internal::Json;
 using Report = std::vector<std::pair<std::string, Json>>;
 
-// Text that came from a file is shown as JSON wherever it could disturb a terminal.
 std::string Show(const std::string& name, const Json& value) {
   if (name.starts_with("bytes") && value.get<Index>() >= 1024)
     return absl::StrCat(value.dump(), " (", FormatBytes(value.get<Index>()), ")");
-  const std::string text = internal::DumpJson(value);
-  return value.is_string() && text.find("\\u") == std::string::npos ? value.get<std::string>()
-                                                                    : text;
+  return value.is_string() ? Printable(value.get<std::string>()) : internal::DumpJson(value);
 }
 
 void Print(const Report& report, bool as_json) {
@@ -34,7 +31,7 @@ void Print(const Report& report, bool as_json) {
   for (const auto& [name, value] : report) {
     object[name] = value;
     if (as_json || (value.empty() && name != "shape")) continue;
-    const Json lines = name == "notes" || name == "members" ? value : Json::array({value});
+    const Json lines = name == "notes" || name == "members" || name == "coordinates" ? value : Json::array({value});
     for (size_t i = 0; i < lines.size(); ++i)
       std::cout << absl::StrFormat("%-16s%s\n", i == 0 ? name : "", Show(name, lines[i]));
   }
@@ -72,6 +69,74 @@ Report DescribeArray(const View& view) {
           {"notes", info.notes}};
 }
 
+// Such as "float32 (time: 744, lat: 721)".
+std::string Outline(const View& view) {
+  std::vector<std::string> sizes = view.dimension_names();
+  for (int d = 0; d < view.rank(); ++d)
+    absl::StrAppend(&sizes[d], sizes[d].empty() ? "" : ": ", view.shape()[d]);
+  return absl::StrCat(view.dtype().name(), " (", absl::StrJoin(sizes, ", "), ")");
+}
+
+// A member that does not open is listed with the reason, so that it does not hide the others.
+absl::StatusOr<Report> DescribeGroup(const Group& group, bool as_json) {
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> members, group.ListMembers());
+  size_t width = 0;
+  for (const std::string& name : members) width = std::max(width, name.size());
+  Json arrays = Json::object();
+  std::vector<std::string> lines;
+  std::vector<std::string> notes;
+  for (const std::string& name : members) {
+    const absl::StatusOr<Node> node = group.Open(name);
+    if (absl::IsCancelled(node.status())) return node.status();
+    std::string outline = node.ok() ? "group" : "does not open";
+    if (!node.ok()) notes.emplace_back(node.status().message());
+    if (const View* view = node.ok() ? std::get_if<View>(&node->value) : nullptr) {
+      outline = Outline(*view);
+      arrays[name] = {{"shape", IndexSpan(view->shape())},
+                      {"dtype", view->dtype().name()},
+                      {"dimensions", view->dimension_names()}};
+    }
+    lines.push_back(absl::StrFormat("%-*s  %s", width, name, outline));
+  }
+  const absl::StatusOr<std::vector<CoordinateRange>> ranges = ListCoordinateRanges(group);
+  if (!ranges.ok() && notes.empty()) notes.emplace_back(ranges.status().message());
+  Json coordinates = as_json ? Json::object() : Json::array();
+  for (const auto& [name, first, last] : ranges.value_or(std::vector<CoordinateRange>())) {
+    if (as_json) {
+      coordinates[name] = {first, last};
+    } else {
+      coordinates.push_back(absl::StrFormat("%-*s  %s to %s", width, name, first, last));
+    }
+  }
+  return Report{{"kind", "group"},
+                {"format", group.info().format},
+                {"attributes", group.info().attributes.AsStored()},
+                {"members", as_json ? members : lines},
+                {"arrays", as_json ? arrays : Json()},
+                {"coordinates", coordinates},
+                {"notes", notes}};
+}
+
+absl::Status ExplainGroup(const Node& group, bool as_json) {
+  IXFORM_ASSIGN_OR_RETURN(const auto arrays, ArraysOf(group));
+  std::vector<std::string> names;
+  Cost total;
+  for (const auto& [name, view] : arrays) {
+    IXFORM_ASSIGN_OR_RETURN(const Cost cost, view.Explain());
+    names.push_back(name);
+    for (Index Cost::* const field : {&Cost::chunks_touched, &Cost::shards_touched,
+                                      &Cost::bytes_selected, &Cost::bytes_decoded})
+      total.*field += std::min(cost.*field, kMaxFiniteIndex - total.*field);
+  }
+  Print({{"arrays", names},
+         {"chunks_touched", total.chunks_touched},
+         {"shards_touched", total.shards_touched},
+         {"bytes_selected", total.bytes_selected},
+         {"bytes_decoded", total.bytes_decoded}},
+        as_json);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<ChunkLayout> LayoutToPrice(const Arguments& arguments, const SourceInfo& info) {
   const auto to_grid = [&](IndexSpan sizes, const char* option) -> absl::StatusOr<ChunkGrid> {
     if (std::ssize(sizes) != info.domain.rank()) {
@@ -97,10 +162,8 @@ absl::Status Draw(const Arguments& arguments, const View& view, const ChunkGrid&
                   const Cost& cost) {
   const IndexDomain& array = view.info().domain;
   std::vector<DimensionId> ids;
-  for (const std::string& word : arguments.draw) {
-    int position = 0;
-    ids.push_back(absl::SimpleAtoi(word, &position) ? DimensionId(position) : DimensionId(word));
-  }
+  ids.reserve(arguments.draw.size());
+  for (const std::string& word : arguments.draw) ids.push_back(ToDimension(word));
   for (int d = 0; arguments.draw.empty() && d < std::min(array.rank(), 2); ++d) ids.emplace_back(d);
   IXFORM_ASSIGN_OR_RETURN(const RankVector<int> dimensions, array.FindAll(ids));
   const bool as_svg = !arguments.svg.empty();
@@ -123,27 +186,25 @@ absl::Status Draw(const Arguments& arguments, const View& view, const ChunkGrid&
 }  // namespace
 
 absl::Status RunInfo(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenNode(arguments.source, CommandContext()));
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenSource(arguments.source, arguments.selection, arguments.concat));
   if (const View* view = std::get_if<View>(&node.value)) {
     Print(DescribeArray(*view), arguments.json);
     return absl::OkStatus();
   }
-  const auto& group = std::get<Group>(node.value);
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> members, group.ListMembers());
-  Print({{"kind", "group"},
-         {"format", group.info().format},
-         {"attributes", group.info().attributes.AsStored()},
-         {"members", members}},
-        arguments.json);
+  IXFORM_ASSIGN_OR_RETURN(const Report report, DescribeGroup(std::get<Group>(node.value), arguments.json));
+  Print(report, arguments.json);
   return absl::OkStatus();
 }
 
 absl::Status RunExplain(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const View view, OpenSelection(arguments.source, arguments.selection));
+  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenSource(arguments.source, arguments.selection, arguments.concat));
   const bool draws = !arguments.draw.empty() || !arguments.svg.empty();
+  const bool has_grid = !arguments.chunks.empty() || !arguments.shards.empty();
+  if (std::holds_alternative<Group>(node.value) && !draws && !has_grid)
+    return ExplainGroup(node, arguments.json);
+  IXFORM_ASSIGN_OR_RETURN(const View view, OneArray(node));
   std::optional<ChunkLayout> layout;
-  if (view.source()->members().empty() || !arguments.chunks.empty() || !arguments.shards.empty() ||
-      draws) {
+  if (view.source()->members().empty() || has_grid || draws) {
     IXFORM_ASSIGN_OR_RETURN(layout, LayoutToPrice(arguments, view.info()));
   }
   IXFORM_ASSIGN_OR_RETURN(

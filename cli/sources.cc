@@ -10,6 +10,11 @@
 #include "ixform/transform/internal/sequence.h"
 #include "ixform/transform/internal/status.h"
 #include "ixform/transform/json.h"
+#include "absl/strings/str_join.h"
+#include "ixform/storage/dataset.h"
+#include "ixform/storage/groups.h"
+#include "ixform/storage/pattern.h"
+#include "absl/strings/numbers.h"
 
 namespace ixform::cli {
 namespace {
@@ -40,6 +45,11 @@ Context& CommandContext() {
   return *context;
 }
 
+DimensionId ToDimension(const std::string& word) {
+  int position = 0;
+  return absl::SimpleAtoi(word, &position) ? DimensionId(position) : DimensionId(word);
+}
+
 absl::StatusOr<View> Select(const View& view, const std::string& selection) {
   if (!absl::StripLeadingAsciiWhitespace(selection).starts_with('{'))
     return view.Select(selection, LoadIndices);
@@ -54,10 +64,46 @@ absl::StatusOr<View> Select(const View& view, const std::string& selection) {
   return view.Apply(transform);
 }
 
-absl::StatusOr<View> OpenSelection(const std::string& location, const std::string& selection,
-                                   const OpenOptions& options) {
-  IXFORM_ASSIGN_OR_RETURN(const View view, Open(location, CommandContext(), options));
-  return Select(view, selection);
+absl::StatusOr<Node> OpenSource(const std::string& location, const std::string& selection,
+                                const std::string& concat, const OpenOptions& options) {
+  if (!concat.empty() || IsPattern(location)) {
+    if (options.missing == Missing::kRaise)
+      return absl::InvalidArgumentError("--missing raise is for one array or file, not for a join");
+    IXFORM_ASSIGN_OR_RETURN(const Group joined,
+                            OpenDataset(location, {.concat_dim = concat}, CommandContext()));
+    return joined.Select(selection, LoadIndices);
+  }
+  IXFORM_ASSIGN_OR_RETURN(Node node, OpenNode(location, CommandContext(), options));
+  if (const View* view = std::get_if<View>(&node.value)) {
+    IXFORM_ASSIGN_OR_RETURN(View selected, Select(*view, selection));
+    return Node{std::move(selected)};
+  }
+  if (selection.empty()) return node;
+  return DecodeCf(std::get<Group>(node.value)).Select(selection, LoadIndices);
+}
+
+absl::StatusOr<View> OneArray(const Node& node) {
+  const Group* group = std::get_if<Group>(&node.value);
+  if (group == nullptr) return std::get<View>(node.value);
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, group->ListVariables());
+  return absl::InvalidArgumentError(
+      absl::StrCat("this is a group; end the selection with \"['NAME']\" to choose one of: ",
+                   absl::StrJoin(names, ", ")));
+}
+
+absl::StatusOr<std::vector<std::pair<std::string, View>>> ArraysOf(const Node& node) {
+  std::vector<std::pair<std::string, View>> arrays;
+  const Group* group = std::get_if<Group>(&node.value);
+  if (group == nullptr) {
+    arrays.emplace_back("", std::get<View>(node.value));
+    return arrays;
+  }
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> names, group->ListVariables());
+  for (const std::string& name : names) {
+    IXFORM_ASSIGN_OR_RETURN(const Node member, group->Open(name));
+    if (const View* view = std::get_if<View>(&member.value)) arrays.emplace_back(name, *view);
+  }
+  return arrays;
 }
 
 }  // namespace ixform::cli

@@ -10,6 +10,8 @@
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/create.h"
 #include "ixform/transform/internal/status.h"
+#include "ixform/storage/saved.h"
+#include "ixform/storage/pyramid.h"
 
 namespace ixform::cli {
 namespace {
@@ -63,27 +65,34 @@ absl::StatusOr<CopyOptions> ToCopyOptions(const Arguments& arguments, const Data
       .warn = [](const std::string& sentence) { std::cerr << "ixform: " << sentence << "\n"; }};
 }
 
-OpenOptions ForWriting(const Arguments& arguments) {
-  return {.writable = true, .sync = !arguments.no_sync};
-}
-
 }  // namespace
 
 absl::Status RunCopy(const Arguments& arguments) {
   IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".zarr"));
-  IXFORM_ASSIGN_OR_RETURN(const Node source, OpenNode(arguments.source, CommandContext(),
-                                                      {.missing = arguments.missing}));
+  IXFORM_ASSIGN_OR_RETURN(const Node source, OpenSource(arguments.source, arguments.selection, arguments.concat, {.missing = arguments.missing}));
   if (const Group* group = std::get_if<Group>(&source.value)) {
-    if (!arguments.selection.empty())
-      return absl::InvalidArgumentError(group->info().location +
-                                        " is a group, which takes no selection");
     IXFORM_ASSIGN_OR_RETURN(const CopyOptions options, ToCopyOptions(arguments, DataType()));
     return Copy(*group, arguments.target, options, CommandContext()).status();
   }
-  IXFORM_ASSIGN_OR_RETURN(const View view,
-                          Select(std::get<View>(source.value), arguments.selection));
+  const View& view = std::get<View>(source.value);
   IXFORM_ASSIGN_OR_RETURN(const CopyOptions options, ToCopyOptions(arguments, view.dtype()));
   return Copy(view, arguments.target, options, CommandContext()).status();
+}
+
+absl::Status RunPyramid(const Arguments& arguments) {
+  IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".zarr"));
+  IXFORM_ASSIGN_OR_RETURN(const Node source, OpenSource(arguments.source, arguments.selection, "", {.missing = arguments.missing}));
+  IXFORM_ASSIGN_OR_RETURN(const View image, OneArray(source));
+  PyramidOptions options{.levels = arguments.levels, .method = arguments.method, .scale = arguments.scale};
+  IXFORM_ASSIGN_OR_RETURN(options.copy, ToCopyOptions(arguments, image.dtype()));
+  return WritePyramid(image, arguments.target, options, CommandContext()).status();
+}
+
+absl::Status RunSave(const Arguments& arguments) {
+  IXFORM_ASSIGN_OR_RETURN(const Node source, OpenSource(arguments.source, arguments.selection, arguments.concat, {.missing = arguments.missing}));
+  IXFORM_RETURN_IF_ERROR(CheckIsNoSource(arguments.target, arguments.source, source));
+  IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".json"));
+  return Save(source, arguments.target, CommandContext());
 }
 
 absl::Status RunCreate(const Arguments& arguments) {

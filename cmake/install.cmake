@@ -35,3 +35,6 @@ install(FILES cmake/dependencies.cmake "${PROJECT_BINARY_DIR}/ixform-config.cmak
   "${PROJECT_BINARY_DIR}/ixform-config-version.cmake" DESTINATION ${package_dir})
 
 include(cmake/pkg_config.cmake)
+if(IXFORM_C)
+  ixform_install_c()
+endif()

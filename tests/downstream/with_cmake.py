@@ -37,6 +37,21 @@ def use_prefix(folder, prefixes, *link_flags):
     return check_program(folder / "build/first_read", READ)
 
 
+def use_c_api(folder, prefix):
+    """Runs the C API's tests from C and from Fortran, with the flags that pkg-config gives."""
+    env = os.environ | {"PKG_CONFIG_LIBDIR": f"{prefix}/lib/pkgconfig"}
+    flags = run("pkg-config", "--cflags", "--libs", "ixform-c", env=env).split()
+    gfortran = Path(os.environ["IXFORM_FORTRAN"], "bin/gfortran")
+    for compiler, source in ("gcc", "api_test.c"), (gfortran, "fortran_test.f90"):
+        scratch = folder / source
+        scratch.mkdir()
+        command = [compiler, ROOT / "tests/c" / source, *flags, f"-Wl,-rpath,{prefix}/lib"]
+        run(*command, "-o", "program", cwd=scratch)
+        run(scratch / "program", scratch)
+    exported = run("nm", "--dynamic", "--defined-only", "-j", prefix / "lib/libixform_c.so")
+    assert all(name.startswith("ixform_") for name in exported.split()), exported
+
+
 def installed(folder):
     start(folder, {"CMakeLists.txt": from_manual("CMakeLists.txt")})
     run("./dev", "install", folder / "before", env=os.environ | QUICK)
@@ -44,6 +59,7 @@ def installed(folder):
     assert run(prefix / "bin/ixform", "read", EXAMPLES / "ramp.zarr", "[1, 2]") == "102"
     assert str(PREFIX) not in run("ldd", prefix / "bin/ixform")
     assert any((prefix / "lib/ixform/licenses/hdf5").iterdir())
+    use_c_api(folder, prefix)
     return use_prefix(folder, [prefix])
 
 

@@ -145,7 +145,7 @@ bool SavedView(std::string_view input) {
   Context context;
   context.set_threads(1);
   // Nothing can be below this folder, and a saved view may not leave it.
-  return ReadTree(FromJson(input, "/dev/null/saved", context));
+  return ReadTree(FromJson(input, "/dev/null/saved", {}, context));
 }
 
 }  // namespace

@@ -5,8 +5,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import xarray
 import zarr
 
+import ixform
 from chains import assert_same, counting
 
 VALUES = counting((6, 8, 5))
@@ -139,3 +141,58 @@ def test_advise_takes_bracketed_selections_and_weights(cli):
 )
 def test_failures_have_a_status_and_a_cause(cli, words, status, cause):
     assert cause in cli(*words, status=status)
+
+
+def write_months(folder):
+    """Three packed files, each with its own scale and epoch. Returns what they mean together."""
+    parts = []
+    for month in 1, 2, 3:
+        time = np.array([f"2021-{month:02}-01", f"2021-{month:02}-15"], "M8[ns]")
+        values = 270.0 + month + np.arange(6).reshape(2, 3)
+        part = xarray.Dataset({"t": (("time", "lat"), values)}, {"time": time, "lat": [60, 50, 40]})
+        packing = {"dtype": "i2", "scale_factor": 0.5**month, "_FillValue": -999}
+        part.to_netcdf(folder / f"m{month}.nc", encoding={"t": packing})
+        parts.append(part)
+    return xarray.concat(parts, "time")
+
+
+def test_a_pattern_is_joined_and_takes_steps(cli, tmp_path):
+    whole = write_months(tmp_path)
+    joined = ["m*.nc", "--concat", "time"]
+    report = json.loads(cli("info", *joined, "--json"))
+    assert report["arrays"]["t"]["shape"] == [6, 3]
+    assert report["arrays"]["t"]["dimensions"] == ["time", "lat"]
+    assert [end[:10] for end in report["coordinates"]["time"]] == ["2021-01-01", "2021-03-15"]
+    assert "(time: 6, lat: 3)" in cli("info", *joined)
+
+    cli("read", *joined, ".sel(time='2021-02', lat=50)['t']", "-o", "t.npy")
+    assert np.load(tmp_path / "t.npy").tolist() == [273, 276]
+    assert "t:\n" in cli("read", *joined, ".mean('time')")
+    assert "['NAME']" in cli("read", *joined, "-o", "t.npy", status=1)
+    assert json.loads(cli("explain", *joined, ".isel(lat=0)", "--json"))["bytes_selected"] > 0
+
+    cli("copy", "m*.nc", "out.zarr", ".groupby('time.month').mean()", "--concat", "time")
+    expected = whole.groupby("time.month").mean()
+    xarray.testing.assert_allclose(xarray.open_zarr(tmp_path / "out.zarr"), expected)
+    assert "concat" in cli("copy", "m*.nc", "other.zarr", status=1)
+
+    cli("save", "m*.nc", "all.ixform.json", "--concat", "time")
+    np.testing.assert_array_equal(ixform.open(tmp_path / "all.ixform.json")["t"], whole["t"])
+
+
+def test_a_dataset_is_appended_once(cli, tmp_path):
+    whole = write_months(tmp_path)
+    cli("copy", "m1.nc", "all.zarr")
+    assert "--axis" in cli("append", "all.zarr", "--from", "m2.nc", status=1)
+    cli("append", "all.zarr", "--from", "m2.nc", "--axis", "time")
+    cli("append", "all.zarr", "--from", "m[23].nc", "--concat", "time")
+    xarray.testing.assert_allclose(xarray.open_zarr(tmp_path / "all.zarr"), whole)
+
+
+def test_a_pyramid_takes_a_method_and_a_scale(cli, tmp_path):
+    np.save(tmp_path / "a.npy", np.array([[1, 1, 5, 7], [1, 9, 7, 7]], "u1"))
+    cli("pyramid", "a.npy", "a.zarr", "--levels", 2, "--method", "mode", "--scale", "0.5,2")
+    pyramid = ixform.open(tmp_path / "a.zarr")
+    assert pyramid["1"].read().tolist() == [[1, 7]]
+    level = pyramid.attributes["ome"]["multiscales"][0]["datasets"][1]
+    assert level["coordinateTransformations"][0]["scale"] == [1, 4]

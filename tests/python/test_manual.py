@@ -6,7 +6,9 @@ import shlex
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
+import xarray
 
 from conftest import ROOT
 
@@ -18,10 +20,26 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
+def write_a_year(folder):
+    """The files of the README's example, with north first and longitudes from 0 to 360."""
+    folder.mkdir()
+    lat, lon = np.arange(90.0, -91, -10), np.arange(0.0, 360, 10)
+    in_europe = ((lat >= 35) & (lat <= 60))[:, None] & ((lon >= 350) | (lon <= 30))
+    for month, mean in enumerate([272, 274, 278, 282, 286, 290, 292, 290, 286, 282, 278, 274], 1):
+        time = np.datetime64(f"2021-{month:02}-01", "ns") + np.arange(3) * np.timedelta64(1, "D")
+        values = np.where(in_europe, mean, 250.0) + np.array([-1, 0, 1])[:, None, None]
+        coordinates = {"time": time, "lat": lat, "lon": ("lon", lon, {"units": "degrees_east"})}
+        packing = {"dtype": "i2", "scale_factor": 0.01, "add_offset": mean, "_FillValue": -32767}
+        dataset = xarray.Dataset({"t": (("time", "lat", "lon"), values)}, coordinates)
+        dataset.to_netcdf(folder / f"{month}.nc", encoding={"t": packing})
+
+
 @each_page
 def test_sessions_print_what_the_page_shows(page, tmp_path, monkeypatch, cli):
     shutil.copytree(ROOT / "docs/examples/ramp.zarr", tmp_path / "docs/examples/ramp.zarr")
     monkeypatch.chdir(tmp_path)
+    if page.name == "README.md":
+        write_a_year(tmp_path / "months")
     session = doctest.DocTestParser().get_doctest(
         "\n".join(blocks(page, "pycon")), {}, page.name, None, 0
     )
