@@ -23,11 +23,9 @@ using internal::Kind;
 
 absl::StatusOr<Term> LoadIndices(std::string_view path) {
   IXFORM_ASSIGN_OR_RETURN(const View file, LoadNpy(std::string(path)));
-  if (file.dtype().kind() == Kind::kBool) {
-    IXFORM_ASSIGN_OR_RETURN(const Array mask, file.Read());
-    return internal::MaskFromBytes(mask.data(), mask.shape());
-  }
-  const ConstArrayRef& array = *file.info().memory;
+  IXFORM_ASSIGN_OR_RETURN(const Array values, file.Read());
+  if (file.dtype().kind() == Kind::kBool) return internal::MaskFromBytes(values.data(), values.shape());
+  const ConstArrayRef array = values.ref();
   // NumPy saves an empty list as float64.
   if (!internal::IsInteger(array.dtype) && internal::Product(array.shape) != 0) {
     return internal::InvalidArgument(path, " holds ", array.dtype.name(),
