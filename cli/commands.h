@@ -52,7 +52,7 @@ struct Arguments {
 
   // For pyramid.
   std::optional<int> levels;
-  DownsampleMethod method = DownsampleMethod::kMean;
+  std::string method = "mean";
   std::vector<double> scale;
 
   // For advise.

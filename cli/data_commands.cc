@@ -1,6 +1,7 @@
 // The commands that move values into arrays and out of them.
 
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
 
 #include "ixform/cli/commands.h"
@@ -11,7 +12,6 @@
 #include "ixform/storage/progress.h"
 #include "ixform/storage/read_stats.h"
 #include "ixform/transform/status_macros.h"
-#include <filesystem>
 
 namespace ixform::cli {
 namespace {
@@ -36,7 +36,9 @@ absl::StatusOr<Node> OpenInput(const std::string& input, const std::string& sele
 }  // namespace
 
 absl::Status RunRead(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenSource(arguments.source, arguments.selection, arguments.concat, {.missing = arguments.missing}));
+  IXFORM_ASSIGN_OR_RETURN(const Node node,
+                          OpenSource(arguments.source, arguments.selection, arguments.concat,
+                                     {.missing = arguments.missing}));
   const ReadStatsScope scope;
   if (arguments.output.empty()) {
     IXFORM_ASSIGN_OR_RETURN(const auto arrays, ArraysOf(node));
@@ -57,7 +59,8 @@ absl::Status RunRead(const Arguments& arguments) {
 }
 
 absl::Status RunWrite(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const View whole, Open(arguments.target, CommandContext(), ForWriting(arguments)));
+  IXFORM_ASSIGN_OR_RETURN(const View whole,
+                          Open(arguments.target, CommandContext(), ForWriting(arguments)));
   IXFORM_ASSIGN_OR_RETURN(const View view, Select(whole, arguments.selection));
   IXFORM_ASSIGN_OR_RETURN(const Node input, OpenInput(arguments.input, "", ""));
   IXFORM_ASSIGN_OR_RETURN(const View values, OneArray(input));
@@ -71,8 +74,10 @@ absl::Status RunWrite(const Arguments& arguments) {
 }
 
 absl::Status RunAppend(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const Node target, OpenNode(arguments.target, CommandContext(), ForWriting(arguments)));
-  IXFORM_ASSIGN_OR_RETURN(const Node input, OpenInput(arguments.input, arguments.selection, arguments.concat));
+  IXFORM_ASSIGN_OR_RETURN(const Node target,
+                          OpenNode(arguments.target, CommandContext(), ForWriting(arguments)));
+  IXFORM_ASSIGN_OR_RETURN(const Node input,
+                          OpenInput(arguments.input, arguments.selection, arguments.concat));
   const std::string& name = arguments.axis.empty() ? arguments.concat : arguments.axis;
   if (const Group* group = std::get_if<Group>(&target.value)) {
     if (name.empty()) return absl::InvalidArgumentError("give --axis, the label to append along");
@@ -80,7 +85,9 @@ absl::Status RunAppend(const Arguments& arguments) {
     return group->Append(dataset, name);
   }
   IXFORM_ASSIGN_OR_RETURN(const View values, OneArray(input));
-  return std::get<View>(target.value).Append(values, ToDimension(name.empty() ? "0" : name)).status();
+  return std::get<View>(target.value)
+      .Append(values, ToDimension(name.empty() ? "0" : name))
+      .status();
 }
 
 }  // namespace ixform::cli

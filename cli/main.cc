@@ -103,7 +103,8 @@ class CommandLine {
     append->add_option("SELECTION", arguments_.selection, "Applied to what --from names");
     append->add_option("--from", arguments_.input, "An array, a dataset or a pattern")->required();
     Concat(append);
-    append->add_option("--axis", arguments_.axis, "The dimension, by number or label (default: that of --concat, or 0)");
+    append->add_option("--axis", arguments_.axis,
+                       "The dimension, by number or label (default: that of --concat, or 0)");
     NoSync(append);
 
     CLI::App* copy = Command("copy", "Store a selection, or a whole group, as Zarr", RunCopy);
@@ -114,16 +115,11 @@ class CommandLine {
     Copying(pyramid);
     pyramid->add_option("--levels", arguments_.levels, "How many (default: until one is small)");
     List(pyramid, "--scale", arguments_.scale, "An element's size along each dimension");
-    using enum DownsampleMethod;
-    const std::map<std::string, DownsampleMethod> methods = {
-        {"mean", kMean}, {"mode", kMode}, {"median", kMedian}, {"min", kMin}, {"max", kMax}, {"stride", kStride}};
-    pyramid
-        ->add_option_function<std::string>(
-            "--method", [this, methods](const std::string& name) { arguments_.method = methods.at(name); },
-            "How each level is made (default: mean); mode suits labels")
-        ->check(CLI::IsMember(methods));
+    pyramid->add_option("--method", arguments_.method,
+                        "As for downsample (default: mean); mode suits labels");
 
-    CLI::App* save = Command("save", "Save a view or a dataset as JSON, without its values", RunSave);
+    CLI::App* save =
+        Command("save", "Save a view or a dataset as JSON, without its values", RunSave);
     Source(save);
     Target(save);
     Selection(save);
@@ -246,7 +242,8 @@ class CommandLine {
   void Target(CLI::App* command) { command->add_option("TARGET", arguments_.target)->required(); }
   void Selection(CLI::App* command) { command->add_option("SELECTION", arguments_.selection); }
   void Concat(CLI::App* command) {
-    command->add_option("--concat", arguments_.concat, "The dimension to join a pattern's files along");
+    command->add_option("--concat", arguments_.concat,
+                        "The dimension to join a pattern's files along");
   }
   CLI::Option* Json(CLI::App* command) {
     return command->add_flag("--json", arguments_.json, "Print JSON");

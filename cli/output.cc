@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "ixform/storage/file.h"
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/file.h"
 
 namespace ixform::cli {
 namespace {

@@ -9,10 +9,10 @@
 #include "ixform/cli/sources.h"
 #include "ixform/storage/advise.h"
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/dataset.h"
 #include "ixform/storage/file.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
-#include "ixform/storage/dataset.h"
 
 namespace ixform::cli {
 namespace {
@@ -31,7 +31,9 @@ void Print(const Report& report, bool as_json) {
   for (const auto& [name, value] : report) {
     object[name] = value;
     if (as_json || (value.empty() && name != "shape")) continue;
-    const Json lines = name == "notes" || name == "members" || name == "coordinates" ? value : Json::array({value});
+    const Json lines = name == "notes" || name == "members" || name == "coordinates"
+                           ? value
+                           : Json::array({value});
     for (size_t i = 0; i < lines.size(); ++i)
       std::cout << absl::StrFormat("%-16s%s\n", i == 0 ? name : "", Show(name, lines[i]));
   }
@@ -186,18 +188,21 @@ absl::Status Draw(const Arguments& arguments, const View& view, const ChunkGrid&
 }  // namespace
 
 absl::Status RunInfo(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenSource(arguments.source, arguments.selection, arguments.concat));
+  IXFORM_ASSIGN_OR_RETURN(const Node node,
+                          OpenSource(arguments.source, arguments.selection, arguments.concat));
   if (const View* view = std::get_if<View>(&node.value)) {
     Print(DescribeArray(*view), arguments.json);
     return absl::OkStatus();
   }
-  IXFORM_ASSIGN_OR_RETURN(const Report report, DescribeGroup(std::get<Group>(node.value), arguments.json));
+  IXFORM_ASSIGN_OR_RETURN(const Report report,
+                          DescribeGroup(std::get<Group>(node.value), arguments.json));
   Print(report, arguments.json);
   return absl::OkStatus();
 }
 
 absl::Status RunExplain(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const Node node, OpenSource(arguments.source, arguments.selection, arguments.concat));
+  IXFORM_ASSIGN_OR_RETURN(const Node node,
+                          OpenSource(arguments.source, arguments.selection, arguments.concat));
   const bool draws = !arguments.draw.empty() || !arguments.svg.empty();
   const bool has_grid = !arguments.chunks.empty() || !arguments.shards.empty();
   if (std::holds_alternative<Group>(node.value) && !draws && !has_grid)

@@ -1,20 +1,20 @@
 #include "ixform/cli/sources.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/dataset.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/full_context.h"
+#include "ixform/storage/groups.h"
 #include "ixform/storage/npy.h"
+#include "ixform/storage/pattern.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/sequence.h"
 #include "ixform/transform/internal/status.h"
 #include "ixform/transform/json.h"
-#include "absl/strings/str_join.h"
-#include "ixform/storage/dataset.h"
-#include "ixform/storage/groups.h"
-#include "ixform/storage/pattern.h"
-#include "absl/strings/numbers.h"
 
 namespace ixform::cli {
 namespace {
@@ -24,7 +24,8 @@ using internal::Kind;
 absl::StatusOr<Term> LoadIndices(std::string_view path) {
   IXFORM_ASSIGN_OR_RETURN(const View file, LoadNpy(std::string(path)));
   IXFORM_ASSIGN_OR_RETURN(const Array values, file.Read());
-  if (file.dtype().kind() == Kind::kBool) return internal::MaskFromBytes(values.data(), values.shape());
+  if (file.dtype().kind() == Kind::kBool)
+    return internal::MaskFromBytes(values.data(), values.shape());
   const ConstArrayRef array = values.ref();
   // NumPy saves an empty list as float64.
   if (!internal::IsInteger(array.dtype) && internal::Product(array.shape) != 0) {

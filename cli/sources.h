@@ -3,10 +3,10 @@
 #pragma once
 
 #include <string>
-
-#include "ixform/storage/open.h"
 #include <utility>
 #include <vector>
+
+#include "ixform/storage/open.h"
 
 namespace ixform::cli {
 

@@ -9,9 +9,10 @@
 #include "ixform/cli/sources.h"
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/create.h"
-#include "ixform/transform/internal/status.h"
-#include "ixform/storage/saved.h"
 #include "ixform/storage/pyramid.h"
+#include "ixform/storage/saved.h"
+#include "ixform/storage/view/names.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform::cli {
 namespace {
@@ -69,7 +70,9 @@ absl::StatusOr<CopyOptions> ToCopyOptions(const Arguments& arguments, const Data
 
 absl::Status RunCopy(const Arguments& arguments) {
   IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".zarr"));
-  IXFORM_ASSIGN_OR_RETURN(const Node source, OpenSource(arguments.source, arguments.selection, arguments.concat, {.missing = arguments.missing}));
+  IXFORM_ASSIGN_OR_RETURN(const Node source,
+                          OpenSource(arguments.source, arguments.selection, arguments.concat,
+                                     {.missing = arguments.missing}));
   if (const Group* group = std::get_if<Group>(&source.value)) {
     IXFORM_ASSIGN_OR_RETURN(const CopyOptions options, ToCopyOptions(arguments, DataType()));
     return Copy(*group, arguments.target, options, CommandContext()).status();
@@ -81,15 +84,19 @@ absl::Status RunCopy(const Arguments& arguments) {
 
 absl::Status RunPyramid(const Arguments& arguments) {
   IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".zarr"));
-  IXFORM_ASSIGN_OR_RETURN(const Node source, OpenSource(arguments.source, arguments.selection, "", {.missing = arguments.missing}));
+  IXFORM_ASSIGN_OR_RETURN(const Node source, OpenSource(arguments.source, arguments.selection, "",
+                                                        {.missing = arguments.missing}));
   IXFORM_ASSIGN_OR_RETURN(const View image, OneArray(source));
-  PyramidOptions options{.levels = arguments.levels, .method = arguments.method, .scale = arguments.scale};
+  PyramidOptions options{.levels = arguments.levels, .scale = arguments.scale};
+  IXFORM_ASSIGN_OR_RETURN(options.method, internal::ParseDownsampleMethod(arguments.method));
   IXFORM_ASSIGN_OR_RETURN(options.copy, ToCopyOptions(arguments, image.dtype()));
   return WritePyramid(image, arguments.target, options, CommandContext()).status();
 }
 
 absl::Status RunSave(const Arguments& arguments) {
-  IXFORM_ASSIGN_OR_RETURN(const Node source, OpenSource(arguments.source, arguments.selection, arguments.concat, {.missing = arguments.missing}));
+  IXFORM_ASSIGN_OR_RETURN(const Node source,
+                          OpenSource(arguments.source, arguments.selection, arguments.concat,
+                                     {.missing = arguments.missing}));
   IXFORM_RETURN_IF_ERROR(CheckIsNoSource(arguments.target, arguments.source, source));
   IXFORM_RETURN_IF_ERROR(CheckSuffix(arguments.target, ".json"));
   return Save(source, arguments.target, CommandContext());

@@ -66,9 +66,6 @@ nb::tuple ToTuple(IndexSpan values);
 // Elements of variable length as a flat list of bytes, and any others as the array that holds them.
 nb::object FromCoreArray(const Array& array);
 
-// A View or a Group.
-nb::object ToObject(Node node);
-
 // From what the package's to_create_options gives.
 CreateOptions ToCreateOptions(const nb::dict& given);
 

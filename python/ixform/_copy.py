@@ -10,7 +10,7 @@ from . import _core
 from ._context import Context
 from ._group import Group
 from ._keys import ChunkSizes, Sizes, to_sizes
-from ._open import Access, Location
+from ._open import Location
 from ._progress import Progress, Report, reporting
 from ._sparse import CsrView
 from ._stores import locate
@@ -107,8 +107,7 @@ def copy(
             progress=report,
         )
         if isinstance(view, Group):
-            access = Access(True, bool(sync), context)
-            return access.group(_core.copy_group(view._core, location, options, context._core))
+            return Group(_core.copy_group(view._core, location, options, context._core))
         if isinstance(view, CsrView):
             return CsrView(_core.copy_sparse(view._core, location, options, context._core))
         return View(_core.copy(view._core, location, options, context._core))

@@ -9,7 +9,6 @@
 #include "ixform/storage/progress.h"
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/footprint.h"
-#include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/repeats.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/compose.h"
@@ -71,19 +70,6 @@ bool HaveOneFillValue(const SourceInfo& source, const SourceInfo& target) {
   if (target.fill_value.is_null()) return source.fill_value.is_null();
   const absl::StatusOr<std::string> fill = ParseFillValue(source.fill_value, source.dtype);
   return fill.ok() && fill == ParseFillValue(target.fill_value, target.dtype);
-}
-
-// A view from before an append lacks rows, so it must not replace its own array.
-absl::Status CheckHasAllRows(const View& view, const ZarrPlace& target, const Context& context) {
-  for (const Source* source : AllSources(*view.source())) {
-    if (source->identity() != target.Identify()) continue;
-    IXFORM_ASSIGN_OR_RETURN(const Node node, OpenZarr(target, context, {}));
-    IXFORM_ASSIGN_OR_RETURN(const View now, node.ToArray());
-    if (now.domain().shape() == source->info().domain.shape()) continue;
-    return absl::FailedPreconditionError(
-        absl::StrCat(target.Locate(), " has changed since it was opened; open it again"));
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -151,7 +137,7 @@ Index ArrayCopy::WorkingBytes(Index item_size) const {
 absl::Status ArrayCopy::Run(bool overwrite, absl::FunctionRef<void(Index)> progress) const {
   IXFORM_ASSIGN_OR_RETURN(ArrayDraft draft, ArrayDraft::Start(target_.place, documents_, overwrite,
                                                               Claim::Purpose::kCopy, context_));
-  if (draft.replaces()) IXFORM_RETURN_IF_ERROR(CheckHasAllRows(source_, target_.place, context_));
+  IXFORM_RETURN_IF_ERROR(draft.CheckHasAllRows(source_));
   Index reported = 0;
   const auto report = [&](Index done) {
     if (done > reported) progress(reported = done);
