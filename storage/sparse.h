@@ -126,7 +126,7 @@ absl::StatusOr<CsrView> ConcatRows(const std::vector<CsrView>& matrices,
                                    ColumnJoin join = ColumnJoin::kSame);
 
 // Stores ToGroup() as Zarr that AnnData reads. The values' dimension has the label "nonzero". It
-// overwrites a group only if it replaces every array there.
+// overwrites a group only if it replaces every array there, and reads from none.
 absl::StatusOr<CsrView> Copy(const CsrView& source, std::string_view location,
                              const CopyOptions& options = {}, const Context& context = Context());
 

@@ -1,5 +1,6 @@
 #include "ixform/storage/sparse.h"
 
+#include "ixform/storage/dataset/sparse_parts.h"
 #include "ixform/storage/open.h"
 #include "ixform/transform/internal/status.h"
 
@@ -27,6 +28,20 @@ absl::Status CheckAllIsReplaced(const Group& old, const std::optional<Group>& re
   return absl::OkStatus();
 }
 
+// Its arrays are replaced one by one, and so a failure would leave neither matrix.
+absl::Status CheckIsNoSource(const Group& old, const CsrView& source) {
+  const GroupInfo& target = old.info();
+  for (const internal::csr::Part& part : source.internal_parts().list) {
+    if (!part.file) continue;
+    const GroupInfo& file = part.file->info();
+    if (file.identity == target.identity || file.location == target.location) {
+      return internal::InvalidArgument(target.location, " is what the matrix is read from; ",
+                                       "copy to another place");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<CsrView> Copy(const CsrView& source, std::string_view location,
@@ -35,7 +50,10 @@ absl::StatusOr<CsrView> Copy(const CsrView& source, std::string_view location,
   if (options.target.overwrite) {
     // Whatever else is wrong with the place, the copy reports.
     const absl::StatusOr<Group> old = OpenGroup(location, context);
-    if (old.ok()) IXFORM_RETURN_IF_ERROR(CheckAllIsReplaced(*old, laid_out));
+    if (old.ok()) {
+      IXFORM_RETURN_IF_ERROR(CheckIsNoSource(*old, source));
+      IXFORM_RETURN_IF_ERROR(CheckAllIsReplaced(*old, laid_out));
+    }
   }
   IXFORM_ASSIGN_OR_RETURN(const Group copied, Copy(laid_out, location, options, context));
   return OpenCsr(copied);

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/dataset/sparse_guard.h"
 #include "ixform/storage/dataset/sparse_parts.h"
 #include "ixform/storage/dataset/sparse_tables.h"
 #include "ixform/transform/internal/status.h"
@@ -29,13 +30,13 @@ absl::flat_hash_map<std::string_view, Index> PositionsOf(const Names& names) {
 }
 
 // Nothing if no file names the columns.
-absl::StatusOr<std::optional<Names>> FindNames(const CsrView& view) {
+absl::StatusOr<std::optional<Names>> FindNames(const CsrView& view, View* guarded = nullptr) {
   std::optional<Names> names;
   std::vector<bool> is_named;
   for (const Part& part : view.internal_parts().list) {
     IXFORM_ASSIGN_OR_RETURN(const std::optional<Table> table, Table::OfColumns(part));
     if (!table) continue;
-    IXFORM_ASSIGN_OR_RETURN(Names stored, table->ReadIndex());
+    IXFORM_ASSIGN_OR_RETURN(Names stored, table->ReadIndex(guarded));
     if (!part.column_map) return std::make_optional(std::move(stored));
     if (!names) names.emplace(view.columns());
     is_named.resize(view.columns());
@@ -50,6 +51,18 @@ absl::StatusOr<std::optional<Names>> FindNames(const CsrView& view) {
   return names;
 }
 
+// The same, for a view that is to rely on them, and whose reads then fail once they are others. The
+// parts of a join already do.
+absl::StatusOr<std::optional<Names>> RelyOnNames(CsrView& view) {
+  const std::vector<Part>& parts = view.internal_parts().list;
+  if (parts.size() > 1 || parts[0].offsets.info().format == kGuardKind) return FindNames(view);
+  Part part = parts[0];
+  IXFORM_ASSIGN_OR_RETURN(std::optional<Names> names, FindNames(view, &part.offsets));
+  IXFORM_ASSIGN_OR_RETURN(const CsrView all, JoinParts({std::move(part)}, view.columns()));
+  IXFORM_ASSIGN_OR_RETURN(view, all.Apply(view.transform()));
+  return names;
+}
+
 std::string Called(const std::vector<CsrView>& matrices, size_t i) {
   const std::string& location = matrices[i].internal_parts().list[0].location();
   return location.empty() ? absl::StrCat("matrix ", i) : location;
@@ -57,10 +70,10 @@ std::string Called(const std::vector<CsrView>& matrices, size_t i) {
 
 // The names of several matrices' columns. Those that equal the first's are shared with it.
 struct NameLists {
-  static absl::StatusOr<NameLists> Of(const std::vector<CsrView>& matrices) {
+  static absl::StatusOr<NameLists> Of(std::vector<CsrView>& matrices) {
     NameLists found{std::vector<std::shared_ptr<const Names>>(matrices.size())};
     const auto read = [&](size_t i) -> absl::Status {
-      IXFORM_ASSIGN_OR_RETURN(std::optional<Names> names, FindNames(matrices[i]));
+      IXFORM_ASSIGN_OR_RETURN(std::optional<Names> names, RelyOnNames(matrices[i]));
       if (!names) return absl::OkStatus();
       const bool is_usual = i > found.first && *names == *found.lists[found.first];
       found.lists[i] =
@@ -82,6 +95,10 @@ struct NameLists {
   std::vector<std::shared_ptr<const Names>> lists;  // Null for a matrix without names.
   size_t first = 0;                                 // The first with names.
 };
+
+absl::Status NoNames() {
+  return absl::NotFoundError("the columns have no names, since the matrix is in no AnnData file");
+}
 
 absl::Status OnlyOneHas(std::string_view name, std::string_view having, std::string_view lacking) {
   return InvalidArgument(having, " has the column \"", name, "\", but ", lacking,
@@ -148,7 +165,7 @@ std::vector<Part> ChooseColumns(const CsrView& view, const std::vector<Index>& c
   return parts;
 }
 
-absl::StatusOr<std::vector<Part>> AlignParts(const std::vector<CsrView>& matrices, ColumnJoin join,
+absl::StatusOr<std::vector<Part>> AlignParts(std::vector<CsrView> matrices, ColumnJoin join,
                                              Index& columns) {
   IXFORM_ASSIGN_OR_RETURN(const NameLists found, NameLists::Of(matrices));
   bool differ = false;
@@ -197,8 +214,10 @@ absl::StatusOr<CsrView> CsrView::SelectColumns(const Term& columns) const {
 
 absl::StatusOr<CsrView> CsrView::SelectNamedColumns(const std::vector<std::string>& names) const {
   return internal::NoThrow([&]() -> absl::StatusOr<CsrView> {
-    IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> all, ReadColumnNames());
-    const auto positions = internal::csr::PositionsOf(all);
+    CsrView guarded = *this;
+    IXFORM_ASSIGN_OR_RETURN(const auto all, internal::csr::RelyOnNames(guarded));
+    if (!all) return internal::csr::NoNames();
+    const auto positions = internal::csr::PositionsOf(*all);
     std::vector<Index> chosen;
     for (const std::string& name : names) {
       const auto found = positions.find(name);
@@ -211,7 +230,7 @@ absl::StatusOr<CsrView> CsrView::SelectNamedColumns(const std::vector<std::strin
       }
       chosen.push_back(found->second);
     }
-    return internal::csr::WithColumns(*this, chosen);
+    return internal::csr::WithColumns(guarded, chosen);
   });
 }
 
@@ -219,7 +238,7 @@ absl::StatusOr<std::vector<std::string>> CsrView::ReadColumnNames() const {
   return internal::NoThrow([&]() -> absl::StatusOr<std::vector<std::string>> {
     IXFORM_ASSIGN_OR_RETURN(auto names, internal::csr::FindNames(*this));
     if (names) return *std::move(names);
-    return absl::NotFoundError("the columns have no names, since the matrix is in no AnnData file");
+    return internal::csr::NoNames();
   });
 }
 

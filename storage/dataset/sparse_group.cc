@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/dataset/sparse_guard.h"
 #include "ixform/storage/dataset/sparse_layout.h"
 #include "ixform/storage/dataset/sparse_tables.h"
 #include "ixform/storage/recipe.h"
@@ -145,11 +146,15 @@ void AddSparseKinds(Context& context) {
                     IXFORM_ASSIGN_OR_RETURN(const CsrView view, internal::csr::RemakeCsr(recipe));
                     return Node{view.ToGroup()};
                   });
-  context.AddKind(std::string(internal::csr::kLookUpKind),
-                  [](const Recipe& recipe, const Context&) -> absl::StatusOr<Node> {
-                    IXFORM_ASSIGN_OR_RETURN(View view, internal::csr::RemakeLookUp(recipe));
-                    return Node{std::move(view)};
-                  });
+  for (const auto& [kind, remake] :
+       {std::pair(internal::csr::kLookUpKind, &internal::csr::RemakeLookUp),
+        std::pair(internal::csr::kGuardKind, &internal::csr::RemakeGuard)}) {
+    context.AddKind(std::string(kind),
+                    [make = remake](const Recipe& recipe, const Context&) -> absl::StatusOr<Node> {
+                      IXFORM_ASSIGN_OR_RETURN(View view, make(recipe));
+                      return Node{std::move(view)};
+                    });
+  }
 }
 
 }  // namespace ixform

@@ -26,14 +26,6 @@ absl::StatusOr<DataType> CommonType(const DataType& a, const DataType& b) {
   return InvalidArgument("it holds ", a.name(), " in one file and ", b.name(), " in another");
 }
 
-// The bytes of a number, or the characters of a text.
-std::string_view ElementOf(const Array& array, Index i) {
-  const Index size = array.dtype().item_size();
-  const std::byte* element = array.data() + i * size;
-  if (array.dtype().is_variable_length()) return Load<std::string_view>(element);
-  return {reinterpret_cast<const char*>(element), static_cast<size_t>(size)};
-}
-
 absl::StatusOr<Array> FromElements(const DataType& type, const std::vector<std::string>& elements) {
   if (type.is_variable_length()) return ToTextArray(elements);
   IXFORM_ASSIGN_OR_RETURN(Array array, Array::Allocate(type, {std::ssize(elements)}));

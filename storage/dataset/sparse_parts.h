@@ -56,7 +56,7 @@ absl::StatusOr<CsrView> JoinParts(std::vector<Part> parts, Index columns);
 std::vector<Part> ChooseColumns(const CsrView& view, const std::vector<Index>& chosen);
 
 // The parts of all the matrices, with their columns matched. Sets `columns` to how many that gives.
-absl::StatusOr<std::vector<Part>> AlignParts(const std::vector<CsrView>& matrices, ColumnJoin join,
+absl::StatusOr<std::vector<Part>> AlignParts(std::vector<CsrView> matrices, ColumnJoin join,
                                              Index& columns);
 
 // The outputs of a transform of rank 1, in its order.

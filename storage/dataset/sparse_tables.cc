@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/dataset/sparse_guard.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/transform/internal/status.h"
 
@@ -16,33 +17,34 @@ bool IsOtherText(const DataType& type) {
          type.kind() == Kind::kFixedUnicode;
 }
 
-absl::StatusOr<Array> ReadWithPlainText(const View& view) {
-  IXFORM_ASSIGN_OR_RETURN(Array array, view.Read());
-  if (!IsOtherText(view.dtype())) return array;
+absl::StatusOr<Array> WithPlainText(const Array& array) {
+  if (!IsOtherText(array.dtype())) return array;
   IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> texts, ToTexts(array));
   return ToTextArray(texts);
 }
 
-absl::StatusOr<Column> Categorical(const absl::StatusOr<View>& codes,
-                                   const absl::StatusOr<View>& categories, const Json& ordered) {
-  IXFORM_RETURN_IF_ERROR(codes.status());
-  IXFORM_RETURN_IF_ERROR(categories.status());
-  if (!IsInteger(codes->dtype()) || categories->rank() != 1) {
+// Its categories are at `path` in `group`. With no `ordered`, they say that themselves.
+absl::StatusOr<Column> Categorical(const View& codes, const Group& group, const std::string& path,
+                                   Json ordered = nullptr) {
+  IXFORM_ASSIGN_OR_RETURN(const View categories, OpenList(group, path));
+  if (!IsInteger(codes.dtype()) || categories.rank() != 1) {
     return InvalidArgument("its codes are not integers, or its categories not a list");
   }
-  IXFORM_ASSIGN_OR_RETURN(Array read, ReadWithPlainText(*categories));
+  if (ordered.is_null()) ordered = categories.info().attributes["ordered"];
+  IXFORM_ASSIGN_OR_RETURN(const Array stored, categories.Read());
+  IXFORM_ASSIGN_OR_RETURN(View guarded,
+                          Guard(codes, {group, path, stored, categories.info().version}));
+  IXFORM_ASSIGN_OR_RETURN(Array plain, WithPlainText(stored));
   // HDF5 has a boolean attribute as an enumeration.
-  return Column{*codes, {}, std::move(read), ordered == true || ordered == 1};
+  return Column{std::move(guarded), {}, std::move(plain), ordered == true || ordered == 1};
 }
 
 // Where an older file keeps a column's categories, if it has any.
 absl::StatusOr<Column> WithCategoriesAt(const View& values, const Group& group,
                                         const std::string& path) {
   if (!IsInteger(values.dtype())) return Column{values};
-  const absl::StatusOr<View> categories = group.OpenArray(path);
-  if (absl::IsNotFound(categories.status())) return Column{values};
-  return Categorical(values, categories,
-                     categories.ok() ? categories->info().attributes["ordered"] : Json());
+  absl::StatusOr<Column> column = Categorical(values, group, path);
+  return absl::IsNotFound(column.status()) ? Column{values} : column;
 }
 
 }  // namespace
@@ -98,7 +100,8 @@ absl::StatusOr<std::optional<Column>> Table::Find(const std::string& name) const
                       length_, " elements");
     }
     if (IsOtherText(column.values.dtype())) {
-      IXFORM_ASSIGN_OR_RETURN(const Array texts, ReadWithPlainText(column.values));
+      IXFORM_ASSIGN_OR_RETURN(const Array stored_texts, column.values.Read());
+      IXFORM_ASSIGN_OR_RETURN(const Array texts, WithPlainText(stored_texts));
       IXFORM_ASSIGN_OR_RETURN(column.values, FromArray(texts));
     }
     return column;
@@ -118,12 +121,8 @@ absl::StatusOr<Column> Table::OpenMember(const Group& group, const std::string& 
   const auto& parts = std::get<Group>(node.value);
   const std::string encoding = ToText(parts.info().attributes["encoding-type"]);
   if (encoding == "categorical") {
-    // The categories may be text that could be missing, though none is.
-    IXFORM_ASSIGN_OR_RETURN(const Node categories, parts.Open("categories"));
-    const Group* nullable = std::get_if<Group>(&categories.value);
-    return Categorical(parts.OpenArray("codes"),
-                       nullable != nullptr ? nullable->OpenArray("values") : categories.ToArray(),
-                       parts.info().attributes["ordered"]);
+    IXFORM_ASSIGN_OR_RETURN(const View codes, parts.OpenArray("codes"));
+    return Categorical(codes, parts, "categories", parts.info().attributes["ordered"]);
   }
   if (!encoding.starts_with("nullable-")) {
     return Unsupported("its \"encoding-type\" is \"", encoding, "\"");
@@ -149,12 +148,30 @@ absl::StatusOr<Column> Table::ReadField(const View& records, const std::string& 
   return WithCategoriesAt(view, file_, absl::StrCat("uns/", name, "_categories"));
 }
 
-absl::StatusOr<std::vector<std::string>> Table::ReadIndex() const {
+absl::StatusOr<std::vector<std::string>> Table::ReadIndex(View* guarded) const {
   IXFORM_ASSIGN_OR_RETURN(const std::optional<Column> index, Find(""));
   if (!index) return absl::NotFoundError("the table has no index");
   IXFORM_ASSIGN_OR_RETURN(const View view, index->categories ? Decode(*index) : index->values);
   IXFORM_ASSIGN_OR_RETURN(const Array names, view.Read());
+  // One that is a field of records, or made of codes, is not stored as a list.
+  if (guarded != nullptr && view.info().access != nullptr) {
+    const ReadNames read{std::get<Group>(node_.value), index_name_, names, view.info().version};
+    IXFORM_ASSIGN_OR_RETURN(*guarded, Guard(*guarded, read));
+  }
   return At(ToTexts(names), file_.info().location, ": the index \"", index_name_, "\"");
+}
+
+absl::StatusOr<View> OpenList(const Group& group, const std::string& path) {
+  IXFORM_ASSIGN_OR_RETURN(const Node node, group.Open(path));
+  const Group* nullable = std::get_if<Group>(&node.value);
+  return nullable != nullptr ? nullable->OpenArray("values") : node.ToArray();
+}
+
+std::string_view ElementOf(const Array& array, Index i) {
+  const Index size = array.dtype().item_size();
+  const std::byte* element = array.data() + i * size;
+  if (array.dtype().is_variable_length()) return Load<std::string_view>(element);
+  return {reinterpret_cast<const char*>(element), static_cast<size_t>(size)};
 }
 
 absl::StatusOr<Array> ToTextArray(const std::vector<std::string>& texts) {

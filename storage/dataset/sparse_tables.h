@@ -31,7 +31,8 @@ class Table {
   // Nothing if there is no such column. An empty name is the index.
   absl::StatusOr<std::optional<Column>> Find(const std::string& name) const;
 
-  absl::StatusOr<std::vector<std::string>> ReadIndex() const;
+  // Makes `guarded`, if given, a view whose reads fail once the index has other names.
+  absl::StatusOr<std::vector<std::string>> ReadIndex(View* guarded = nullptr) const;
 
  private:
   static absl::StatusOr<std::optional<Table>> Open(const Part& part, const std::string& path,
@@ -67,6 +68,12 @@ inline constexpr std::string_view kLookUpKind = "look_up";
 
 // Carries out a read, given its values in the shape of its domain.
 absl::Status Deliver(const Array& values, const Transfer& transfer);
+
+// The array at `path`, or the values of one that has a mask, though none of it may be missing.
+absl::StatusOr<View> OpenList(const Group& group, const std::string& path);
+
+// The bytes of a number, or the characters of a text.
+std::string_view ElementOf(const Array& array, Index i);
 
 absl::StatusOr<Array> ToTextArray(const std::vector<std::string>& texts);
 

@@ -61,6 +61,25 @@ def test_headers_reach_the_server_but_no_pickle_or_text(array, http):
     assert b"make a Context with the same headers" in elsewhere.stderr
 
 
+@pytest.mark.parametrize("spelling", ["http://me:hush@{}", "http://{}?signature=hush"])
+def test_a_secret_in_a_url_reaches_nothing_that_is_shown_or_kept(array, tmp_path, http, spelling):
+    np.save(tmp_path / "b.npy", VALUES)
+    (tmp_path / "damaged.nc").write_bytes(b"CDF\1")
+
+    def url(name):
+        return spelling.format(f"{http.url.removeprefix('http://')}/{name}")
+
+    shown = []
+    for view in (ixform.open(url("a")), ixform.open(url("b.npy")).mean(0)):
+        shown += [view, view._repr_html_(), view.attributes, view.location, view.explain()]
+        shown += [view.__dask_tokenize__(), pickle.dumps(view)]
+    for name in ("absent", "damaged.nc", "b.npy/member"):
+        with pytest.raises((OSError, ValueError), match=name.split("/")[0]) as caught:
+            ixform.open(url(name))
+        shown.append(caught.value)
+    assert "hush" not in repr(shown)
+
+
 def test_forbidden_chunks_are_absent_if_asked(array, tmp_path, http):
     (array / "c/0/0").unlink()
     http.intercept = lambda h: not (tmp_path / h.key).exists() and not h.reply(403)
@@ -132,15 +151,14 @@ def test_zip_names_may_be_in_the_old_encoding(array):
     assert_same(ixform.open(f"{path}/café").read(), VALUES)
 
 
-def test_the_views_of_a_zip_share_a_descriptor_until_the_last_goes(array):
+def test_the_views_of_a_zip_hold_no_descriptor(array):
     path = pack(array, zipfile.ZIP_STORED)
 
     def descriptors():
         return sum(os.path.realpath(f) == str(path) for f in os.scandir("/proc/self/fd"))
 
     views = [ixform.open(f"{path}/a") for _ in range(5)]
-    assert descriptors() == 1
-    del views
+    assert descriptors() == 0 < views[0].read().size
     assert descriptors() == 0
 
 

@@ -268,15 +268,48 @@ def test_the_tables_of_old_files(tmp_path, version):
     assert cells.obs().read().tolist() == ["x", "yy"]
 
 
-def test_a_copy_over_its_own_source_is_right_or_refused(tmp_path):
+def test_a_copy_overwrites_an_earlier_one_but_not_its_own_source(tmp_path):
     cells = make_cells(2, "ABCDE")
     cells.write_zarr(tmp_path / "first")
-    path = tmp_path / "second"
-    view = ixform.copy(ixform.open_csr(tmp_path / "first"), path, sync=False)
+    view, path = ixform.open_csr(tmp_path / "first"), tmp_path / "second"
+    copied = ixform.copy(view, path, sync=False)
     with pytest.raises(ValueError, match="copy to another place"):
-        ixform.copy(view[:, ["D", "A"]], path, overwrite=True, sync=False)
+        ixform.copy(copied[::-2], path, overwrite=True, sync=False)
     assert_same_cells(ixform.open_csr(path), cells)
     assert_same_cells(ixform.copy(view[::-2], path, overwrite=True, sync=False), cells[::-2])
+
+
+@pytest.mark.parametrize("name", ["a.h5ad", "a.zarr"])
+def test_views_fail_once_their_genes_or_categories_are_in_another_order(tmp_path, name):
+    path = tmp_path / name
+
+    def write(cells):
+        (cells.write_h5ad if name.endswith("h5ad") else cells.write_zarr)(path)
+
+    write(cells := make_cells(2, "ABCDE"))
+    view = ixform.open_csr(path)
+    views = [view[:, ["B"]], ixform.concat([view, view]), view.obs("kind")]
+    views.append(view.obs("kind", codes=True))
+    for i, each in enumerate(list(views)):
+        each.save(tmp_path / f"{i}.ixform.json")
+    pickled = pickle.dumps(views)
+
+    def all_views():
+        saved = [ixform.open(tmp_path / f"{i}.ixform.json") for i in range(len(views))]
+        return [*views, *saved, *pickle.loads(pickled)]
+
+    cells.X.data += 1
+    write(cells)
+    for genes in all_views()[:: len(views)]:
+        assert_same_rows(genes.read(), cells.X[:, [1]])
+    cells = cells[:, ::-1].copy()
+    cells.obs["kind"] = cells.obs["kind"].cat.reorder_categories(
+        cells.obs["kind"].cat.categories[::-1]
+    )
+    write(cells)
+    for stale in all_views():
+        with pytest.raises(OSError, match="has other names, or another order"):
+            stale.read()
 
 
 def test_a_copy_leaves_nothing_that_describes_other_cells(tmp_path):
