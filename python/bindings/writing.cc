@@ -2,6 +2,8 @@
 
 #include "ixform/storage/create.h"
 #include "ixform/storage/element/convert_encoded.h"
+#include "ixform/storage/view/derived.h"
+#include "ixform/storage/view/full.h"
 #include "ixform/storage/writer.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/support.h"
@@ -34,6 +36,12 @@ Array FillMasked(const View& target, nb::handle given, const std::string& type_n
   return Unwrap(internal::ConvertArray(values.array(), form, flags.As(DataType::Of<bool>())));
 }
 
+View WithAttributes(const View& values, const std::string& attributes) {
+  SourceInfo info = internal::DeriveInfo(values, "described");
+  info.attributes = FromJsonText(attributes);
+  return internal::Relabel(values, std::move(info));
+}
+
 // Destroying a writer waits for threads that may need the GIL.
 struct HeldWriter {
   HeldWriter(const View& target, Index memory) : writer(Unwrap(Writer::Create(target, memory))) {}
@@ -64,6 +72,7 @@ void BindWriting(nb::module_& module) {
         [&, path = ToPath(location), type = Unwrap(DataType::Parse(dtype)),
          options = ToCreateOptions(given)] { return Create(path, shape, type, options, context); });
   });
+  module.def("with_attributes", WithAttributes);
   module.def("fill_masked", FillMasked);
   module.def("update_attributes", [](const View& view, const std::string& changes) {
     return Released([&, parsed = FromJsonText(changes)] { return view.UpdateAttributes(parsed); });

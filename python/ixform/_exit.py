@@ -11,15 +11,6 @@ import threading
 
 from . import _core
 
-# Once it is set, nothing is left that would finish a write later.
-has_finished = False
-
-
-def _finish() -> None:
-    global has_finished
-    has_finished = True
-    _core.finish_background_work()
-
 
 def _after_main_thread() -> None:
     """Other threads may go on for long, so this cancels nothing."""
@@ -28,7 +19,7 @@ def _after_main_thread() -> None:
         with contextlib.suppress(RuntimeError):
             threading.Thread(target=_end_worker, daemon=False).start()
     # The last to be registered runs first, and so before zarr-python stops its loop.
-    atexit.register(_finish)
+    atexit.register(_core.finish_background_work)
     _core.finish_writes()
 
 
@@ -39,7 +30,7 @@ def _end_worker() -> None:
         t for t in threading.enumerate() if t.is_alive() and not t.daemon and t != own
     ]:
         others[0].join()
-    _finish()
+    _core.finish_background_work()
     if _core.report_lost_writes():
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(AttributeError, OSError, ValueError):
@@ -47,7 +38,7 @@ def _end_worker() -> None:
         os._exit(1)
 
 
-atexit.register(_finish)
+atexit.register(_core.finish_background_work)
 # It is too late for that if the program is already exiting.
 with contextlib.suppress(RuntimeError):
     threading._register_atexit(_after_main_thread)  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _exit
+from . import _core, _exit  # noqa: F401 - it finishes the writes at exit
 from ._elements import to_numpy
 from ._values import Values
 
@@ -111,8 +111,4 @@ def read_async(view: View, out: NDArray[Any] | None) -> Future[NDArray[Any]]:
 
 
 def write_async(target: _core.View, values: Values) -> Future[None]:
-    native = _core.write_async(target, *values)
-    future = _Operation(native, lambda: None, has_effects=True)
-    if _exit.has_finished:
-        native.wait()
-    return future
+    return _Operation(_core.write_async(target, *values), lambda: None, has_effects=True)

@@ -12,13 +12,22 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._dims import Dims
-from ._elements import encode_strings, to_elements, to_type_name
+from ._elements import encode_strings, to_elements, to_json_text, to_type_name
 
 # A view, an array of the core, or a NumPy array. The last comes with the name of its type, unless
 # that is the target's.
 Values = tuple[Any, str]
 
 _LARGEST_EXACT = 2**53
+_ENCODING = (
+    "scale_factor",
+    "add_offset",
+    "_FillValue",
+    "missing_value",
+    "_Unsigned",
+    "units",
+    "calendar",
+)
 
 # Working a name out takes longer than a small write does.
 _name_of = functools.lru_cache(to_type_name)
@@ -34,8 +43,8 @@ def to_values(values: Any, target: _core.View, dtype: np.dtype[Any]) -> Values:
         return np.asarray(values), "float64"
     if isinstance(view := getattr(values, "_core", None), _core.View):
         return view, ""
-    if hasattr(values, "dims") and (labelled := _as_labelled(values, target, dtype)):
-        return labelled, ""
+    if isinstance(getattr(values, "dims", None), tuple) and hasattr(values, "attrs"):
+        return _from_xarray(values, target, dtype), ""
     if isinstance(values, list | tuple) and values and all(hasattr(v, "_core") for v in values):
         return _core.stack([v._core for v in values], 0), ""
     if hasattr(values, "__array__"):
@@ -54,17 +63,18 @@ def to_values(values: Any, target: _core.View, dtype: np.dtype[Any]) -> Values:
     return _to_core(masked.data, dtype)
 
 
-def _as_labelled(values: Any, target: _core.View, dtype: np.dtype[Any]) -> _core.View | None:
-    """An array of xarray as a view, if it names any of the target's dimensions."""
-    names = [name if isinstance(name, str) else "" for name in values.dims]
-    if not set(names) & set(target.transform().labels()) - {""}:
-        return None
+def _from_xarray(values: Any, target: _core.View, dtype: np.dtype[Any]) -> _core.View:
+    """A view with the array's encoding, and with its labels if the target has any of them."""
     array, type_name = _to_core(np.asarray(values), dtype)
     if isinstance(array, _core.Array):
         view = array.view()
     else:
         view = _core.from_array(array, type_name or target.dtype(), False)
-    return view.apply(Dims(*range(len(names))).label(names)._core)
+    names = [name if isinstance(name, str) else "" for name in values.dims]
+    if set(names) & set(target.transform().labels()) - {""}:
+        view = view.apply(Dims(*range(len(names))).label(names)._core)
+    encoding = {name: values.attrs[name] for name in _ENCODING if name in values.attrs}
+    return _core.with_attributes(view, to_json_text(encoding)) if encoding else view
 
 
 def _as_masked(values: Any) -> Any:

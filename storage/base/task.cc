@@ -29,6 +29,7 @@ void CallBack(const Task::Callback& callback, const absl::Status& status) {
 
 // A cancelled read that is stuck in a store must not keep the process alive.
 constexpr std::chrono::seconds kLongestWaitForReads(5);
+constexpr std::chrono::seconds kLongestLateWait(1);
 
 // The one whose work or callbacks this thread runs.
 thread_local const Task* running_task = nullptr;
@@ -102,6 +103,11 @@ class Task::Queue {
     Lock lock(mutex_);
     // Writes may be queued behind these, and may need the nested ones.
     StopAll([](const Task& task) { return task.at_exit_ == AtExit::kCancel && !task.is_nested_; });
+    if (is_exiting_.exchange(true)) {
+      // What is left may be waiting for an interpreter that has ended.
+      finished_.wait_for(lock, kLongestLateWait, [&] { return unfinished_.empty(); });
+      return absl::OkStatus();
+    }
     const Index epoch = epoch_;
     lock.unlock();
     const absl::Status status = FinishWrites();
@@ -116,6 +122,8 @@ class Task::Queue {
     lock.unlock();
     return has_writes ? FinishWrites() : status;
   }
+
+  bool is_exiting() const { return is_exiting_; }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -184,6 +192,7 @@ class Task::Queue {
   std::map<Group, Index> unfinished_;  // Those, and the tasks that are calling back.
   std::vector<std::weak_ptr<const std::function<void()>>> flushes_;
   Index epoch_ = 0;
+  std::atomic<bool> is_exiting_ = false;
 };
 
 Task::Task(std::function<absl::Status()> work, AtExit at_exit)
@@ -202,6 +211,7 @@ std::shared_ptr<Task> Task::Start(std::function<absl::Status()> work, AtExit at_
 
 absl::Status Task::FinishWrites() { return ProcessWide<Queue>().FinishWrites(); }
 absl::Status Task::FinishAll() { return ProcessWide<Queue>().FinishAll(); }
+bool Task::IsExiting() { return ProcessWide<Queue>().is_exiting(); }
 
 void Task::FlushAtExit(std::weak_ptr<const std::function<void()>> flush) {
   EnsureExitHandler();

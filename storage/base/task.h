@@ -39,8 +39,11 @@ class Task {
   // call, and for their callbacks. An InterruptScope ends the wait, and cancels them.
   static absl::Status FinishWrites();
 
-  // The same, and it cancels the reads. It runs at exit.
+  // The same, and it cancels the reads. It runs at exit, and waits in full only the first time.
   static absl::Status FinishAll();
+
+  // Whether FinishAll has begun. From then on, whoever starts a write must wait for it.
+  static bool IsExiting();
 
   // FinishWrites calls `flush` for as long as that lives.
   static void FlushAtExit(std::weak_ptr<const std::function<void()>> flush);

@@ -106,11 +106,12 @@ absl::StatusOr<View> MatchByLabels(const View& values, const View& target) {
   return view.Apply(order);
 }
 
-// What raw() gives, and arrays in memory, which say nothing of what their numbers mean. Only floats
-// among those cannot be the numbers of an array of integers.
+bool IsScaled(const StoredForm& form) { return form.encoding.scale || form.encoding.offset; }
+
+// What raw() gives. Arrays in memory cannot say which number is missing, so the target's serves.
 bool HoldsStoredNumbers(const View& values, const StoredForm& target) {
   if (values.info().is_raw) return true;
-  if (IsReal(values.dtype()) && IsInteger(target.dtype)) return false;
+  if (IsScaled(target) || (IsReal(values.dtype()) && IsInteger(target.dtype))) return false;
   if (values.dtype().kind() == Kind::kDatetime) return false;
   return std::ranges::all_of(AllSources(*values.source()), [](const Source* source) {
     const SourceInfo& info = source->info();
@@ -127,6 +128,13 @@ absl::StatusOr<Recoder> RecoderFor(const View& values, const View& target) {
                           StoredForm::Of(theirs.dtype, theirs.attributes, theirs.fill_value));
   if (theirs.is_raw || HoldsStoredNumbers(values, to))
     return Recoder::Between({from.dtype}, {to.dtype});
+  const auto is_raw = [](const Source* source) { return source->info().is_raw; };
+  if (IsScaled(to) && !IsScaled(from) && IsInteger(from.dtype) &&
+      std::ranges::any_of(AllSources(*values.source()), is_raw)) {
+    return InvalidArgument(
+        "the target is packed, and integers that are computed from raw() could be values or "
+        "stored numbers; write stored numbers to its raw(), and values as floats");
+  }
   return Recoder::Between(from, to);
 }
 

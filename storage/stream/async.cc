@@ -21,12 +21,15 @@ namespace {
 Future<void> StartWrite(const View& view, absl::FunctionRef<absl::StatusOr<Array>()> copy_values) {
   absl::StatusOr<Array> values = internal::NoThrow(copy_values);
   auto turn = internal::NoThrow([&] { return internal::WriteTurn::Take(view); });
-  return Submit<void>([view, values = std::move(values), turn = std::move(turn)]() -> absl::Status {
+  auto write = [view, values = std::move(values), turn = std::move(turn)]() -> absl::Status {
     IXFORM_RETURN_IF_ERROR(values.status());
     IXFORM_RETURN_IF_ERROR(turn.status());
     IXFORM_RETURN_IF_ERROR((*turn)->Await());
     return view.Write(ConstArrayRef(values->ref()));
-  });
+  };
+  Future<void> future = Submit<void>(std::move(write));
+  if (Task::IsExiting()) future.WaitFor(std::chrono::nanoseconds::max());
+  return future;
 }
 
 }  // namespace

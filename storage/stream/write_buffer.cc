@@ -70,6 +70,7 @@ absl::Status WriteBuffer::AddLocked(absl::Span<const Transfer> transfers) {
     if (!places_.contains(source)) places_.emplace(source, PlaceOf(*source));
     for (const Transfer& part : parts) IXFORM_RETURN_IF_ERROR(Gather(*source, part));
   }
+  if (Task::IsExiting()) return StoreAll();
   StartBatch();
   return absl::OkStatus();
 }

@@ -221,8 +221,4 @@ absl::Status WriteThrough(const Source& source, absl::Span<const Transfer> trans
   return WriteLeaves(leaves);
 }
 
-absl::StatusOr<Leaves> LeavesForWriting(const Source& source, const Transfer& transfer) {
-  return WriteRouter().Route(source, {&transfer, 1});
-}
-
 }  // namespace ixform::internal

@@ -29,6 +29,4 @@ absl::Status WriteLeaves(const Leaves& leaves);
 // Routes the transfers, and writes them.
 absl::Status WriteThrough(const Source& source, absl::Span<const Transfer> transfers);
 
-absl::StatusOr<Leaves> LeavesForWriting(const Source& source, const Transfer& transfer);
-
 }  // namespace ixform::internal

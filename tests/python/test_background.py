@@ -78,9 +78,11 @@ def test_writes_are_finished_at_exit(stored, tmp_path, ending):
 @pytest.mark.parametrize("imports", ["ixform, zarr", "zarr, ixform"])
 def test_writes_to_a_store_in_python_are_finished_at_exit(stored, tmp_path, imports):
     program = f"""
+        import atexit
+        atexit.register(lambda: (writer.__setitem__(0, 1), view[1].write_async(1)))
         import {imports}
         view = ixform.open(zarr.storage.WrapperStore(zarr.storage.LocalStore("a")), "r+")
-        view[:7].write_async(1)
+        view[2:7].write_async(1)
         writer = view.writer()
         writer[7] = 1
     """

@@ -172,7 +172,8 @@ def test_a_label_that_the_values_lack_is_broadcast(make):
 
 def test_a_view_takes_the_targets_packing_and_missing_value(make, write):
     other = make("i2", [292, -1], scale_factor=0.25, add_offset=200.0, _FillValue=-1)
-    for values in other, other.decode_cf():
+    undecoded = xr.DataArray(other.read(), attrs=other.attributes)
+    for values in other, other.decode_cf(), undecoded, ixform.from_array([273, np.nan]):
         target = make("i2", **PACKING)
         write(target, values)
         assert target.read().tolist() == [6, -99]
@@ -197,9 +198,21 @@ def test_an_array_holds_stored_numbers_and_floats_are_not_guessed_at(make, write
         write(target, np.array([271.0, 272.0]))
 
 
+def test_a_view_holds_values_unless_it_is_raw(make):
+    target = make("i2", **PACKING)
+    target[...] = ixform.from_array([273, 275])
+    assert target.read().tolist() == [6, 10]
+    target[...] = target.raw()[::-1]
+    with pytest.raises(ValueError, match="raw"):
+        target[...] = target.raw() + 1
+    target.raw()[...] = target.raw() + 1
+    assert target.read().tolist() == [11, 7]
+
+
 def test_times_take_the_targets_epoch(make, write):
     hours = make("f8", [0, 48], units="hours since 2026-02-01")
-    for values in hours, np.array(["2026-02-01", "2026-02-03"], "M8[ns]"):
+    undecoded = xr.DataArray([0, 48], attrs=hours.attributes)
+    for values in hours, undecoded, np.array(["2026-02-01", "2026-02-03"], "M8[ns]"):
         target = make("i4", units="days since 2026-01-01")
         write(target, values)
         assert target.read().tolist() == [31, 33]
