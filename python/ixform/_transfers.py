@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
@@ -62,7 +61,7 @@ class Transferring(Computing):
 
         Blocks share no chunk, as far as the memory allows.
         """
-        blocks, dtype = _core.Blocks.create(self._core, operator.index(memory)), self.dtype
+        blocks, dtype = _core.Blocks.create(self._core, to_sizes([memory])[0]), self.dtype
 
         return (
             (
@@ -113,7 +112,7 @@ class Transferring(Computing):
         It converts them as `write` does. It is atomic, among processes too.
         """
         added = to_values(values, self._core, self.dtype)
-        return self._adopt(self._core.append(*added, *self._find_axes(axis)))
+        return self._adopt(self._core.append(*added, *self._find_axes([axis])))
 
     def update_attributes(self, attributes: Mapping[str, Any]) -> View:
         """Stores these attributes of the array, keeps the others, and returns this view."""
@@ -121,7 +120,7 @@ class Transferring(Computing):
 
     def writer(self, memory: int = 256 << 20) -> Writer:
         """Gathers writes within `memory` bytes, and stores each chunk or shard once."""
-        core = _core.Writer(self._core, operator.index(memory))
+        core = _core.Writer(self._core, to_sizes([memory])[0])
         return Writer(core, self._with(core.view()))
 
     def __bool__(self) -> bool:

@@ -55,6 +55,7 @@ def test_a_dropped_writer_stores_what_it_holds(stored):
         "write()",
         "writer = view.writer(); writer[:7] = 1; view[7].write_async(1)",
         "late.append(write)",
+        "w = view.writer(); late.append(lambda: [w.__setitem__(i, 1) for i in range(8)])",
         "threading.Timer(0.2, write).start()",
         "p = multiprocessing.get_context('fork').Process(target=write); p.start(); p.join()",
     ],
@@ -78,11 +79,9 @@ def test_writes_are_finished_at_exit(stored, tmp_path, ending):
 @pytest.mark.parametrize("imports", ["ixform, zarr", "zarr, ixform"])
 def test_writes_to_a_store_in_python_are_finished_at_exit(stored, tmp_path, imports):
     program = f"""
-        import atexit
-        atexit.register(lambda: (writer.__setitem__(0, 1), view[1].write_async(1)))
         import {imports}
         view = ixform.open(zarr.storage.WrapperStore(zarr.storage.LocalStore("a")), "r+")
-        view[2:7].write_async(1)
+        view[:7].write_async(1)
         writer = view.writer()
         writer[7] = 1
     """
