@@ -10,6 +10,7 @@
 #include "ixform/storage/create.h"
 #include "ixform/storage/open.h"
 #include "ixform/storage/saved.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
 struct ixform_view {  // NOLINT(readability-identifier-naming)
@@ -115,7 +116,7 @@ absl::StatusOr<nlohmann::json> Describe(const Node& node) {
   for (const Dimension& dimension : view.domain().dimensions()) labels.push_back(dimension.label);
   return nlohmann::json{{"kind", "array"},
                         {"format", view.info().format},
-                        {"attributes", view.info().attributes.ToJson()},
+                        {"attributes", ixform::internal::SelectedAttributes(view).ToJson()},
                         {"shape", view.shape()},
                         {"dtype", view.dtype().full_name()},
                         {"labels", labels},

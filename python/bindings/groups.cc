@@ -14,6 +14,7 @@
 #include "ixform/storage/dataset.h"
 #include "ixform/storage/pattern.h"
 #include "ixform/storage/view/names.h"
+#include "ixform/storage/view/spacing.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {
@@ -164,8 +165,8 @@ void BindAppends(nb::module_& module, nb::class_<Group>& group) {
 // The attributes with their types, and what else xarray's engines tell of a variable.
 std::string DescribeForXarray(const std::variant<View, Group>& node) {
   const View* view = std::get_if<View>(&node);
-  const Attributes& attributes =
-      view != nullptr ? view->info().attributes : std::get<Group>(node).info().attributes;
+  const Attributes attributes = view != nullptr ? internal::SelectedAttributes(*view)
+                                                : std::get<Group>(node).info().attributes;
   Json described = {{"attributes", Json::array()},
                     {"unlimited", Json::array()},
                     {"enumeration", attributes["_Enumeration"]}};

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/internal/status.h"
 #include "python/bindings/strings.h"
@@ -124,7 +125,7 @@ void BindViewClass(nb::module_& module) {
                               {"fill_value", info.fill_value},
                               {"codecs", info.codecs},
                               {"notes", info.notes},
-                              {"attributes", info.attributes.AsStored()}});
+                              {"attributes", internal::SelectedAttributes(self).AsStored()}});
            })
       .def("chunks",
            [](Self self) {

@@ -72,7 +72,8 @@ Unpacked ApplyInPlace(Expression& expression, Ufunc function, const Expression::
 }
 
 absl::StatusOr<View> Decode(const View& view) {
-  const SourceInfo& info = view.info();
+  // One band of an image may have a packing of its own.
+  const SourceInfo info = DeriveInfo(view, "");
   IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, FindEncoding(info));
   if (encoding.FindDifference({}).empty()) return view;
   DataType packed = info.dtype;

@@ -7,6 +7,7 @@
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/names.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -100,6 +101,8 @@ absl::StatusOr<View> MakeReducedView(const View& input, ReducedOptions options, 
     const Index results =
         is_grouped ? std::ranges::max(*options.groups) + 1 : CeilDiv(shape[d], factor);
     info.domain.internal_dimensions()[d].interval = {{}, 0, results};
+    if (is_grouped) ForgetAxis(input.domain()[d].label, info.attributes);
+    Regrid(input.domain()[d].label, 0, static_cast<double>(factor), info.attributes);
   }
   if (!IsFinite(most))
     return TooLarge("each result of ", info.format, " would be of more than ", kMaxFiniteIndex,

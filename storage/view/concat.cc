@@ -5,6 +5,7 @@
 #include "ixform/storage/view.h"
 #include "ixform/storage/view/deferred.h"
 #include "ixform/storage/view/derived.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -142,6 +143,7 @@ absl::StatusOr<View> JoinViews(const std::vector<View>& views, const DimensionId
     length += size;
   }
   info.domain.internal_dimensions()[axis].interval = {{}, 0, length};
+  PlaceJoined(views, axis, info.attributes);
   return MakeConcat(std::move(info), std::move(members), axis);
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "ixform/storage/view/leaves.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -53,7 +54,7 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
                   .format = std::move(format),
                   .fill_value = from.fill_value,
                   .codecs = from.codecs,
-                  .attributes = from.attributes,
+                  .attributes = SelectedAttributes(view),
                   .mixed_packing = from.mixed_packing,
                   .is_raw = from.is_raw};
   if (from.layout && view.transform() == IndexTransform::Identity(from.domain))

@@ -9,6 +9,7 @@
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
 #include "ixform/storage/view/halo.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
@@ -116,6 +117,8 @@ absl::StatusOr<View> PadWithConstants(const View& view, int d, PadWidth width,
     if (size == 0) continue;
     SourceInfo info = DeriveInfo(view, "full");
     info.domain.internal_dimensions()[d].interval = {{}, 0, size};
+    const Index start = side == 0 ? -size : view.domain()[d].interval.size();
+    Regrid(view.domain()[d].label, static_cast<double>(start), 1, info.attributes);
     IXFORM_ASSIGN_OR_RETURN(View border, Constant(std::move(info), constants.Select(d, side)));
     parts.insert(side == 0 ? parts.begin() : parts.end(), std::move(border));
   }
