@@ -9,6 +9,7 @@
 #include "ixform/storage/progress.h"
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/footprint.h"
+#include "ixform/storage/view/pending_writes.h"
 #include "ixform/storage/view/repeats.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/compose.h"
@@ -85,6 +86,7 @@ ArrayCopy::ArrayCopy(View source, View result, CopyTarget target, ZarrDocuments 
 
 absl::StatusOr<ArrayCopy> ArrayCopy::Plan(const View& source, const CopyTarget& target,
                                           const CopyOptions& options, const Context& context) {
+  IXFORM_RETURN_IF_ERROR(AwaitEarlierWrites(source));
   IXFORM_ASSIGN_OR_RETURN(View from, source.Select(Ellipsis()));
   IXFORM_RETURN_IF_ERROR(from.domain().CountElements().status());
   IXFORM_ASSIGN_OR_RETURN(ZarrDocuments documents, ComposeCopy(from, options, context));

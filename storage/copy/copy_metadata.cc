@@ -4,6 +4,7 @@
 
 #include "ixform/storage/chunked/object_writer.h"
 #include "ixform/storage/copy/missing_values.h"
+#include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/spacing.h"
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/compose.h"
@@ -117,6 +118,18 @@ absl::Status ChooseGrid(const View& view, const CopyOptions& given,
   return absl::OkStatus();
 }
 
+// A view that is converted or joined is stored as the first array behind it is.
+SourceInfo WhoseCodecsToKeep(const View& view) {
+  if (view.info().codecs.empty()) return view.info();
+  for (const Source* source : AllSources(*view.source())) {
+    if (!source->members().empty() || source->info().codecs != view.info().codecs) continue;
+    SourceInfo behind = source->info();
+    behind.dtype = view.dtype();
+    return behind;
+  }
+  return view.info();
+}
+
 void SetDimensionNames(const std::vector<std::string>& names, ZarrDocuments& documents) {
   if (documents.version == 2) {
     documents.attributes["_ARRAY_DIMENSIONS"] = names;
@@ -130,15 +143,15 @@ void SetDimensionNames(const std::vector<std::string>& names, ZarrDocuments& doc
 
 absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions& given,
                                           const Context& context) {
-  const SourceInfo& info = source.info();
   CreateOptions options = given.target;
   const bool inherits_names = options.labels.empty();
   const std::vector<std::string> names = inherits_names ? source.dimension_names() : options.labels;
   // xarray opens no array without names.
   const bool has_names = names.empty() || std::ranges::count(names, "") < std::ssize(names);
   if (options.codecs.is_null()) {
-    IXFORM_ASSIGN_OR_RETURN(InheritedCodecs inherited,
-                            ChooseCopyCodecs(info, options.zarr_format, context));
+    IXFORM_ASSIGN_OR_RETURN(
+        InheritedCodecs inherited,
+        ChooseCopyCodecs(WhoseCodecsToKeep(source), options.zarr_format, context));
     options.codecs = std::move(inherited.codecs);
     if (given.warn && !inherited.warning.empty()) given.warn(inherited.warning);
   }

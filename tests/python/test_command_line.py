@@ -63,7 +63,7 @@ def test_info_describes_arrays_and_groups(cli, tmp_path):
     assert (info["shape"], info["dtype"], info["shards"]) == ([6, 8, 5], "int32", [4, 4, 5])
     zarr.create_group(tmp_path)
     assert json.loads(cli("info", ".", "--json"))["members"] == ["a"]
-    assert "its members are a" in cli("read", ".", status=1)
+    assert "one of: a" in cli("read", ".", "-o", "a.npy", status=1)
 
 
 def test_info_says_what_was_forgiven(cli, tmp_path):

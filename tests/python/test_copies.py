@@ -140,6 +140,19 @@ def test_a_member_of_another_kind_is_refused_before_any_is_replaced(tmp_path):
     assert ixform.open(tmp_path / "old/a").read().tolist() == [1, 1]
 
 
+def test_a_copy_has_what_its_thread_has_written_but_not_flushed(tmp_path):
+    array = stored(tmp_path / "a")
+    with array.writer() as writer:
+        writer[0, 0] = -1
+        assert ixform.copy(array, tmp_path / "b")[0, 0].read() == -1
+
+
+def test_a_converted_view_keeps_the_chunks_and_codecs_behind_it(tmp_path):
+    array = stored(tmp_path / "a", codecs=["gzip"])
+    copied = ixform.copy(array.astype("f8"), tmp_path / "b")
+    assert (copied.chunks, copied.codecs) == (array.chunks, array.codecs)
+
+
 def test_advice_takes_one_view_of_any_format(tmp_path):
     np.save(tmp_path / "a.npy", VALUES)
     for view in ixform.open(tmp_path / "a.npy"), stored(tmp_path / "a"):
