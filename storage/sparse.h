@@ -69,7 +69,8 @@ class CsrView {
 
   // A column of AnnData's "obs", with one element for each row of this view. It reads only the
   // categories, and gives their values. What is missing, as in a file that lacks the column, is ""
-  // or NaN, so that integers which may be missing are float64. An empty name gives the rows' names.
+  // or NaN, so that integers which may be missing are float64; those of 64 bits are read, to refuse
+  // any that this would round. An empty name gives the rows' names.
   absl::StatusOr<View> Obs(const std::string& name) const;
 
   // For a categorical column, each row's position in the attribute "categories", which are those of

@@ -128,7 +128,9 @@ class StoreCalls:
         try:
             return await self.store.getsize(key)
         except FileNotFoundError:
-            return None
+            # Over HTTP, fsspec says this of any failure. Only `get` tells an absence from an error.
+            found = await self._get(key, None)
+            return None if found is None else len(found)
 
     async def _range(self, key: str, offset: int, size: int) -> bytes | None:
         """As much of a range as the object has. A negative offset counts from the end."""

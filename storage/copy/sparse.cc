@@ -18,8 +18,10 @@ absl::Status CheckAllIsReplaced(const Group& old, const std::optional<Group>& re
     const Group* group = std::get_if<Group>(&member.value);
     if (next.ok() ? next->value.index() != member.value.index() : group == nullptr) {
       return absl::AlreadyExistsError(
-          absl::StrCat(old.info().location, "/", name, " would not be replaced, and so would no ",
-                       "longer match the matrix; copy to another place"));
+          absl::StrCat(old.info().location, "/", name,
+                       next.ok() ? " is stored in another form than the copy's, and so"
+                                 : " would not be replaced, and so",
+                       " would no ", "longer match the matrix; copy to another place"));
     }
     if (group == nullptr) continue;
     IXFORM_RETURN_IF_ERROR(CheckAllIsReplaced(

@@ -127,6 +127,22 @@ Json ToJsonList(const Array& array) {
   return list;
 }
 
+// Integers that may be missing become float64, which must not round them.
+absl::Status CheckFitsFloat(const Column& column) {
+  const View& values = column.values;
+  if (!column.is_missing || !IsInteger(values.dtype()) || values.dtype().item_size() < 8 ||
+      values.domain().empty()) {
+    return absl::OkStatus();
+  }
+  IXFORM_ASSIGN_OR_RETURN(const View reals, values.AsType(DataType::Of<double>()));
+  IXFORM_ASSIGN_OR_RETURN(const View are_large, (reals >= 0x1p53) | (reals <= -0x1p53));
+  IXFORM_ASSIGN_OR_RETURN(const View any, are_large.Any());
+  IXFORM_ASSIGN_OR_RETURN(const Array found, any.Read());
+  if (*found.data() == std::byte{0}) return absl::OkStatus();
+  return InvalidArgument("it may have missing values, but float64 would round its integers; the ",
+                         "view's group has them as \"values\" and \"mask\" under \"obs\"");
+}
+
 // Calls `use` for each part that has a table of its rows, several at once.
 absl::Status ForEachObs(const CsrView& view,
                         absl::FunctionRef<absl::Status(Index, const Table&)> use) {
@@ -199,6 +215,8 @@ namespace ixform {
 absl::StatusOr<View> CsrView::Obs(const std::string& name) const {
   return internal::NoThrow([&]() -> absl::StatusOr<View> {
     IXFORM_ASSIGN_OR_RETURN(const auto column, internal::csr::ObsColumn(*this, name));
+    IXFORM_RETURN_IF_ERROR(
+        internal::At(internal::csr::CheckFitsFloat(column), "the column \"", name, "\" of obs"));
     return internal::csr::Decode(column);
   });
 }

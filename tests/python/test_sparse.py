@@ -211,6 +211,17 @@ def test_a_matrix_reads_though_the_file_around_it_does_not(tmp_path):
         ixform.concat([view, view])
 
 
+def test_integers_that_may_be_missing_are_never_rounded(tmp_path):
+    cells = make_cells(1, "AB", rows=3)
+    cells.obs["id"] = pd.array([2**53 + 1, None, 5], "Int64")
+    cells.write_h5ad(tmp_path / "a.h5ad")
+    view = ixform.open_csr(tmp_path / "a.h5ad")
+    with pytest.raises(ValueError, match="float64 would round"):
+        view.obs("id")
+    assert view.to_group()["obs/id/values"][0].read() == 2**53 + 1
+    np.testing.assert_array_equal(view[1:].obs("id").read(), [np.nan, 5])
+
+
 def test_codes_count_in_the_categories_of_all_files(atlas):
     cells, expected = atlas
     codes = cells[::-1].obs("kind", codes=True)

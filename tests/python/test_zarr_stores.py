@@ -140,6 +140,32 @@ def test_a_group_that_cannot_be_listed_does_not_seem_empty(tmp_path, http):
         list(ixform.open(FsspecStore.from_url(f"{http.url}/g", read_only=True)))
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("status", [403, 503])
+def test_what_fsspec_cannot_fetch_is_an_error_and_not_fill_values(tmp_path, http, layout, status):
+    zarr.create_array(tmp_path / "a", data=VALUES, **LAYOUTS[layout])
+    view = ixform.open(FsspecStore.from_url(f"{http.url}/a", read_only=True))
+
+    def refuse(handler):
+        if "/c/" in handler.path:
+            handler.reply(status)
+        return "/c/" in handler.path
+
+    http.intercept = refuse
+    with pytest.raises(OSError, match=str(status)):
+        view[3, :5].read()
+
+
+def test_a_size_that_cannot_be_had_does_not_make_an_object_absent():
+    class Sizeless(MemoryStore):
+        async def getsize(self, key):
+            raise FileNotFoundError(key)
+
+    objects = {}
+    zarr.create_array(objects, data=VALUES, **LAYOUTS["sharded"])
+    assert_same(ixform.open(Sizeless(objects))[3, :5].read(), VALUES[3, :5])
+
+
 def test_a_failed_range_is_asked_for_again_and_not_the_whole_object():
     requests = []
 
