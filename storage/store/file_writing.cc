@@ -9,6 +9,7 @@
 #include <climits>
 #include <filesystem>
 #include <random>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -28,6 +29,8 @@ namespace fs = std::filesystem;
 
 // It ends as a lock file does, so that no listing shows it.
 constexpr std::string_view kDraftSuffix = ".draft.lock";
+
+thread_local const LastCheck* innermost_check = nullptr;
 
 std::string FolderOf(const std::string& path) {
   return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
@@ -143,13 +146,16 @@ absl::StatusOr<bool> TryReplaceByUnnamedFile(const std::string& path,
   if (was_absent) {
     // A writer that has the lock would have to start again, and a dead one's is to be removed.
     if (struct stat lock; lstat(lock_name.c_str(), &lock) == 0) return false;
+    IXFORM_RETURN_IF_ERROR(LastCheck::Run());
     if (!NameFile(draft, path)) return false;
-  } else if (!FileLock::TryTakeAs(draft, lock_name)) {
-    return false;
-  } else if (rename(lock_name.c_str(), path.c_str()) != 0) {
-    absl::Status failure = SystemError("rename");
-    unlink(lock_name.c_str());
-    return failure;
+  } else {
+    if (!FileLock::TryTakeAs(draft, lock_name)) return false;
+    absl::Status status = LastCheck::Run();
+    if (status.ok()) status = RenameFile(lock_name, path, /*sync=*/false);
+    if (!status.ok()) {
+      unlink(lock_name.c_str());
+      return status;
+    }
   }
   if (sync) IXFORM_RETURN_IF_ERROR(SyncFolder(folder));
   return true;
@@ -161,10 +167,20 @@ absl::Status WriteDraft(const std::string& draft, const std::string& path,
   // A killed writer may have left one.
   unlink(draft.c_str());
   IXFORM_ASSIGN_OR_RETURN(const int descriptor, CreateDraft(draft, path));
-  return Finish(descriptor, WriteParts(descriptor, parts), sync);
+  IXFORM_RETURN_IF_ERROR(Finish(descriptor, WriteParts(descriptor, parts), sync));
+  return LastCheck::Run();
 }
 
 }  // namespace
+
+LastCheck::LastCheck(std::function<absl::Status()> check)
+    : check_(std::move(check)), outer_(std::exchange(innermost_check, this)) {}
+
+LastCheck::~LastCheck() { innermost_check = outer_; }
+
+absl::Status LastCheck::Run() {
+  return innermost_check != nullptr ? innermost_check->check_() : absl::OkStatus();
+}
 
 absl::Status LockFile(FileLock& lock, const std::string& path, bool sync) {
   absl::Status status = lock.Take();
@@ -180,6 +196,7 @@ absl::Status CommitFile(const std::string& path, const Store::Contents& contents
   const std::string draft = absl::StrCat(path, kDraftSuffix);
   if (!contents) {
     unlink(draft.c_str());
+    IXFORM_RETURN_IF_ERROR(LastCheck::Run());
     if (unlink(path.c_str()) != 0)
       return errno == ENOENT ? absl::OkStatus() : SystemError("delete");
     return sync ? SyncFolder(FolderOf(path)) : absl::OkStatus();

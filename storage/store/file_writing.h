@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,22 @@
 #include "ixform/storage/store/file_lock.h"
 
 namespace ixform::internal {
+
+// While it lives, a file that this thread stores or deletes asks `check` at the last moment: after
+// it is written and synced, and under its lock if it has one. An error leaves the old file.
+class LastCheck {
+ public:
+  explicit LastCheck(std::function<absl::Status()> check);
+  LastCheck(const LastCheck&) = delete;
+  LastCheck& operator=(const LastCheck&) = delete;
+  ~LastCheck();
+
+  static absl::Status Run();
+
+ private:
+  const std::function<absl::Status()> check_;
+  const LastCheck* const outer_;
+};
 
 // Waits for the lock of `path`, making its folders if need be.
 absl::Status LockFile(FileLock& lock, const std::string& path, bool sync);

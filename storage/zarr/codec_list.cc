@@ -190,10 +190,22 @@ absl::StatusOr<CodecList> CompleteCodecs(const Json& listed, CodecInput input,
 
 absl::StatusOr<InheritedCodecs> ChooseCopyCodecs(const SourceInfo& source, int zarr_format,
                                                  const Context& context) {
-  // HDF5's filters are not all Zarr's, and other sources have no codecs to give.
-  if (!source.format.starts_with("zarr") || !source.layout) return InheritedCodecs();
+  // The filters of other formats are not all Zarr's. Behind a wrapper, a list shows that it is
+  // Zarr's by saying how elements become bytes.
+  const auto is_serializer = [](const Json& entry) {
+    return Extension::From(entry).is_serializer();
+  };
+  const bool is_zarr_list =
+      source.format.starts_with("zarr") || std::ranges::any_of(source.codecs, is_serializer);
+  if (!is_zarr_list) return InheritedCodecs();
+  constexpr Index kTrialSide = 16;
+  const int rank = source.domain.rank();
   CodecInput input{.dtype = source.dtype, .zarr_format = zarr_format};
-  input.shape = source.layout->chunks.ChunkShape(RankVector<Index>(source.domain.rank(), 0));
+  input.shape = source.layout ? source.layout->chunks.ChunkShape(RankVector<Index>(rank, 0))
+                              : source.domain.shape();
+  if (!source.layout) {
+    for (Index& size : input.shape) size = std::min(size, kTrialSide);
+  }
   for (Index& size : input.shape) size = std::max<Index>(size, 1);
   const auto give_up = [&](std::string_view what,
                            const absl::Status& why) -> absl::StatusOr<InheritedCodecs> {

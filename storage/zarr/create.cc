@@ -8,6 +8,7 @@
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/storage/view/leaves.h"
+#include "ixform/storage/view/pending_writes.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/compose.h"
 #include "ixform/storage/zarr/consolidated.h"
@@ -91,7 +92,11 @@ absl::StatusOr<ArrayDraft> ArrayDraft::Start(const ZarrPlace& place, const ZarrD
                                              bool overwrite, Claim::Purpose purpose,
                                              const Context& context) {
   // Once before the claim, so that a plain refusal writes nothing.
-  IXFORM_RETURN_IF_ERROR(FindArray(place, overwrite).status());
+  IXFORM_ASSIGN_OR_RETURN(const std::vector<ZarrDocuments> earlier, FindArray(place, overwrite));
+  for (const ZarrDocuments& old : earlier) {
+    if (const absl::StatusOr<View> view = OpenZarrArray(place, old, context, {}); view.ok())
+      IXFORM_RETURN_IF_ERROR(AwaitEarlierWrites(*view));
+  }
   IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Claim> claim, OwnPlace(place, purpose, context));
   ArrayDraft draft(std::move(claim), documents, context);
   IXFORM_ASSIGN_OR_RETURN(const std::vector<ZarrDocuments> found, FindArray(place, overwrite));

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 
+#include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/zarr/guarded_io.h"
 #include "ixform/storage/zarr/recovery.h"
 #include "ixform/transform/internal/status.h"
@@ -40,10 +41,14 @@ class WriteGuard final : public ObjectSink {
   }
 
   absl::Status Replace(IndexSpan object, bool needs_current, Store::Updater update) const override {
+    // Syncing a file can take longer than a whole replacement.
+    const LastCheck last([this] { return LookIfDue(); });
     return current().object_sink()->Replace(
         object, needs_current, [&](const Handle* stored) -> absl::StatusOr<Store::Contents> {
           absl::StatusOr<Store::Contents> contents = update(stored);
-          if (IsTimeToLook()) IXFORM_RETURN_IF_ERROR(LookWithoutWaiting());
+          constexpr int kAlwaysForTheFirst = 8;
+          const bool is_early = !is_far_ && count_++ < kAlwaysForTheFirst;
+          IXFORM_RETURN_IF_ERROR(is_early ? LookWithoutWaiting() : LookIfDue());
           return contents;
         });
   }
@@ -54,6 +59,7 @@ class WriteGuard final : public ObjectSink {
   const ZarrArray& current() const { return start_->changed ? *start_->changed : array_; }
 
   absl::Status Begin() {
+    looked_ = Clock::now();
     bool is_claimed = false;
     absl::StatusOr<MetadataWatch::Latest> latest;
     IXFORM_RETURN_IF_ERROR(array_.place().Both([&](Index i) -> absl::Status {
@@ -70,25 +76,28 @@ class WriteGuard final : public ObjectSink {
       latest = array_.watch().Look();
     }
     IXFORM_ASSIGN_OR_RETURN(start_, std::move(latest));
-    looked_ = Clock::now();
     return absl::OkStatus();
   }
 
   // So that no object is stored into the array that comes next, looks are closer together than a
   // replacement is long.
-  bool IsTimeToLook() const {
-    constexpr int kAlwaysForTheFirst = 8;
-    if (!is_far_ && count_++ < kAlwaysForTheFirst) return true;
-    const std::chrono::milliseconds interval(is_far_ ? 250 : 1);
+  absl::Status LookIfDue() const {
+    const std::chrono::microseconds interval(is_far_ ? 250'000 : 250);
     const Clock::time_point now = Clock::now();
     Clock::time_point last = looked_;
-    return now - last > interval && looked_.compare_exchange_strong(last, now);
+    if (now - last <= interval) return absl::OkStatus();
+    // Where a look takes requests, one thread makes it for all.
+    if (is_far_ && !looked_.compare_exchange_strong(last, now)) return absl::OkStatus();
+    return LookWithoutWaiting();
   }
 
   // It may hold the lock of an object that the claim's owner needs.
   absl::Status LookWithoutWaiting() const {
+    const Clock::time_point start = Clock::now();
     IXFORM_ASSIGN_OR_RETURN(const bool is_claimed, IsClaimedForReplacement(array_.place()));
-    return is_claimed ? Overlapped() : LookAtMetadata().status();
+    IXFORM_RETURN_IF_ERROR(is_claimed ? Overlapped() : LookAtMetadata().status());
+    looked_ = start;
+    return absl::OkStatus();
   }
 
   absl::StatusOr<MetadataWatch::Latest> LookAtMetadata() const {

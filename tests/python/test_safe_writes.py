@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -110,8 +111,44 @@ def test_an_array_is_copied_onto_itself_by_any_name(tmp_path, http):
     alias = ixform.open(f"{http.url}/a")
     ixform.copy(alias.T, tmp_path / "a", overwrite=True, **IN_BLOCKS)
     assert_same(ixform.open(tmp_path / "a").read(), VALUES.T)
-    with pytest.raises(OSError, match="has changed since it was opened"):
+    with pytest.raises(OSError, match="differs in its chunks"):
         ixform.copy(alias.T, tmp_path / "a", overwrite=True)
+    alias = ixform.open(f"{http.url}/a")
+    ixform.open(tmp_path / "a", "r+").append(VALUES[:1])
+    with pytest.raises(OSError, match="has changed since it was opened"):
+        ixform.copy(alias, tmp_path / "a", overwrite=True)
+    assert ixform.open(tmp_path / "a").shape == (41, 40)
+
+
+def test_a_replacement_comes_after_the_earlier_writes_of_its_thread(tmp_path):
+    view = ixform.create(tmp_path, 400, "i4", 4, sync=False)
+    with view.writer() as writer:
+        writer[0] = 1
+        view = ixform.copy(view, tmp_path, chunks=2, overwrite=True, sync=False)
+    assert view[0].read() == 1
+    written = view.write_async(7)
+    view = ixform.create(tmp_path, 400, "f4", 2, overwrite=True, sync=False)
+    written.result()
+    assert not view.read().any()
+
+
+@pytest.mark.parametrize("is_filled", [False, True])
+def test_a_write_that_a_replacement_overlaps_leaves_nothing_in_the_new_array(tmp_path, is_filled):
+    view = ixform.create(tmp_path, 2000, "i4", 4)
+    if is_filled:
+        ixform.open(tmp_path, "r+", sync=False)[:400] = 1
+    with ThreadPoolExecutor() as pool:
+        written = pool.submit(view.write, 7)
+        while view[0].read() != 7:
+            assert not written.done() or written.result() is None
+        new = ixform.copy(ixform.full(400, 2, "f4"), tmp_path, chunks=4, overwrite=True, sync=False)
+        assert isinstance(written.exception(), OSError | None)
+    assert (new.read() == 2).all()
+
+
+def test_a_copy_of_a_converted_part_keeps_its_compressor(tmp_path):
+    view = ixform.create(tmp_path / "a", 8, "i2", codecs=["gzip"])
+    assert ixform.copy(view[2:].astype("f4"), tmp_path / "b").codecs == view.codecs
 
 
 def test_a_view_of_a_replaced_array_cannot_write(tmp_path):
@@ -221,6 +258,6 @@ def test_a_writer_copies_its_values_and_stores_a_chunk_once_it_is_complete(tmp_p
     while not (tmp_path / "c/0/0").exists():
         assert time.monotonic() < deadline
         time.sleep(0.001)
-    with pytest.warns(RuntimeWarning, match="not closed"):
-        del writer
     assert view[:, 0].read().tolist() == ["0" * 30, "1" * 30, "", ""]
+    del writer
+    assert view[2, 0].read() == "2" * 30

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "ixform/storage/interrupt.h"
+#include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/objects.h"
 #include "tests/storage/support.h"
 #include "tests/storage/writes/hooked_store.h"
@@ -165,6 +166,23 @@ TEST(FileStore, AnUpdateOfAnAbsentFileSeesOneThatAppearsMeanwhile) {
     EXPECT_EQ(text, deletes ? "whole" : "after 5");
     EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
   }
+}
+
+TEST(FileStore, AFileThatFailsItsLastCheckLeavesTheOldOne) {
+  const std::string folder = testing::TempDir() + "/checked";
+  std::filesystem::remove_all(folder);
+  const std::shared_ptr<Store> store = Ok(OpenFileStore(folder, /*sync=*/false));
+  Ok(Put(*store, "old", "kept"));
+  const ixform::internal::LastCheck check([] { return absl::AbortedError("too late"); });
+  for (const bool needs_current : {false, true}) {
+    for (const char* key : {"old", "new"}) {
+      const auto update = [](const Handle*) { return std::vector<std::string>{"other"}; };
+      EXPECT_THAT(store->Update(key, needs_current, update), FailsWith(kAborted, "too late"));
+    }
+  }
+  EXPECT_THAT(Put(*store, "old", std::nullopt), FailsWith(kAborted, "too late"));
+  EXPECT_EQ(Ok(store->Open("old", Store::kWholeObject))->size(), 4);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
 }
 
 TEST(FileStore, AWholeChunkIsNotLostToAWriterOfAPart) {
