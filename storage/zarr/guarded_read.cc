@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/context/context_state.h"
 #include "ixform/storage/context/executor.h"
 #include "ixform/storage/store/read_scope.h"
 #include "ixform/storage/zarr/guarded_io.h"
@@ -55,14 +56,13 @@ class ReadGuard {
   // A look after the read vouches for all of it. A replacement by an array that is stored alike may
   // have come before the read or during it, so the read is repeated, if it can be.
   absl::Status ReadNear() {
-    const auto has_sink = [](const Transfer& each) { return each.memory.internal_sink != nullptr; };
-    const bool can_repeat = !progress_ && std::ranges::none_of(transfers_, has_sink);
+    const bool can_repeat = CanRepeat();
     if (!can_repeat) IXFORM_RETURN_IF_ERROR(Look().status());
     for (bool may_repeat = can_repeat;; may_repeat = false) {
       absl::Status read = array_.ReadChunks(transfers_, progress_);
       if (absl::IsCancelled(read)) return read;
       IXFORM_ASSIGN_OR_RETURN(const bool was_replaced, Look());
-      if (!was_replaced) return read;
+      if (!was_replaced && !(may_repeat && cache_was_stale_)) return read;
       if (!may_repeat) return ReplacedMeanwhile();
     }
   }
@@ -92,6 +92,7 @@ class ReadGuard {
       gate.Open();
       return absl::OkStatus();
     }));
+    if (cache_was_stale_ && CanRepeat()) read = array_.ReadChunks(transfers_, nullptr);
     if (Clock::now() - start < std::max<Clock::duration>(kLongRead, kLongReadInLooks * look_time))
       return read;
     IXFORM_ASSIGN_OR_RETURN(const bool was_replaced, Look());
@@ -99,12 +100,20 @@ class ReadGuard {
   }
 
  private:
+  bool CanRepeat() const {
+    const auto has_sink = [](const Transfer& each) { return each.memory.internal_sink != nullptr; };
+    return !progress_ && std::ranges::none_of(transfers_, has_sink);
+  }
+
   // Whether the array has been replaced since the look before.
   absl::StatusOr<bool> Look() {
     IXFORM_ASSIGN_OR_RETURN(MetadataWatch::Latest latest, array_.watch().Look());
     if (latest->changed)
       IXFORM_RETURN_IF_ERROR(array_.CheckStillInside(*latest->changed, transfers_));
     const bool was_replaced = latest->Replaces(*seen_);
+    // An array that was removed and made again, or by another program, shows no new generation.
+    cache_was_stale_ = array_.context().internal_state().cache != nullptr &&
+                       seen_->array.is_known && latest->array.name != seen_->array.name;
     seen_ = std::move(latest);
     return was_replaced;
   }
@@ -118,6 +127,7 @@ class ReadGuard {
   const absl::Span<const Transfer> transfers_;
   const ChunkedSource::Progress& progress_;
   MetadataWatch::Latest seen_;
+  bool cache_was_stale_ = false;
 };
 
 }  // namespace

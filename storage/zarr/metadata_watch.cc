@@ -42,7 +42,8 @@ std::string_view FindChange(const ZarrArray& before, const ZarrArray& after) {
   const Encoding was = before.info().encoding().value_or(Encoding());
   const Encoding is = after.info().encoding().value_or(Encoding());
   if (const std::string_view name = was.FindDifference(is); !name.empty()) return name;
-  if (!absl::StrContains(was.units, " since ")) return "";
+  if (!absl::StrContains(was.units, " since "))
+    return was.units.empty() || was.units == is.units ? "" : "units";
   if (was.units != is.units) return "epoch";
   return was.calendar != is.calendar ? "calendar" : "";
 }

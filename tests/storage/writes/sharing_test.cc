@@ -63,6 +63,29 @@ TEST_P(Sharing, AViewIsRefusedOnceItsNumbersMeanSomethingElse) {
   }
 }
 
+TEST_P(Sharing, AViewIsRefusedOnceItsUnitsChange) {
+  const View view = Make(3, {.attributes = {{"units", "K"}}});
+  Make(3, {.attributes = {{"units", "degC"}}});
+  EXPECT_THAT(view.Read(), FailsWith(kFailedPrecondition, "units"));
+}
+
+TEST_P(Sharing, TheCacheForgetsAnArrayThatIsRemovedAndMadeAgain) {
+  const std::string folder = absl::StrCat(testing::TempDir(), "/again", GetParam());
+  const auto make = [&](int32_t value) {
+    std::filesystem::remove_all(folder);
+    const CreateOptions options{.zarr_format = GetParam(), .sync = false};
+    Ok(Fill(Ok(Create(folder, {2}, DataType::Of<int32_t>(), options)), value));
+  };
+  make(1);
+  // The two must not share a tick of the file system's clock.
+  std::this_thread::sleep_for(std::chrono::milliseconds(25));
+  context_.set_cache_bytes(1 << 20);
+  const View view = Ok(Open(folder, context_));
+  EXPECT_THAT(ValuesOf(view), ElementsAre(1, 1));
+  make(2);
+  EXPECT_THAT(ValuesOf(view), ElementsAre(2, 2));
+}
+
 TEST_P(Sharing, AViewOfAShrunkArrayReadsOnlyWhatIsLeft) {
   const View view = Make(6, {.chunks = {2}});
   Ok(Fill(view, 1));
