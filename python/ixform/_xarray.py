@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import warnings
 from collections.abc import Collection
 from typing import Any
 
-import numpy as np
 import xarray
-from numpy.typing import NDArray
-from xarray.backends import BackendArray, BackendEntrypoint
-from xarray.coding.strings import create_vlen_dtype
+from xarray.backends import BackendEntrypoint
 from xarray.core import indexing
 
 from . import _core
@@ -20,6 +16,7 @@ from ._context import Context
 from ._group import Group
 from ._open import open
 from ._view import View
+from ._xarray_arrays import LazyArray
 from ._xarray_metadata import attributes_of, encoding_of, unlimited_of
 
 DECODING_OPTIONS = (
@@ -32,36 +29,8 @@ DECODING_OPTIONS = (
 )
 _MOST_LEVELS = 64
 
-
-class _LazyArray(BackendArray):
-    """Stored pickles name this class."""
-
-    def __init__(self, view: View, is_netcdf: bool) -> None:
-        self.view = view
-        self.shape = view.shape
-        # netCDF's strings are text, whichever character set the file declares.
-        self.dtype = create_vlen_dtype(str) if is_netcdf and view.dtype.kind in "TO" else view.dtype
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
-        return to_raw(select(self.view, key).read(), self.dtype)
-
-    async def async_getitem(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
-        values = await asyncio.wrap_future(select(self.view, key).read_async())
-        return to_raw(values, self.dtype)
-
-
-def select(target: View, key: indexing.ExplicitIndexer) -> View:
-    vectorized = isinstance(key, indexing.VectorizedIndexer)
-    return (target.vindex if vectorized else target.oindex)[key.tuple]
-
-
-def to_raw(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    if not dtype.metadata:
-        return values
-    strings = values.ravel().tolist()
-    if values.dtype.kind == "O":
-        strings = [text.decode(errors="surrogateescape") for text in strings]
-    return np.array(strings, dtype).reshape(values.shape)
+# Stored pickles have this name for it.
+_LazyArray = LazyArray
 
 
 def open_group(
@@ -120,7 +89,7 @@ class Reader:
             attributes, encoding = attributes_of(view), encoding_of(view, dimensions, group)
             if "least_significant_digit" in attributes and "source" in encoding:
                 encoding["least_significant_digit"] = attributes.pop("least_significant_digit")
-            data = indexing.LazilyIndexedArray(_LazyArray(view, is_netcdf))
+            data = indexing.LazilyIndexedArray(LazyArray(view, is_netcdf))
             variables[name] = xarray.Variable(dimensions, data, attributes, encoding)
         return variables
 

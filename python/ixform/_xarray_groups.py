@@ -12,7 +12,7 @@ from ._dims import Dims
 from ._elements import to_json_text
 from ._memory import to_core_view
 from ._view import View
-from ._xarray import _LazyArray, select
+from ._xarray_arrays import LazyArray, select
 
 
 def from_xarray(dataset: xarray.Dataset) -> _core.Group:
@@ -30,7 +30,7 @@ def from_variable(variable: xarray.Variable) -> _core.View:
     data: Any = variable._data
     while isinstance(data, indexing.MemoryCachedArray | indexing.CopyOnWriteArray):
         data = data.array
-    if isinstance(data, indexing.LazilyIndexedArray) and isinstance(data.array, _LazyArray):
+    if isinstance(data, indexing.LazilyIndexedArray) and isinstance(data.array, LazyArray):
         view = select(data.array.view, data.key)
     else:
         if variable.dtype.kind in "mO":
