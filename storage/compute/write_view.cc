@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ixform/storage/blocks.h"
+#include "ixform/storage/element/convert.h"
 #include "ixform/storage/element/convert_encoded.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/recipe.h"
@@ -48,7 +49,7 @@ class RecodedSource final : public Source {
 
  private:
   absl::Status Deliver(const Transfer& transfer, const Block& block, const Array& values) const {
-    IXFORM_ASSIGN_OR_RETURN(const Array stored, recoder_.Apply(values));
+    const absl::StatusOr<Array> stored = recoder_.Apply(values);
     RankVector<Dimension> box;
     for (int d = 0; d < std::ssize(block.shape); ++d) {
       const Index first = transfer.source.domain()[d].interval.inclusive_min() + block.origin[d];
@@ -56,8 +57,37 @@ class RecodedSource final : public Source {
     }
     IXFORM_ASSIGN_OR_RETURN(const IndexDomain domain, IndexDomain::Create(std::move(box)));
     IXFORM_ASSIGN_OR_RETURN(Transfer part, Crop(transfer, domain));
+    if (absl::IsInvalidArgument(stored.status())) return FindRefused(part.source, values);
+    IXFORM_RETURN_IF_ERROR(stored.status());
     part.source = FromOrigin(domain);
-    return part.CopyFrom(stored.ref());
+    return part.CopyFrom(stored->ref());
+  }
+
+  // The error of the first element that is refused, with its position. `where` selected `values`.
+  absl::Status FindRefused(const IndexTransform& where, const Array& values) const {
+    const auto recode = [&](Index first, Index count) -> absl::Status {
+      const Index size = values.dtype().item_size();
+      IXFORM_ASSIGN_OR_RETURN(const Array some, Array::Allocate(values.dtype(), {count}));
+      std::copy_n(values.data() + first * size, count * size, some.data());
+      return recoder_.Apply(some).status();
+    };
+    Index first = 0;
+    for (Index past = values.num_elements(); past - first > 1;) {
+      const Index middle = first + (past - first) / 2;
+      const absl::Status status = recode(first, middle - first);
+      if (status.ok()) {
+        first = middle;
+      } else if (absl::IsInvalidArgument(status)) {
+        past = middle;
+      } else {
+        return status;
+      }
+    }
+    RankVector<Index> point = PositionOf(first, values.shape());
+    for (int d = 0; d < where.input_rank(); ++d)
+      point[d] += where.domain()[d].interval.inclusive_min();
+    IXFORM_ASSIGN_OR_RETURN(const RankVector<Index> position, where(point));
+    return WithPosition(recode(first, 1), position);
   }
 
   const SourceInfo info_;

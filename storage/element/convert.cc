@@ -22,6 +22,8 @@ namespace {
 constexpr Index kCheckedAtOnce = 1024;
 constexpr Index kWidestNumber = 16;
 
+constexpr std::string_view kIsNotAValue = " is not a value of ";
+
 DataType RealPartOf(const DataType& type) {
   return type.kind() == Kind::kComplex ? PartOf(type) : type;
 }
@@ -144,12 +146,6 @@ Index ConvertTexts(const DataType& from, const std::byte* in, const Array& array
   return count;
 }
 
-RankVector<Index> PositionOf(Index flat, IndexSpan shape) {
-  RankVector<Index> position(shape.size());
-  for (size_t d = shape.size(); d-- > 0; flat /= shape[d]) position[d] = flat % shape[d];
-  return position;
-}
-
 // The elements from number `first` on in C order. They are copied unless they already lie so.
 const std::byte* DenseStretch(const ConstArrayRef& values, Index first, Index count,
                               std::vector<std::byte>& scratch) {
@@ -164,6 +160,20 @@ const std::byte* DenseStretch(const ConstArrayRef& values, Index first, Index co
 }
 
 }  // namespace
+
+RankVector<Index> PositionOf(Index flat, IndexSpan shape) {
+  RankVector<Index> position(shape.size());
+  for (size_t d = shape.size(); d-- > 0; flat /= shape[d]) position[d] = flat % shape[d];
+  return position;
+}
+
+absl::Status WithPosition(const absl::Status& refusal, IndexSpan position) {
+  if (position.empty()) return refusal;
+  std::string message(refusal.message());
+  const size_t verb = message.rfind(kIsNotAValue);
+  if (verb == std::string::npos) return At(refusal, "at ", Tuple(position));
+  return InvalidArgument(message.insert(verb, " at " + Tuple(position)));
+}
 
 bool IsText(const DataType& dtype) {
   return dtype.is_variable_length() || dtype.kind() == Kind::kFixedBytes ||
@@ -227,10 +237,10 @@ absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to, N
     const Index done = IsText(from) ? ConvertTexts(from, in, converted, out, count)
                                     : ConvertNumbers(from, in, to, out, count);
     if (done == count) continue;
-    const bool has_place = naming == Naming::kWithPosition && !values.shape.empty();
-    return InvalidArgument(NameElement(from, in + done * from.item_size()),
-                           has_place ? " at " + Tuple(PositionOf(first + done, values.shape)) : "",
-                           " is not a value of ", to.name());
+    absl::Status refusal =
+        InvalidArgument(NameElement(from, in + done * from.item_size()), kIsNotAValue, to.name());
+    if (naming == Naming::kValueOnly) return refusal;
+    return WithPosition(refusal, PositionOf(first + done, values.shape));
   }
   return converted;
 }

@@ -20,6 +20,12 @@ absl::StatusOr<Array> Convert(const ConstArrayRef& values, const DataType& to,
 // Whether Convert takes these types at all. Integers may become times, but not the other way round.
 absl::Status CheckConvertible(const DataType& from, const DataType& to);
 
+// Where element number `flat` lies, in C order.
+RankVector<Index> PositionOf(Index flat, IndexSpan shape);
+
+// Adds to the refusal of a value where that value is.
+absl::Status WithPosition(const absl::Status& refusal, IndexSpan position);
+
 // For messages, as in "the int64 70000".
 std::string NameElement(const DataType& dtype, const std::byte* element);
 

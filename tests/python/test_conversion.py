@@ -119,8 +119,10 @@ def test_any_other_loss_is_refused_before_anything_is_stored(make, write, dtype,
 
 
 def test_the_error_names_the_value_and_its_place(make):
-    with pytest.raises(ValueError, match=r"the int64 70000 at \(1, 0\) is not a value of int16"):
-        make("i2", shape=(2, 2))[...] = np.array([[1, 2], [70000, 3]])
+    values = np.array([[1, 2], [70000, 3]])
+    for given in values, make("i8", values, _FillValue=2):
+        with pytest.raises(ValueError, match=r"int64 70000 at \(1, 0\) is not a value of int16"):
+            make("i2", shape=(2, 2), _FillValue=-1)[...] = given
 
 
 def test_what_is_masked_is_stored_as_missing(make, write):
