@@ -10,6 +10,7 @@
 #include "ixform/storage/view.h"
 #include "ixform/storage/view/names.h"
 #include "python/bindings/support.h"
+#include "ixform/storage/compute/steps.h"
 
 namespace ixform::python {
 namespace {
@@ -89,6 +90,8 @@ void BindArithmetic(nb::module_& module) {
     if (absl::IsUnimplemented(view.status())) return std::nullopt;
     return Unwrap(std::move(view));
   });
+  module.def("check_not_encoded", [](const View& view, const std::string& step) { Check(internal::CheckNotEncoded(view, step)); });
+  module.def("is_writable", [](const View& view) { return view.info().writable; });
   module.def("broadcast", [](const std::vector<View>& views, const std::string& step) {
     return Unwrap(internal::Broadcast(std::vector<Operand>(views.begin(), views.end()), step));
   });

@@ -31,10 +31,24 @@ def _binary(name: str, on_values: Callable[[Any, Any], Any]) -> tuple[_Operator,
 
     def apply(*operands: Any) -> Any:
         if any(map(_has_own_arithmetic, operands)):
+            _check_dims(operands)
             return NotImplemented
         return operate(name, on_values, operands)
 
     return (lambda view, other: apply(view, other)), (lambda view, other: apply(other, view))
+
+
+def _in_place(operation: Callable[[Any, Any], Any]) -> _Operator:
+    """It stores the result if the view is writable. Any other view gives way to a new one."""
+
+    def apply(view: Any, other: Any) -> Any:
+        result = operation(view, other)
+        if not _core.is_writable(view._core):
+            return result
+        view.write(result)
+        return view
+
+    return apply
 
 
 class Calculating(Described):
@@ -60,6 +74,18 @@ class Calculating(Described):
     __xor__, __rxor__ = _binary("bitwise_xor", operator.xor)
     __lshift__, __rlshift__ = _binary("left_shift", operator.lshift)
     __rshift__, __rrshift__ = _binary("right_shift", operator.rshift)
+    __iadd__ = _in_place(operator.add)
+    __isub__ = _in_place(operator.sub)
+    __imul__ = _in_place(operator.mul)
+    __itruediv__ = _in_place(operator.truediv)
+    __ifloordiv__ = _in_place(operator.floordiv)
+    __imod__ = _in_place(operator.mod)
+    __ipow__ = _in_place(operator.pow)
+    __iand__ = _in_place(operator.and_)
+    __ior__ = _in_place(operator.or_)
+    __ixor__ = _in_place(operator.xor)
+    __ilshift__ = _in_place(operator.lshift)
+    __irshift__ = _in_place(operator.rshift)
     __lt__, __gt__ = _binary("less", operator.lt)
     __le__, __ge__ = _binary("less_equal", operator.le)
     __eq__ = _binary("equal", operator.eq)[0]  # type: ignore[assignment]
@@ -81,6 +107,7 @@ class Calculating(Described):
             if view is not None:
                 return view
         if method == "__call__" and ufunc.signature is None:
+            _check_dims(inputs)
             inputs = _match_labels(name, inputs)
         options = {key: _to_values(value) for key, value in options.items()}
         return getattr(ufunc, method)(*map(_to_values, inputs), **options)
@@ -90,7 +117,7 @@ class Calculating(Described):
     ) -> View:
         """As `numpy.clip`. Either bound may be left out."""
         if "out" in numpy:
-            values: Any = np.asarray(self).clip(_to_values(low), _to_values(high), **numpy)
+            values: Any = _to_values(self).clip(_to_values(low), _to_values(high), **numpy)
             return values  # type: ignore[no-any-return]
         if numpy:
             raise TypeError(f"clip() of a view does not take {', '.join(numpy)}")
@@ -121,6 +148,14 @@ def _has_own_arithmetic(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return type(value) not in (np.ndarray, np.memmap)
     return hasattr(value, "__array_ufunc__") and not isinstance(value, Described)
+
+
+def _check_dims(operands: Sequence[Any]) -> None:
+    """xarray takes a view by position, whatever its labels."""
+    for dims in (value.dims for value in operands if _has_own_arithmetic(value) and hasattr(value, "dims")):
+        labels = _first_view(operands).labels
+        if any(a != b and a in dims for a, b in zip(labels[::-1], [*dims][::-1], strict=False)):
+            raise ValueError(f"a view with the labels {labels} meets the dims {dims}; transpose it")
 
 
 def _first_view(values: Sequence[Any]) -> Calculating:
@@ -167,4 +202,7 @@ def _match_labels(name: str, operands: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _to_values(value: Any) -> Any:
-    return np.asarray(value) if isinstance(value, Described) else value
+    if not isinstance(value, Described):
+        return value
+    _core.check_not_encoded(value._core, "NumPy")
+    return np.asarray(value)

@@ -77,7 +77,7 @@ class Computing(Calculating, Reducing):
         # The number 0 is the zero of any type.
         if constants is not None and (type(constants) is not int or constants != 0):
             constants = (to_core_view(to_elements(constants, self.dtype)),)
-        return self._derive(_core.pad(self._core, list(map(to_sizes, pairs)), mode, constants))
+        return self._derive(_core.pad(self._core, list(map(to_sizes, pairs)), str(mode), constants))
 
     def roll(self, shift: Sizes, axis: Axis | Iterable[Axis]) -> View:
         """As `numpy.roll`."""
@@ -107,8 +107,35 @@ class Computing(Calculating, Reducing):
             factors = self._by_dimension(factors, 1)
         elif not isinstance(factors, Iterable):
             factors = [factors] * self.ndim
-        return self._derive(_core.downsample(self._core, to_sizes(factors), method))
+        return self._derive(_core.downsample(self._core, to_sizes(factors), str(method)))
+
+    def _match_masks(self, key: Any) -> Any:
+        """Turns each mask that is a view so that its labels meet those of this view."""
+        terms = list(key) if isinstance(key, tuple) else [key]
+        if not any(isinstance(term, Computing) and term.dtype == bool for term in terms):
+            return key
+        taken = [_count_dimensions(term) for term in terms]
+        start = 0
+        for i, term in enumerate(terms):
+            end = start + (self.ndim - sum(taken) if term is ... else taken[i])
+            met, start = self.labels[start:end], end
+            if not isinstance(term, Computing) or term.dtype != bool:
+                continue
+            pairs = zip(term.labels, met, strict=False)
+            if not any(own and own != other and own in self.labels for own, other in pairs):
+                continue
+            if "" in met or set(met) != set(term.labels):
+                raise IndexError(f"a mask with the labels {term.labels} meets the dimensions {met}")
+            terms[i] = term._derive(term._core.transpose(list(met)))
+        return tuple(terms)
 
     def _by_dimension(self, some: Mapping[Any, Any], otherwise: int) -> list[Any]:
         found = dict(zip(self._find_axes(some), some.values(), strict=True))
         return [found.get(d, otherwise) for d in range(self.ndim)]
+
+
+def _count_dimensions(term: Any) -> int:
+    if term is None or term is ...:
+        return 0
+    array = np.asarray(term) if isinstance(term, list | bool) else term
+    return int(array.ndim) if getattr(array, "dtype", None) == np.bool_ else 1

@@ -114,6 +114,7 @@ class Reducing(Described):
     ) -> Any:
         axes = list(range(self.ndim)) if axis is None else self._find_axes(axis)
         if "out" in numpy and not skipna:
+            _core.check_not_encoded(self._core, name)
             method = getattr(np.asarray(self), name)
             return method(tuple(axes), keepdims=keepdims, **spread, **numpy)
         if numpy:

@@ -58,6 +58,20 @@ absl::StatusOr<View> Stretch(const View& view, absl::Span<const int> places,
   return view.Apply(transform);
 }
 
+absl::Status CheckEpochs(absl::Span<const View> views) {
+  std::optional<Encoding> first;
+  for (const View& view : views) {
+    IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, view.info().encoding());
+    if (!encoding.has_epoch()) continue;
+    if (!first) first = encoding;
+    if (first->HasEpochOf(encoding)) continue;
+    return InvalidArgument("one operand counts \"", first->units, "\" and another \"", encoding.units, "\"",
+                           first->units == encoding.units ? " in another calendar" : "",
+                           "; open_dataset decodes times, and rescale() converts numbers and drops their units");
+  }
+  return absl::OkStatus();
+}
+
 bool IsConstantNumber(const Operand& operand) {
   const absl::StatusOr<View> view = operand.internal_view();
   return view.ok() && view->rank() == 0 && view->info().memory && !view->info().writable &&
@@ -77,6 +91,7 @@ absl::StatusOr<std::vector<View>> Broadcast(absl::Span<const Operand> operands,
     rank = std::max(rank, view.rank());
     views.push_back(std::move(view));
   }
+  IXFORM_RETURN_IF_ERROR(At(CheckEpochs(views), step));
   const bool by_label = std::ranges::all_of(views, IsLabelled);
   IndexDomain domain;
   if (!by_label) domain.internal_dimensions().resize(rank, {IndexInterval({}, 0, 1)});

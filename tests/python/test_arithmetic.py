@@ -143,6 +143,25 @@ def test_a_lazy_mask_selects_and_assigns(tmp_path):
     assert 11 in v and 12 not in v
 
 
+def test_an_operator_in_place_stores_only_in_a_writable_view():
+    values = counting(3)
+    v = lazy(values)
+    v *= 2
+    total = v + 1
+    total += v
+    assert values.tolist() == [0, 2, 4] and total.read().tolist() == [1, 5, 9]
+
+
+def test_labels_hold_for_masks_and_against_xarray(tmp_path):
+    v = ixform.create(tmp_path, (3, 3), "i4", labels=["y", "x"], sync=False)
+    v.write(counting((3, 3)))
+    assert v[(v > 5).T].read().tolist() == v[..., (v > 5).T].read().tolist() == [6, 7, 8]
+    with pytest.raises(IndexError, match="labels"):
+        v[v[0] > 0]
+    with pytest.raises(ValueError, match="transpose"):
+        v + xr.DataArray(np.ones((3, 3)), dims=("x", "y"))
+
+
 def test_the_rest_of_numpy_works_on_the_values():
     a = counting((2, 3), "f8")
     v = lazy(a)

@@ -88,6 +88,19 @@ def test_an_unclear_encoding_is_not_taken_for_none(encoded):
             step()
 
 
+def test_numpy_is_refused_too(encoded):
+    for function in np.mean, np.add.reduce, np.cbrt, np.spacing:
+        with pytest.raises(ValueError, match="decode_cf"):
+            function(encoded(PACKED))
+
+
+def test_times_combine_only_if_they_count_from_one_epoch(encoded):
+    days = encoded({"units": "days since 2000-01-01"})
+    assert not (days - encoded({"units": "days since 2000-1-1 00:00"})).any()
+    with pytest.raises(ValueError, match="2001"):
+        days - encoded({"units": "days since 2001-01-01"})
+
+
 def test_rescale_computes_in_the_type_that_is_asked_for():
     bright = ixform.from_array(np.array([200], "u1"))
     assert_same(bright.rescale(2, dtype="f4").read(), np.array([400], "f4"))
