@@ -6,11 +6,11 @@
 
 #include "ixform/storage/arithmetic.h"
 #include "ixform/storage/compute/broadcast.h"
+#include "ixform/storage/compute/steps.h"
 #include "ixform/storage/element/ufuncs.h"
 #include "ixform/storage/view.h"
 #include "ixform/storage/view/names.h"
 #include "python/bindings/support.h"
-#include "ixform/storage/compute/steps.h"
 
 namespace ixform::python {
 namespace {
@@ -90,7 +90,9 @@ void BindArithmetic(nb::module_& module) {
     if (absl::IsUnimplemented(view.status())) return std::nullopt;
     return Unwrap(std::move(view));
   });
-  module.def("check_not_encoded", [](const View& view, const std::string& step) { Check(internal::CheckNotEncoded(view, step)); });
+  module.def("check_not_encoded", [](const View& view, const std::string& step) {
+    Check(internal::CheckNotEncoded(view, step));
+  });
   module.def("is_writable", [](const View& view) { return view.info().writable; });
   module.def("broadcast", [](const std::vector<View>& views, const std::string& step) {
     return Unwrap(internal::Broadcast(std::vector<Operand>(views.begin(), views.end()), step));

@@ -152,7 +152,9 @@ def _has_own_arithmetic(value: Any) -> bool:
 
 def _check_dims(operands: Sequence[Any]) -> None:
     """xarray takes a view by position, whatever its labels."""
-    for dims in (value.dims for value in operands if _has_own_arithmetic(value) and hasattr(value, "dims")):
+    for dims in (
+        value.dims for value in operands if _has_own_arithmetic(value) and hasattr(value, "dims")
+    ):
         labels = _first_view(operands).labels
         if any(a != b and a in dims for a, b in zip(labels[::-1], [*dims][::-1], strict=False)):
             raise ValueError(f"a view with the labels {labels} meets the dims {dims}; transpose it")

@@ -65,9 +65,10 @@ absl::Status CheckEpochs(absl::Span<const View> views) {
     if (!encoding.has_epoch()) continue;
     if (!first) first = encoding;
     if (first->HasEpochOf(encoding)) continue;
-    return InvalidArgument("one operand counts \"", first->units, "\" and another \"", encoding.units, "\"",
-                           first->units == encoding.units ? " in another calendar" : "",
-                           "; open_dataset decodes times, and rescale() converts numbers and drops their units");
+    return InvalidArgument(
+        "one operand counts \"", first->units, "\" and another \"", encoding.units, "\"",
+        first->units == encoding.units ? " in another calendar" : "",
+        "; open_dataset decodes times, and rescale() converts numbers and drops their units");
   }
   return absl::OkStatus();
 }

@@ -48,6 +48,16 @@ void ShrinkToLargestChunk(Sizes& sizes, IndexSpan least, const View& input) {
   }
 }
 
+// Each tile of a reduction goes through all the files of a long join, and so opens them again.
+Index CountBlockElements(const View& input, const Grain& grain) {
+  constexpr size_t kManyMembers = 16;
+  const auto is_split = [](const Grain::Axis& axis) { return axis.split != 0; };
+  const auto is_long = [](const Source* source) { return source->members().size() > kManyMembers; };
+  const bool sweeps = std::ranges::any_of(grain.axes, is_split) &&
+                      std::ranges::any_of(AllSources(*input.source()), is_long);
+  return sweeps ? 8 * kBlockElements : kBlockElements;
+}
+
 Index FindReach(IndexSpan sizes, IndexSpan shape) {
   int cut = 0;
   for (size_t d = 0; d < sizes.size(); ++d) cut += sizes[d] < shape[d] ? 1 : 0;
@@ -71,8 +81,9 @@ absl::StatusOr<Sizes> ChooseSizes(const View& input, const Grain& grain, bool is
   }
   if (is_small) return sizes;
   ShrinkToLargestChunk(sizes, least, input);
+  const Index most = CountBlockElements(input, grain);
   for (int d = input.rank() - 1; d >= 0; --d) {
-    if (grain.axes[d].split == 0) GrowAlong(sizes, d, shape[d], kBlockElements);
+    if (grain.axes[d].split == 0) GrowAlong(sizes, d, shape[d], most);
   }
   return sizes;
 }

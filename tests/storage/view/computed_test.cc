@@ -72,7 +72,8 @@ RC_GTEST_PROP(ComputedViews, AgreeWithTheModelAndFetchEachChunkOnce, ()) {
   RC_ASSERT(std::ranges::equal(view.shape(), chain.shape));
   RC_ASSERT(ValuesOf(view) == chain.values);
   RC_ASSERT(store->opens.load() == view.Explain()->chunks_touched);
-  if (source.source()->members().empty() && !chain.values.empty()) RC_ASSERT(ValuesOf(Remade(view)) == chain.values);
+  if (source.source()->members().empty() && !chain.values.empty())
+    RC_ASSERT(ValuesOf(Remade(view)) == chain.values);
 }
 
 TEST(Wrappers, AreSeenThroughByExplainSplitAndBatches) {
