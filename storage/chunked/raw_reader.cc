@@ -8,6 +8,7 @@
 #include "ixform/storage/scatter/pattern.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
+#include "ixform/storage/base/parallel.h"
 
 namespace ixform::internal {
 namespace {
@@ -50,13 +51,28 @@ struct RawPlace {
 
 class RawSlabHandle final : public Handle {
  public:
-  RawSlabHandle(std::shared_ptr<const Handle> file, RawPlace place, ByteRange slab)
-      : file_(std::move(file)), place_(place), slab_(slab) {}
+  RawSlabHandle(std::shared_ptr<const Handle> file, RawPlace place, ByteRange slab, int threads)
+      : file_(std::move(file)), place_(place), slab_(slab), threads_(threads) {}
 
   Index size() const override { return slab_.size; }
   bool internal_is_near() const override { return file_->internal_is_near(); }
 
+  // Short records are read with all that lies between them, which is worth several threads.
   absl::Status Read(absl::Span<const ReadRequest> requests) const override {
+    constexpr Index kRecordsForOneThread = 2048;
+    const Index part = SaturatingProduct({kRecordsForOneThread, place_.own_size});
+    if (place_.record_size == place_.own_size || !file_->internal_is_near() ||
+        requests.size() != 1 || std::ssize(requests[0].into) <= part) {
+      return ReadStretches(requests);
+    }
+    const ReadRequest& whole = requests[0];
+    return ParallelFor(CeilDiv<Index>(std::ssize(whole.into), part), threads_, [&](Index i) {
+      return ReadStretches({{whole.offset + i * part, whole.into.subspan(i * part, part)}});
+    });
+  }
+
+ private:
+  absl::Status ReadStretches(absl::Span<const ReadRequest> requests) const {
     // A server is asked for all at once. For a disk, a short list stays in the processor's cache.
     const size_t most = file_->internal_is_near() ? 4096 : SIZE_MAX;
     const Index file_size = file_->size();
@@ -77,10 +93,10 @@ class RawSlabHandle final : public Handle {
     return file_->Read(in_file);
   }
 
- private:
   const std::shared_ptr<const Handle> file_;
   const RawPlace place_;
   const ByteRange slab_;
+  const int threads_;
 };
 
 }  // namespace
@@ -127,7 +143,7 @@ class RawReader::Slabs final : public ChunkedSource {
                               open(place.Span({bytes.offset + first.offset,
                                                std::min(first.size, bytes.size - first.offset)},
                                               reader.array_.traits.merge_gap)));
-      return StoredChunk{std::make_unique<RawSlabHandle>(std::move(file), place, bytes),
+      return StoredChunk{std::make_unique<RawSlabHandle>(std::move(file), place, bytes, reader.array_.context.threads()),
                          std::make_shared<const ChunkFormat>(std::move(format))};
     }
 
@@ -194,7 +210,6 @@ absl::StatusOr<bool> RawReader::TryReadingRows(const Handle& file, const Transfe
   constexpr Index kLongestShortRow = Index{4} << 10;
   constexpr Index kLeastSpacing = 512;
   constexpr Index kFewRows = 16;
-  constexpr Index kSamples = 4;
 
   const IndexTransform& selection = transfer.source;
   const Index item_size = layout_.dtype.item_size();
@@ -218,33 +233,48 @@ absl::StatusOr<bool> RawReader::TryReadingRows(const Handle& file, const Transfe
   const Pattern pattern(transfer, strides_, item_size);
   if (pattern.CountRows() > rows) return false;
 
-  absl::InlinedVector<ReadRequest, 1> batch;
-  absl::Status status;
-  bool is_cached = true;
-  Index batches = 0;
-  const auto read_batch = [&] {
-    // Now and then it looks whether the rows are in memory.
-    for (Index i = 0; i < kSamples && !is_one_call && batches % 16 == 0; ++i) {
-      is_cached &= RowMapping::IsCached(file, batch[i * batch.size() / kSamples].offset);
-    }
-    if (!is_cached) return;
-    status = is_one_call ? file.Read(batch) : mapping_.Read(file, batch);
-    for (const ReadRequest& row : batch) {
-      if (layout_.swap_unit > 1)
-        SwapBytes(layout_.swap_unit, row.into.data(), std::ssize(row.into));
-    }
-    if (++batches % 16 == 0) status.Update(InterruptScope::Check());
-  };
+  constexpr size_t kRowsTogether = 32 * RowMapping::kBatch;
+  absl::InlinedVector<ReadRequest, 1> some;
+  some.reserve(std::min<size_t>(rows, kRowsTogether));
+  absl::StatusOr<bool> is_done = true;
   pattern.ForEachRow([&](Index offset, MutableBytes into) {
-    if (!is_cached || !status.ok()) return;
-    batch.push_back({layout_.offset + offset, into});
-    if (batch.size() < RowMapping::kBatch) return;
-    read_batch();
-    batch.erase(batch.begin(), batch.end());
+    if (!is_done.value_or(false)) return;
+    some.push_back({layout_.offset + offset, into});
+    if (some.size() < kRowsTogether) return;
+    is_done = GatherIfCached(file, some);
+    some.erase(some.begin(), some.end());
   });
-  if (!batch.empty()) read_batch();
-  IXFORM_RETURN_IF_ERROR(status);
-  return is_cached;
+  if (some.empty()) return is_done;
+  if (!is_one_call) return GatherIfCached(file, some);
+  IXFORM_RETURN_IF_ERROR(file.Read(some));
+  Swap(some);
+  return true;
+}
+
+absl::StatusOr<bool> RawReader::GatherIfCached(const Handle& file,
+                                               absl::Span<const ReadRequest> rows) const {
+  constexpr size_t kSamples = 4;
+  constexpr Index kBatchesForOneThread = 4;
+  for (size_t i = 0; i < kSamples; ++i) {
+    if (!RowMapping::IsCached(file, rows[i * rows.size() / kSamples].offset)) return false;
+  }
+  const Index batches = CeilDiv<Index>(std::ssize(rows), RowMapping::kBatch);
+  const auto threads = std::clamp<Index>(batches / kBatchesForOneThread, 1, concurrency());
+  IXFORM_RETURN_IF_ERROR(ParallelFor(batches, static_cast<int>(threads), [&](Index i) {
+    const auto batch = rows.subspan(i * RowMapping::kBatch, RowMapping::kBatch);
+    absl::Status status = mapping_.Read(file, batch);
+    Swap(batch);
+    return status;
+  }));
+  IXFORM_RETURN_IF_ERROR(InterruptScope::Check());
+  return true;
+}
+
+void RawReader::Swap(absl::Span<const ReadRequest> rows) const {
+  if (layout_.swap_unit == 1) return;
+  for (const ReadRequest& row : rows) {
+    SwapBytes(layout_.swap_unit, row.into.data(), std::ssize(row.into));
+  }
 }
 
 }  // namespace ixform::internal

@@ -57,6 +57,8 @@ class RawReader {
   class Slabs;
 
   absl::StatusOr<bool> TryReadingRows(const Handle& file, const Transfer& transfer) const;
+  absl::StatusOr<bool> GatherIfCached(const Handle& file, absl::Span<const ReadRequest> rows) const;
+  void Swap(absl::Span<const ReadRequest> rows) const;
 
   RawLayout layout_;
   RankVector<Index> strides_;

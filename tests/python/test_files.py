@@ -211,15 +211,15 @@ def test_chunks_of_hdf5_are_carried_only_under_the_codecs_that_made_them(tmp_pat
 
 
 def test_scattered_rows_share_system_calls_and_a_short_file_is_an_error(tmp_path):
-    values = np.arange(4000 * 32, dtype=">f4").reshape(4000, 32)
+    values = np.arange(40_000 * 128, dtype=">f4").reshape(40_000, 128)
     np.save(tmp_path / "a.npy", values)
     time.sleep(0.03)
     view = ixform.open(tmp_path / "a.npy")
-    rows = np.random.default_rng(0).integers(0, 4000, 500)
+    rows = np.random.default_rng(0).integers(0, 40_000, 9000)
     for _ in range(3):
         with ixform.ReadStats() as stats:
             np.testing.assert_array_equal(view[rows].read(), values[rows])
-    assert stats.requests < 20
+    assert stats.requests < 50
     os.truncate(tmp_path / "a.npy", 4096)
     with pytest.raises(ValueError, match="bytes of data"):
         view[rows].read()
