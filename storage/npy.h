@@ -19,8 +19,8 @@ namespace ixform {
 // Lets Open read them by byte range, from a disk or from any store. They are read-only.
 void AddNpy(Context& context);
 
-// A read-only view of a whole file in memory. A regular file is mapped, and must not be shortened
-// while the view lives. Anything else, such as a pipe, is read to its end.
+// A read-only view of a local file, with no context. Unlike Open, it also takes a pipe, which it
+// reads to its end.
 absl::StatusOr<View> LoadNpy(const std::string& path);
 
 // Gives `append` the bytes of a file that holds the view, block by block. Text gets the width of

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "ixform/storage/base/parallel.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/scatter/kernels.h"
 #include "ixform/storage/scatter/pattern.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
-#include "ixform/storage/base/parallel.h"
 
 namespace ixform::internal {
 namespace {
@@ -143,7 +143,8 @@ class RawReader::Slabs final : public ChunkedSource {
                               open(place.Span({bytes.offset + first.offset,
                                                std::min(first.size, bytes.size - first.offset)},
                                               reader.array_.traits.merge_gap)));
-      return StoredChunk{std::make_unique<RawSlabHandle>(std::move(file), place, bytes, reader.array_.context.threads()),
+      return StoredChunk{std::make_unique<RawSlabHandle>(std::move(file), place, bytes,
+                                                         reader.array_.context.threads()),
                          std::make_shared<const ChunkFormat>(std::move(format))};
     }
 
