@@ -7,6 +7,7 @@
 #include "ixform/cli/commands.h"
 #include "ixform/cli/output.h"
 #include "ixform/cli/sources.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/file.h"
 #include "ixform/storage/npy.h"
 #include "ixform/storage/progress.h"
@@ -31,6 +32,17 @@ absl::StatusOr<Node> OpenInput(const std::string& input, const std::string& sele
   IXFORM_ASSIGN_OR_RETURN(const View file, LoadNpy(input));
   IXFORM_ASSIGN_OR_RETURN(View selected, Select(file, selection));
   return Node{std::move(selected)};
+}
+
+// A .npy file has no description, so it is written as an array in memory is: integers as stored
+// numbers, and floats for an array of integers as what those stand for.
+absl::StatusOr<View> ValuesFor(const View& target, const Node& input) {
+  IXFORM_ASSIGN_OR_RETURN(View values, OneArray(input));
+  const bool needs_encoding =
+      values.dtype().kind() == DataType::Kind::kDatetime ||
+      (internal::IsReal(values.dtype()) && internal::IsInteger(target.dtype()));
+  if (values.info().format != "npy" || needs_encoding) return values;
+  return values.Raw();
 }
 
 }  // namespace
@@ -63,7 +75,7 @@ absl::Status RunWrite(const Arguments& arguments) {
                           Open(arguments.target, CommandContext(), ForWriting(arguments)));
   IXFORM_ASSIGN_OR_RETURN(const View view, Select(whole, arguments.selection));
   IXFORM_ASSIGN_OR_RETURN(const Node input, OpenInput(arguments.input, "", ""));
-  IXFORM_ASSIGN_OR_RETURN(const View values, OneArray(input));
+  IXFORM_ASSIGN_OR_RETURN(const View values, ValuesFor(view, input));
   IXFORM_ASSIGN_OR_RETURN(const Index count, view.domain().CountElements());
   const Index total = count * view.dtype().item_size();
   const ProgressScope scope(
@@ -84,10 +96,9 @@ absl::Status RunAppend(const Arguments& arguments) {
     IXFORM_ASSIGN_OR_RETURN(const Group dataset, input.ToGroup());
     return group->Append(dataset, name);
   }
-  IXFORM_ASSIGN_OR_RETURN(const View values, OneArray(input));
-  return std::get<View>(target.value)
-      .Append(values, ToDimension(name.empty() ? "0" : name))
-      .status();
+  const View& array = std::get<View>(target.value);
+  IXFORM_ASSIGN_OR_RETURN(const View values, ValuesFor(array, input));
+  return array.Append(values, ToDimension(name.empty() ? "0" : name)).status();
 }
 
 }  // namespace ixform::cli

@@ -35,8 +35,8 @@ def decode(stored, attributes):
     """What stored numbers stand for, worked out without ixform."""
     values = np.array(stored, "f8")
     for name in "_FillValue", "missing_value":
-        if isinstance(attributes.get(name), int | float):
-            values[stored == attributes[name]] = np.nan
+        if attributes.get(name) is not None:
+            values[np.isin(stored, attributes[name])] = np.nan
     return values * attributes.get("scale_factor", 1) + attributes.get("add_offset", 0)
 
 

@@ -192,13 +192,11 @@ def meaning_of(result, view):
         return result.decode_cf().read()
     if isinstance(result, Decoded | xarray.DataArray):
         return np.asarray(result)
-    return decode(
-        result, {"_FillValue": view.fill_value.item() if is_v2(view) else None} | view.attributes
-    )
-
-
-def is_v2(view):
-    return view.fill_value is not None and view.fill_value == -999
+    attributes = view.attributes
+    # Zarr v2 keeps the missing value as its fill value.
+    if view.fill_value == -999:
+        attributes.setdefault("_FillValue", -999)
+    return decode(result, attributes)
 
 
 def assert_means(values, expected):
@@ -225,7 +223,9 @@ def scratch(tmp_path):
 
 def open_at(site, place, data, mode="r"):
     location = PLACES[place](site, data)
-    SERVERS[:] = [location.rsplit("/", 2)[0]] if "://" in str(location) else []
+    SERVERS[:] = (
+        [location.rsplit("/", 2)[0]] if isinstance(location, str) and "://" in location else []
+    )
     return ixform.open(location, mode, sync=False)
 
 
