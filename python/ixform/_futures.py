@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,6 @@ from numpy.typing import NDArray
 from . import _core, _exit  # noqa: F401 - it finishes the writes at exit
 from ._elements import to_numpy
 from ._values import Values
-
-if TYPE_CHECKING:
-    from ._view import View
 
 T = TypeVar("T")
 _unsettled: set[_Operation[Any]] = set()
@@ -88,8 +85,10 @@ def _fail_inherited() -> None:
 os.register_at_fork(after_in_child=_fail_inherited)
 
 
-def read_async(view: View, out: NDArray[Any] | None) -> Future[NDArray[Any]]:
-    core, shape, dtype = view._core, view.shape, view.dtype
+def read_async(
+    core: _core.View, dtype: np.dtype[Any], out: NDArray[Any] | None
+) -> Future[NDArray[Any]]:
+    shape = core.shape()
     if out is not None:
         if not isinstance(out, np.ndarray) or not np.can_cast(dtype, out.dtype, "equiv"):
             raise TypeError(f"out must be a NumPy array of {dtype}")

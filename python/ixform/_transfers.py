@@ -42,7 +42,7 @@ class Transferring(Computing):
         if out is None:
             if dtype.hasobject:
                 return read_batch([self])[0]
-            return self._core.read_new(np.empty, dtype)
+            return self._core.read_new(np.empty, dtype)  # type: ignore[return-value]
         if dtype.names and getattr(out, "dtype", None) == f"V{dtype.itemsize}":
             self.read(out.view(dtype))
             return out
@@ -63,12 +63,13 @@ class Transferring(Computing):
         """
         blocks, dtype = _core.Blocks.create(self._core, to_sizes([memory])[0]), self.dtype
 
+        read: Iterator[Any] = iter(blocks.next, None)
         return (
             (
                 tuple(slice(at, at + size) for at, size in zip(origin, shape, strict=True)),
                 to_numpy(values, shape, dtype),
             )
-            for origin, shape, values in iter(blocks.next, None)
+            for origin, shape, values in read
         )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -90,7 +91,7 @@ class Transferring(Computing):
 
     def read_async(self, out: NDArray[Any] | None = None) -> Future[NDArray[Any]]:
         """Starts `read` in the background. Leave `out` alone until the future is done."""
-        return _futures.read_async(self, out)
+        return _futures.read_async(self._core, self._dtype, out)
 
     def write_async(self, values: ArrayLike) -> Future[None]:
         """Copies the values, and starts `write` in the background. A thread's writes stay in order.

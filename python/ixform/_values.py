@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import functools
 import sys
 from typing import Any
 
@@ -29,18 +28,26 @@ _ENCODING = (
     "calendar",
 )
 
-# Working a name out takes longer than a small write does.
-_name_of = functools.lru_cache(to_type_name)
+_NUMBER_NAMES = {np.dtype(code): np.dtype(code).name for code in "?bhilBHILefdFD"}
+_NUMBERS_OF_PYTHON = {int, float}
+_PLAIN_KINDS = {np.ndarray, *_NUMBERS_OF_PYTHON, *(dtype.type for dtype in _NUMBER_NAMES)}
 
 
 def to_values(values: Any, target: _core.View, dtype: np.dtype[Any]) -> Values:
     """`dtype` is that of the target."""
-    if type(values) is np.ndarray and values.dtype == dtype and not dtype.hasobject:
+    kind = type(values)
+    if kind is np.ndarray and values.dtype == dtype and not dtype.hasobject:
         return values, ""
-    if type(values) is int and dtype.kind in "iu":
+    if kind is int and dtype.kind in "iu":
         return np.asarray(values, dtype), ""  # NumPy raises OverflowError if it does not fit.
-    if type(values) is float and dtype.kind == "f":
-        return np.asarray(values), "float64"
+    # Plain numbers need none of the care below, which takes longer than a small write does.
+    if dtype.kind in "biufc" and (
+        kind in _PLAIN_KINDS or (kind is list and set(map(type, values)) <= _NUMBERS_OF_PYTHON)
+    ):
+        array = np.asarray(values)
+        may_be_rounded = kind is list and array.dtype.kind == "f" and dtype.kind in "iu"
+        if not may_be_rounded and (name := _NUMBER_NAMES.get(array.dtype)):
+            return array, name
     if isinstance(view := getattr(values, "_core", None), _core.View):
         return view, ""
     if isinstance(getattr(values, "dims", None), tuple) and hasattr(values, "attrs"):
@@ -101,7 +108,7 @@ def _to_core(values: Any, dtype: np.dtype[Any]) -> Values:
         return _core.load_bytes(array.shape, encode_strings(array, "bytes")), ""
     if not array.dtype.isnative and not array.dtype.names:
         array = array.astype(array.dtype.newbyteorder("="))
-    return array, "" if array.dtype == dtype else _name_of(array.dtype)
+    return array, "" if array.dtype == dtype else to_type_name(array.dtype)
 
 
 def _to_array(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
