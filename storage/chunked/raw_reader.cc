@@ -22,6 +22,8 @@ RankVector<Index> DenseStrides(const RawLayout& layout) {
                               : ContiguousStrides(layout.shape, item_size);
 }
 
+}  // namespace
+
 // Where the array's own bytes lie in the file.
 struct RawPlace {
   explicit RawPlace(const RawLayout& layout)
@@ -48,6 +50,8 @@ struct RawPlace {
   Index own_size;  // Of each record.
   Index record_size;
 };
+
+namespace {
 
 class RawSlabHandle final : public Handle {
  public:

@@ -95,8 +95,14 @@ absl::StatusOr<Node> OpenInArchive(const std::shared_ptr<Store>& archive, const 
   absl::StatusOr<Node> node = OpenInStore(archive, inner, context, options);
   if (!absl::IsNotFound(node.status())) return node;
   const absl::StatusOr<std::vector<std::string>> top = archive->List("");
-  if (!top.ok() || top->size() != 1 || !top->front().ends_with('/')) return node;
-  return OpenInStore(archive, top->front() + inner, context, options);
+  if (!top.ok() || top->empty()) return node;
+  if (top->size() == 1 && top->front().ends_with('/')) {
+    return OpenInStore(archive, top->front() + inner, context, options);
+  }
+  if (inner.size() > 1) return node;
+  return absl::NotFoundError(absl::StrCat(node.status().message(),
+                                          "; name one of its entries, as in ", archive->location(),
+                                          "/", top->front()));
 }
 
 // What is at a file's key.

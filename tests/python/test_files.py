@@ -257,6 +257,12 @@ def test_the_unicode_name_of_a_zip_entry_counts_only_for_the_name_that_it_was_ma
     assert ixform.open(tmp_path / "f.zip" / name).read().tolist() == ROWS.tolist()
 
 
+def test_an_archive_that_is_no_zarr_names_an_entry(tmp_path):
+    np.savez(tmp_path / "a.npz", x=[1], y=[2])
+    with pytest.raises(FileNotFoundError, match=r"a\.npz/x\.npy"):
+        ixform.open(tmp_path / "a.npz")
+
+
 def test_the_chunk_of_a_scalar_may_have_an_empty_key(tmp_path):
     (tmp_path / "a.bin").write_bytes(b"\x07")
     array = {"zarr_format": 2, "shape": [], "chunks": [], "dtype": "|u1", "order": "C"}
