@@ -26,6 +26,19 @@ NEVER_JOINED = (
     "tests/storage/support.cc",
 )
 
+# The private headers that the front ends may include, by what they are for.
+FRONT_END_HEADERS = {
+    "messages and JSON text": "status base/byte_text base/json_text view/names",
+    "taking indices without a copy": "arithmetic maps numpy_indexing sequence",
+    "NumPy's types and operands": (
+        "compute/broadcast compute/steps element/convert_encoded element/numbers element/ufuncs "
+        "view/derived view/full view/spacing"
+    ),
+    "the GIL, fork and exit": "base/fork base/named_lock base/parallel base/system base/task",
+    "stores and codecs in Python": "codec/builtin store/handles store/keys store/wave",
+    "pickles and h5py": "hdf5/dimension_names open/packed_indices open/recipes open/saved_text",
+}
+
 
 def passes(command: list[str]) -> bool:
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
@@ -43,7 +56,21 @@ def run_quick_checks(fix: bool) -> list[bool]:
         ["ruff", "check", *(["--fix"] if fix else [])],
         ["mypy"],
     ]
-    return [passes(command) for command in commands]
+    return [*map(passes, commands), front_ends_keep_to_their_headers()]
+
+
+def front_ends_keep_to_their_headers() -> bool:
+    allowed = " ".join(FRONT_END_HEADERS.values()).split()
+    private = re.compile(r'#include "ixform/(?:transform/internal/|storage/(?=\w+/))(.+)\.h"')
+    strays = [
+        f"{path} includes the private header {name}.h\n"
+        for path in sources("*.cc", "*.h")
+        if path.startswith(("c/", "cli/", "python/"))
+        for name in private.findall((ROOT / path).read_text())
+        if name not in allowed
+    ]
+    print(*strays, sep="", end="")
+    return not strays
 
 
 def fingerprint(path: str) -> str:

@@ -9,7 +9,7 @@
 #include "ixform/storage/read_stats.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/wave.h"
-#include "ixform/transform/internal/status.h"
+#include "ixform/transform/status_macros.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/support.h"
 

@@ -5,7 +5,7 @@
 #include "ixform/storage/context.h"
 #include "ixform/storage/interrupt.h"
 #include "ixform/storage/store/keys.h"
-#include "ixform/transform/internal/status.h"
+#include "ixform/transform/status_macros.h"
 #include "python/bindings/python_store.h"
 #include "python/bindings/support.h"
 

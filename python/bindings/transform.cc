@@ -5,8 +5,8 @@
 #include "ixform/storage/version.h"
 #include "ixform/transform/dims.h"
 #include "ixform/transform/internal/maps.h"
-#include "ixform/transform/internal/status.h"
 #include "ixform/transform/json.h"
+#include "ixform/transform/status_macros.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {

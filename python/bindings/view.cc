@@ -7,7 +7,7 @@
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/numpy_indexing.h"
-#include "ixform/transform/internal/status.h"
+#include "ixform/transform/status_macros.h"
 #include "python/bindings/strings.h"
 #include "python/bindings/support.h"
 #include "python/bindings/values.h"
@@ -197,7 +197,8 @@ void BindView(nb::module_& module) {
       .def("pack_strings", PackStrings)
       .def("list_bytes", [](const Array& self) {
         nb::list texts;
-        for (const std::string_view text : Unwrap(self.Values<std::string_view>()))
+        const auto values = Unwrap(self.Values<std::string_view>());
+        for (const std::string_view text : values)
           texts.append(nb::bytes(text.data(), text.size()));
         return texts;
       });
