@@ -49,6 +49,35 @@ void Crop(IndexTransform& transform, int d, Index begin, Index end) {
   }
 }
 
+// Sets the mask's map in `listed`. Runs along the mask alone, as a shard's part has, are narrowed
+// at less cost without it, and move from `transform` to `taken`.
+void TakeFromMask(const Component& component, Index begin, IndexTransform& transform,
+                  IndexTransform& listed, RankVector<std::pair<size_t, OutputMap>>& taken) {
+  const int d = std::countr_zero(component.inputs);
+  const Index count = listed.domain()[d].interval.size();
+  const auto along = [&](const IndexArray& values, Index offset, Index stride) {
+    OutputMap map =
+        OutputMap::Array(SliceSorted(values, 0, count, d, listed.input_rank()), offset, stride);
+    if (count == 1) internal::Normalize(map, false).IgnoreError();
+    return map;
+  };
+  bool needs_points = false;
+  for (size_t out = 0; out < transform.maps().size(); ++out) {
+    OutputMap& map = transform.internal_maps()[out];
+    if (!map.is_array() || internal::InputMask(map) != component.inputs ||
+        !map.array().is_run_encoded()) {
+      needs_points |= map.DependsOn(d);
+      continue;
+    }
+    const IndexArray values = component.mask_cells->Take({map.array().internal_layout(), d}, begin);
+    taken.emplace_back(out, along(values, map.offset(), map.stride()));
+    map = OutputMap::Constant(0);
+  }
+  if (!needs_points) return;
+  listed.internal_maps()[d] =
+      along(component.mask_cells->Points(begin), transform.domain()[d].interval.inclusive_min(), 1);
+}
+
 // Whether a component's outputs reach every combination of positions in a box of `shape`.
 bool ReachesAll(const IndexTransform& local, const Component& component, IndexSpan shape,
                 Index count, Index volume) {
@@ -121,11 +150,13 @@ IndexTransform Piece::ListPoints() const {
     // The points are listed along the component's first dimension; its others have size 1.
     const Index count = cells_[c].end - cells_[c].begin;
     const int first = std::countr_zero(component.inputs);
+    if (component.mask_cells) {
+      // The caller takes the points from the mask, where it needs them.
+      dimensions[first] = {IndexInterval({}, 0, count)};
+      continue;
+    }
     const IndexArray points =
-        component.mask_cells
-            ? SliceSorted(component.mask_cells->Points(cells_[c].begin), 0, count, first,
-                          domain.rank())
-            : SliceSorted(component.order, cells_[c].begin, count, first, domain.rank());
+        SliceSorted(component.order, cells_[c].begin, count, first, domain.rank());
     for (int d = first; d < domain.rank(); ++d) {
       if ((component.inputs >> d & 1) == 0) continue;
       dimensions[d] = {IndexInterval({}, 0, d == first ? count : 1)};
@@ -142,12 +173,18 @@ IndexTransform Piece::ListPoints() const {
 
 void Piece::internal_narrow(IndexTransform& transform) const {
   if (!std::ranges::all_of(plan_->components, &Component::is_ordered)) {
-    const IndexTransform listed = ListPoints();
+    IndexTransform listed = ListPoints();
+    RankVector<std::pair<size_t, OutputMap>> taken;
+    for (size_t c = 0; c < cells_.size(); ++c) {
+      const Component& component = plan_->components[c];
+      if (component.mask_cells) TakeFromMask(component, cells_[c].begin, transform, listed, taken);
+    }
     absl::StatusOr<IndexTransform> narrowed =
         internal::Substitute(listed.domain(), listed.maps(), transform);
     // Every output of the part is one of the whole, so nothing else can fail.
     if (!narrowed.ok()) throw std::bad_alloc();
     transform = *std::move(narrowed);
+    for (auto& [out, map] : taken) transform.internal_maps()[out] = std::move(map);
   }
   for (Dimension& dimension : transform.internal_dimensions())
     dimension.implicit_lower = dimension.implicit_upper = false;

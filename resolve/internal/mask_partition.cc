@@ -110,9 +110,24 @@ MaskCells::Box MaskCells::BoxAt(Index begin) const {
   return box;
 }
 
+IndexArray MaskCells::Take(Line line, Index begin) const {
+  const Box box = BoxAt(begin);
+  RunBuilder values(line.step(), SaturatingProduct(box.shape) / box.shape.back());
+  mask_->ForEachRow(box.origin, box.shape, [&, length = box.shape.back()](Index start) {
+    const Index end = mask_->CountBefore(start + length);
+    for (Index point = mask_->CountBefore(start); point < end;) {
+      const Progression run = line.From(point);
+      const Index count = std::min(run.count, end - point);
+      values.Append(run.first, count);
+      point += count;
+    }
+  });
+  return std::move(values).Finish();
+}
+
 IndexArray MaskCells::Points(Index begin) const {
   const Box box = BoxAt(begin);
-  RunBuilder points;
+  RunBuilder points(1, SaturatingProduct(box.shape) / box.shape.back());
   mask_->ForEachRow(box.origin, box.shape, [&, length = box.shape.back()](Index start) {
     const Index first = mask_->CountBefore(start);
     points.Append(first, mask_->CountBefore(start + length) - first);

@@ -17,7 +17,10 @@ class MaskCells {
   static bool Partition(const IndexTransform& transform, const ChunkGrid& grid,
                         Component& component);
 
-  // The numbers of the points in the cell that starts at `begin`.
+  // The values of `line`, which has one for each point, in the cell that starts at `begin`.
+  IndexArray Take(Line line, Index begin) const;
+
+  // The numbers of that cell's points.
   IndexArray Points(Index begin) const;
 
   // The component's outputs for those points, as 1-D arrays of a smaller mask's coordinates.
