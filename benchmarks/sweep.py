@@ -245,6 +245,7 @@ def main() -> None:
     cells: list[Cell] = []
     for layout in every_layout() if arguments.all else usual_layouts():
         if operations := [name for name in OPERATIONS if chosen.search(f"{layout}/{name}")]:
+            print(layout, file=sys.stderr)
             with tempfile.TemporaryDirectory() as folder:
                 cells += sweep(layout, operations, Path(folder), clock)
     if not cells:

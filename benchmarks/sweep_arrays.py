@@ -140,12 +140,13 @@ def _store_tiff(layout: Layout, values: Array, path: Path) -> Stored:
     tile = layout.chunks[1:]
     tifffile.imwrite(path, values, tile=tile, compression=compression, photometric="minisblack")
     file = tifffile.TiffFile(path)
-    tiles: Any = zarr.open_array(file.aszarr(), mode="r")
-    peers = {
-        "tifffile": Peer(lambda key: file.asarray(maxworkers=2)[key]),
-        "tifffile+zarr": Peer(tiles.__getitem__),
-    }
-    return Stored(str(path), peers)
+
+    def read(key: Any) -> Array:
+        pages = range(len(values))[key[0]]
+        planes = file.asarray(key=pages, maxworkers=2).reshape(*np.shape(pages), *values.shape[1:])
+        return np.ascontiguousarray(planes[..., key[1], key[2]])
+
+    return Stored(str(path), {"tifffile": Peer(read)})
 
 
 def _store_npy(layout: Layout, values: Array, path: Path) -> Stored:

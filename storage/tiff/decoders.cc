@@ -14,7 +14,7 @@ namespace {
 
 enum class Method : std::uint8_t {
   kNone,
-  kLibtiff,
+  kRows,          // One that stops once its output is full.
   kBytesCodec,    // A codec of the context, which gives packed samples.
   kPictureCodec,  // One that gives elements.
   kJpeg,
@@ -30,28 +30,28 @@ struct Compression {
 
 constexpr Compression kCompressions[] = {
     {kUncompressed, "none", Method::kNone},
-    {2, "ccittrle", Method::kLibtiff},
-    {3, "ccittfax3", Method::kLibtiff},
-    {4, "ccittfax4", Method::kLibtiff},
-    {5, "lzw", Method::kLibtiff},
+    {2, "ccittrle", Method::kRows},
+    {3, "ccittfax3", Method::kRows},
+    {4, "ccittfax4", Method::kRows},
+    {5, "lzw", Method::kRows},
     {6, "jpeg", Method::kJpeg},
     {7, "jpeg", Method::kJpeg},
     {8, "zlib", Method::kBytesCodec, "zlib"},
-    {32773, "packbits", Method::kLibtiff},
+    {32773, "packbits", Method::kRows},
     {32946, "zlib", Method::kBytesCodec, "zlib"},
     {33003, "jpeg2000", Method::kJpeg2000},
     {33004, "jpeg2000", Method::kJpeg2000},
     {33005, "jpeg2000", Method::kJpeg2000},
     {33007, "jpeg", Method::kJpeg},
     {34712, "jpeg2000", Method::kJpeg2000},
-    {34887, "lerc", Method::kLibtiff},
+    {34887, "lerc", Method::kRows},
     {34892, "jpeg", Method::kJpeg},
     {34925, "lzma", Method::kBytesCodec, "lzma"},
     {34926, "zstd", Method::kBytesCodec, "zstd"},
     {34933, "png", Method::kPictureCodec, "imagecodecs_png"},
     {34934, "jpegxr", Method::kPictureCodec, "imagecodecs_jpegxr"},
     {50000, "zstd", Method::kBytesCodec, "zstd"},
-    {50001, "webp", Method::kLibtiff},
+    {50001, "webp", Method::kRows},
     {50002, "jpegxl", Method::kPictureCodec, "imagecodecs_jpegxl"},
     {52546, "jpegxl", Method::kPictureCodec, "imagecodecs_jpegxl"},
 };
@@ -95,7 +95,7 @@ class SampleDecoder final : public Codec {
   absl::StatusOr<Bytes> Decompress(Bytes encoded, MutableBytes decoded, Buffer& scratch) const {
     if (method_ == Method::kNone) return encoded;
     const Index rows =
-        method_ == Method::kLibtiff ? coding_.rows : layout_.chunk[kDepth] * layout_.chunk[kRow];
+        method_ == Method::kRows ? coding_.rows : layout_.chunk[kDepth] * layout_.chunk[kRow];
     const Index size = rows * layout_.RowBytes();
     if (!RestoresInPlace(layout_, coding_.dtype)) scratch = Buffer(size);
     MutableBytes room = scratch.data() == nullptr ? decoded.first(size) : scratch.span();
@@ -144,7 +144,10 @@ CodecResult TryToMakeDecoder(const Coding& coding, const Context& context) {
   if (method == Method::kJpeg2000) return MakeJpeg2000Decoder(coding);
 
   std::shared_ptr<const Codec> inner;
-  if (method == Method::kLibtiff) inner = MakeLibtiffDecoder(coding);
+  if (method == Method::kRows) {
+    const bool is_lzw = layout.compression == COMPRESSION_LZW;
+    inner = is_lzw ? MakeLzwDecoder(coding) : MakeLibtiffDecoder(coding);
+  }
   if (!compression->codec.empty()) {
     CodecInput input{coding.dtype, {layout.chunk.begin() + kRow, layout.chunk.end()}, false, 2};
     IXFORM_ASSIGN_OR_RETURN(const MadeCodec made,

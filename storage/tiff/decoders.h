@@ -33,8 +33,9 @@ bool IsRaw(const Layout& layout, const DataType& dtype);
 // used.
 std::shared_ptr<const Codec> MakeDecoder(const Coding& coding, const Context& context);
 
-// This gives as many rows of packed samples as fill its output.
+// These give as many rows of packed samples as fill their output.
 std::shared_ptr<const Codec> MakeLibtiffDecoder(const Coding& coding);
+std::shared_ptr<const Codec> MakeLzwDecoder(const Coding& coding);
 
 // These give the rows of elements that lie inside the image.
 std::shared_ptr<const Codec> MakeJpegDecoder(const Coding& coding);

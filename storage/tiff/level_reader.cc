@@ -185,6 +185,10 @@ absl::Status LevelReader::Read(const TiffFile& file, absl::Span<const Transfer> 
   return Reading(*this, file).Read(transfers);
 }
 
+std::shared_ptr<const ChunkedSource> LevelReader::MakeEngine(const TiffFile& file) const {
+  return std::make_shared<Reading>(*this, file);
+}
+
 RankVector<Index> LevelReader::Spread(const PageShape& sizes) const {
   RankVector<Index> spread;
   for (const std::optional<PageAxis>& axis : level_.page_axes)

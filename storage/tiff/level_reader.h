@@ -27,6 +27,9 @@ class LevelReader {
   // `file` is that version.
   absl::Status Read(const TiffFile& file, absl::Span<const Transfer> transfers) const;
 
+  // The engine for one such read. This must outlive it.
+  std::shared_ptr<const ChunkedSource> MakeEngine(const TiffFile& file) const;
+
  private:
   class Reading;
 

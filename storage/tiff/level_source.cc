@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "ixform/storage/chunked/raw_array.h"
 #include "ixform/storage/store/read_scope.h"
 #include "ixform/storage/tiff/decoders.h"
 #include "ixform/storage/tiff/level_reader.h"
@@ -54,8 +55,8 @@ absl::StatusOr<Described> Describe(const TiffFile& file, const Image& image, Ind
                                .value_or(std::string(info.dtype.item_size(), '\0'));
   info.fill_value = FillValueToJson(fill, info.dtype, 3);
   if (layout.compression != kUncompressed) {
-    Json options = Json::object();
-    if (layout.predictor > 1) options["predictor"] = layout.predictor;
+    // No Zarr codec has this option, so a copy never takes a tile's bytes for a chunk's.
+    const Json options = {{"predictor", layout.predictor}};
     info.codecs.push_back(
         {{"name", CompressionName(layout.compression)}, {"configuration", options}});
   }
@@ -110,6 +111,12 @@ class LevelSource final : public Source {
     return At(ReadAnyVersion(transfers), info_.location);
   }
 
+  absl::StatusOr<std::shared_ptr<const Source>> internal_current() const override {
+    std::shared_ptr<const LevelReader> reader = Latest();
+    IXFORM_ASSIGN_OR_RETURN(const TiffFile file, At(OpenCurrent(reader), info_.location));
+    return DescribeEngine(reader->MakeEngine(file), info_, reader);
+  }
+
  private:
   absl::Status ReadAnyVersion(absl::Span<const Transfer> transfers) const {
     const std::shared_ptr<const LevelReader> reader = Latest();
@@ -130,12 +137,18 @@ class LevelSource final : public Source {
 
   absl::Status OpenAndRead(std::shared_ptr<const LevelReader> reader,
                            absl::Span<const Transfer> transfers) const {
+    IXFORM_ASSIGN_OR_RETURN(const TiffFile file, OpenCurrent(reader));
+    return reader->Read(file, transfers);
+  }
+
+  // Replaces `reader` if it is for another version.
+  absl::StatusOr<TiffFile> OpenCurrent(std::shared_ptr<const LevelReader>& reader) const {
     IXFORM_ASSIGN_OR_RETURN(const OpenedFile opened, file_.Open(kFirstBytes));
-    IXFORM_ASSIGN_OR_RETURN(const TiffFile file, TiffFile::Of(opened, context_, reader->chain()));
+    IXFORM_ASSIGN_OR_RETURN(TiffFile file, TiffFile::Of(opened, context_, reader->chain()));
     if (file.chain() != reader->chain()) {
       IXFORM_ASSIGN_OR_RETURN(reader, Reopen(file));
     }
-    return reader->Read(file, transfers);
+    return file;
   }
 
   absl::StatusOr<std::shared_ptr<const LevelReader>> Reopen(const TiffFile& file) const {

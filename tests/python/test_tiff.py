@@ -430,3 +430,22 @@ def test_a_notebook_shows_text_as_text_and_reads_nothing(tmp_path, http):
 def test_tab_completes_the_names_of_members(tmp_path):
     write_map(tmp_path / "a.tif", noise((1, 64, 64), "u1"), overviews=[2])
     assert ixform.open(tmp_path / "a.tif/0")._ipython_key_completions_() == ["0", "1"]
+
+
+@pytest.mark.parametrize("compression", [None, "zlib", "zstd"])
+@pytest.mark.parametrize("options", [{"tile": (64, 64), "byteorder": ">"}, {"rowsperstrip": 64}])
+def test_a_copy_decodes_the_tiles_and_advice_times_them(tmp_path, compression, options):
+    values = noise((2, 150, 200), "u2")
+    tifffile.imwrite(tmp_path / "a.tif", values, compression=compression, **options)
+    view = ixform.open(tmp_path / "a.tif")
+    for n, codecs in enumerate([None, [compression or "zstd"]]):
+        copied = ixform.copy(view, tmp_path / str(n), chunks=view.chunks, codecs=codecs)
+        assert (copied.read() == values).all()
+    assert ixform.advise(view[:, 7])[0]["seconds"] > 0
+
+
+@pytest.mark.parametrize("kinds", [1, 2, 7, 256])
+def test_lzw_with_long_strings_and_full_tables(tmp_path, kinds):
+    values = np.random.default_rng(kinds).integers(0, kinds, (500, 701)).astype("u1")
+    tifffile.imwrite(tmp_path / "a.tif", values, compression="lzw", rowsperstrip=499)
+    assert (ixform.open(tmp_path / "a.tif").read() == values).all()
