@@ -12,7 +12,7 @@ from ._context import Context
 from ._elements import to_json_text, to_type_name
 from ._group import Group
 from ._keys import ChunkSizes, Sizes, to_sizes
-from ._open import Access, Location
+from ._open import Location
 from ._stores import locate
 from ._view import View
 from ._writing import Codecs, to_attributes, to_create_options
@@ -76,4 +76,4 @@ def create_group(
     location, context = locate(path, context, writable=True)
     text = to_json_text(to_attributes(attributes))
     core = _core.create_group(location, text, zarr_format, bool(sync), context._core)
-    return Access(True, bool(sync), context).group(core)
+    return Group(core)

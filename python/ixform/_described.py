@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _core
 from ._html import view_html
-from ._keys import ChunkSizes, to_chunk_sizes
+from ._keys import ChunkSizes, to_chunk_sizes, to_sizes
 from ._plan import Plan, plan
 from ._transform import IndexTransform
 
@@ -129,7 +129,9 @@ class Described:
 
         With `for_writing` they share no shard either.
         """
-        return tuple(tuple(sizes) for sizes in self._core.split(blocks, for_writing))
+        return tuple(
+            tuple(sizes) for sizes in self._core.split(*to_sizes([blocks]), bool(for_writing))
+        )
 
     def __repr__(self) -> str:
         shown = " ".join(f"{name}={value}" for name, value in self._facts().items())

@@ -13,8 +13,7 @@ from . import _core
 from ._computed import axis_errors, to_axis
 from ._dims import Dims
 from ._elements import to_dtype, to_elements
-from ._group import Group
-from ._groups import concat_groups as join_groups
+from ._group import Group, join_groups
 from ._keys import Sizes, to_sizes
 from ._memory import to_core_view
 from ._sparse import CsrView, open_csr

@@ -13,7 +13,7 @@ import numpy as np
 from . import _core
 from ._context import Context
 from ._elements import to_dtype
-from ._group import Group
+from ._group import Group, join_groups
 from ._joins import concat, stack
 from ._open import open
 from ._saved import digest
@@ -95,3 +95,4 @@ def _publish(module_name: str, **loaders: Any) -> None:
 _publish("_open", load_node=load_node)
 _publish("_view", load_source=load_source, load_view=load_view, load_described=load_described)
 _publish("_sources", array_source=from_array, load_stored=load_stored)
+_publish("_groups", decode_group=Group.decode_cf, concat_groups=join_groups)

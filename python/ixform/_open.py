@@ -25,20 +25,14 @@ Missing = Literal["fill", "raise"]
 
 
 class Access:
-    def __init__(self, writable: bool, sync: bool, context: Any = None) -> None:
-        self.sync = sync
+    def __init__(self, *_: object) -> None:
+        pass
 
     def node(self, core: _core.View | _core.Group) -> View | Group:
-        return self.group(core) if isinstance(core, _core.Group) else View(core)
-
-    def view(self, core: _core.View) -> View:
-        return View(core)
-
-    def reduce(self, core: _core.Group) -> tuple[Any, ...]:
-        return Group, (core, self)
+        return Group(core) if isinstance(core, _core.Group) else View(core)
 
     def group(self, core: _core.Group) -> Group:
-        return Group(core, self)
+        return Group(core)
 
 
 def open(
@@ -68,6 +62,6 @@ def open(
     location, context = locate(path, context, writable=mode == "r+")
     options = mode == "r+", bool(sync), missing == "raise", bool(consolidated)
     core = _core.open(location, context._core, *options)
-    if isinstance(core, _core.Group) and json.loads(core.metadata())["format"] == "csr":
-        return load_group(core)
-    return Access(True, bool(sync)).node(core)
+    if isinstance(core, _core.View):
+        return View(core)
+    return load_group(core) if json.loads(core.metadata())["format"] == "csr" else Group(core)

@@ -41,14 +41,6 @@ class View(Transferring):
         self._core = core
         self._dtype = to_dtype(core.dtype())
 
-    @property
-    def core(self) -> _core.View:
-        return self._core
-
-    @property
-    def _source(self) -> View:
-        return self
-
     def __getitem__(self, key: Any) -> View:
         core = self._core.select_basic(key)
         if core is None:
@@ -173,7 +165,3 @@ def full(shape: Sizes, value: ArrayLike, dtype: DTypeLike | None = None) -> View
     elements = value if dtype is None else to_elements(value, to_dtype(to_type_name(dtype)))
     constant = from_array(elements)
     return constant._with(_core.full(to_sizes(shape), constant._core))
-
-
-def wrap(core: _core.View, parents: Any = ()) -> View:
-    return View(core)
