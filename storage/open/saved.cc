@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/context/context_state.h"
 #include "ixform/storage/open/saved_text.h"
@@ -19,9 +20,11 @@ namespace ixform {
 namespace internal {
 namespace {
 
+constexpr Index kHeadBytes = 256;
+
 // "$format" sorts before every other key, so it stays in front when a tool rewrites the file.
 bool IsSavedView(const Handle& file) {
-  std::string head(std::min<Index>(file.size(), 256), '\0');
+  std::string head(std::min(file.size(), kHeadBytes), '\0');
   const ReadRequest request{0, {reinterpret_cast<std::byte*>(head.data()), head.size()}};
   if (head.empty() || !file.Read({request}).ok()) return false;
   std::erase_if(head, absl::ascii_isspace);
@@ -48,6 +51,10 @@ std::string FolderOf(const File& file) {
   return file.location().substr(0, file.location().rfind('/') + 1);
 }
 
+std::string EscapeName(std::string_view name) {
+  return absl::StrReplaceAll(name, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}});
+}
+
 absl::StatusOr<File> FileIn(std::string_view folder, const Context& context) {
   if (folder.empty()) return InvalidArgument("the folder is empty; \".\" is the current one");
   const size_t end = IsLocal(folder) ? folder.size() : std::min(folder.find('?'), folder.size());
@@ -56,8 +63,32 @@ absl::StatusOr<File> FileIn(std::string_view folder, const Context& context) {
                   context);
 }
 
-// Whoever saves to "out.nc" expects values there, and may have some there already.
-absl::Status CheckNameForSaving(const File& file, const Context& context) {
+// What is replaced may be what the view reads, by another name.
+absl::Status CheckReplaceable(const File& file) {
+  std::string name = file.location();
+  if (IsLocal(name)) {
+    namespace fs = std::filesystem;
+    std::error_code ignored;
+    const fs::path real = fs::weakly_canonical(name, ignored);
+    if (fs::exists(real, ignored) && !fs::is_regular_file(real, ignored)) return absl::OkStatus();
+    if (fs::is_symlink(name, ignored) &&
+        (real.parent_path() != fs::path(name).parent_path() || !fs::exists(real, ignored))) {
+      return InvalidArgument(name, " is a link out of its folder, where relative locations would ",
+                             "name other files: save to the file itself, or remove the link");
+    }
+    name = real.native();
+  }
+  if (name.ends_with(kSavedEnding)) return absl::OkStatus();
+  const absl::StatusOr<OpenedFile> old = file.Open({0, kHeadBytes});
+  if (absl::IsNotFound(old.status())) return absl::OkStatus();
+  IXFORM_RETURN_IF_ERROR(old.status());
+  if (old->handle->size() == 0 || IsSavedView(*old->handle)) return absl::OkStatus();
+  return Error(absl::StatusCode::kAlreadyExists, file.location(),
+               " is there already, and is not a saved view: remove it, or choose another name");
+}
+
+// Whoever saves to "out.nc" expects values there.
+absl::Status CheckTarget(const File& file, const Context& context) {
   std::vector<std::string> endings = {".zarr", "/zarr.json", "/.zarray", "/.zgroup", "/.zattrs"};
   for (const auto& [name, format] : context.internal_state().formats) {
     endings.insert(endings.end(), format.endings.begin(), format.endings.end());
@@ -67,7 +98,7 @@ absl::Status CheckNameForSaving(const File& file, const Context& context) {
     return InvalidArgument(file.location(), " is named like data, but a saved view is JSON with ",
                            "no values: end its name in ", kSavedEnding, ", or use copy");
   }
-  return absl::OkStatus();
+  return CheckReplaceable(file);
 }
 
 }  // namespace
@@ -97,8 +128,12 @@ std::string NameFrom(const File& file, const std::string& location) {
   std::string name = location;
   if (location.starts_with(folder) && location.size() > folder.size()) {
     name = location.substr(folder.size());
-    // A name is a key, which a URL may spell otherwise.
-    if (!IsLocal(location) && absl::StrContains(name, '%')) return location;
+    if (location.starts_with("http")) {
+      // A name is a key, which a URL escapes.
+      const UrlPath url(location);
+      name = url.Key(UrlPath(folder).size(), url.size());
+      if (folder + EscapeName(name) != location) return location;
+    }
   } else if (location.starts_with('/') && folder.starts_with('/')) {
     // Folders that share only the root do not move together.
     const size_t top = folder.find('/', 1);
@@ -113,9 +148,10 @@ std::string NameFrom(const File& file, const std::string& location) {
 
 std::string LocationFrom(const File& file, const std::string& name) {
   if (!IsLocal(name)) return name;
-  const std::string path = PathOf(name);
+  std::string path = PathOf(name);
   if (path.starts_with('/')) return path;
   const std::string folder = FolderOf(file);
+  if (folder.starts_with("http")) path = EscapeName(path);
   const size_t start = IsLocal(folder) ? 0 : folder.find('/', folder.find("://") + 3);
   if (!path.starts_with('.') && !absl::StrContains(path, "/.")) return folder + path;
   const std::filesystem::path joined = folder.substr(std::min(start, folder.size())) + path;
@@ -145,7 +181,7 @@ const FileFormat& SavedFormat(const Context& context) {
 absl::Status Save(const Node& node, std::string_view location, const Context& context) {
   return internal::NoThrow([&]() -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(const File file, File::At(location, context));
-    IXFORM_RETURN_IF_ERROR(internal::CheckNameForSaving(file, context));
+    IXFORM_RETURN_IF_ERROR(internal::CheckTarget(file, context));
     IXFORM_ASSIGN_OR_RETURN(const std::string text, internal::WriteSaved(node, file));
     if (internal::IsLocal(location)) {
       return WriteLocalFile(internal::PathOf(location),

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
 #include "ixform/storage/open/packed_indices.h"
 #include "ixform/transform/internal/status.h"
 #include "ixform/transform/json.h"
@@ -127,9 +126,15 @@ bool IsStrictText(const Json& text) {
   return text.dump(-1, ' ', false, Handler::ignore) == text.dump(-1, ' ', false, Handler::replace);
 }
 
+bool IsMarker(const Json& value) {
+  return value.is_object() && value.size() == 1 &&
+         (value.contains("$number") || value.contains("$bytes") || value.contains("$object"));
+}
+
 void EscapeLeaves(Json& value) {
   if (value.is_structured()) {
     for (Json& child : value) EscapeLeaves(child);
+    if (IsMarker(value)) value = Json{{"$object", Json(value)}};
   } else if (value.is_number_float() && !std::isfinite(value.get<double>())) {
     value = {{"$number", DumpJson(value)}};
   } else if (value.is_string() && !IsStrictText(value)) {
@@ -139,8 +144,11 @@ void EscapeLeaves(Json& value) {
 
 void UnescapeLeaves(Json& value) {
   if (!value.is_structured()) return;
-  if (value.is_object() && value.size() == 1 && value.begin()->is_string()) {
-    const std::string text = *value.begin();
+  if (IsMarker(value) && value.contains("$object")) {
+    value = Json(value["$object"]);
+    if (!value.is_structured()) return;
+  } else if (IsMarker(value)) {
+    const std::string text = ToText(*value.begin());
     std::string bytes;
     if (value.contains("$bytes") && absl::Base64Unescape(text, &bytes)) value = bytes;
     if (value.contains("$number")) value = ToReal(text).value_or(NAN);
@@ -318,8 +326,7 @@ std::string DumpStrictJson(Json value) {
 
 absl::StatusOr<Json> ParseStrictJson(std::string_view text, Index most_bytes) {
   IXFORM_ASSIGN_OR_RETURN(Json parsed, ParseJson(text, most_bytes));
-  if (absl::StrContains(text, "\"$number\"") || absl::StrContains(text, "\"$bytes\""))
-    UnescapeLeaves(parsed);
+  UnescapeLeaves(parsed);
   return parsed;
 }
 

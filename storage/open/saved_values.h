@@ -27,7 +27,7 @@ absl::StatusOr<Json> SpellArray(const View& view);
 absl::StatusOr<View> ReadArray(const Json& spelt);
 
 // Strict JSON, in which {"$number": "NaN"} is a number that is not finite, and {"$bytes": base64}
-// is text that is not UTF-8.
+// is text that is not UTF-8. An object that looks like these is wrapped as {"$object": ...}.
 std::string DumpStrictJson(Json value);
 absl::StatusOr<Json> ParseStrictJson(std::string_view text, Index most_bytes);
 

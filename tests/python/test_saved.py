@@ -16,6 +16,7 @@ import pytest
 import ixform
 from chains import assert_same, counting, random_chain
 from conftest import ROOT
+from pinned_files import TEMPERATURES, write_files
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/saved.schema.json").read_text()))
 
@@ -192,7 +193,34 @@ def test_saving_does_not_replace_data(tmp_path):
     for view in ixform.open(tmp_path / "a.npy"), ixform.from_array([1]):
         with pytest.raises((ValueError, FileExistsError), match=r"a\.npy"):
             view.save(tmp_path / "a.npy")
-    assert np.load(tmp_path / "a.npy").tolist() == [0, 1, 2]
+    view = stored(tmp_path / "z", counting(3) + 1)
+    (tmp_path / "link.ixform.json").symlink_to("a.npy")
+    for name in "z/c/0", "link.ixform.json":
+        with pytest.raises(FileExistsError, match="not a saved view"):
+            view.save(tmp_path / name)
+    (tmp_path / "out.ixform.json").symlink_to("z/v.ixform.json")
+    with pytest.raises(ValueError, match="link out of its folder"):
+        view.save(tmp_path / "out.ixform.json")
+    assert (np.load(tmp_path / "a.npy").tolist(), view.read().tolist()) == ([0, 1, 2], [1, 2, 3])
+
+
+def test_names_and_attributes_that_look_like_escapes_stay_as_they_are(tmp_path, http):
+    attributes = {"a": {"$bytes": "YQ=="}, "b": {"$object": {"$number": "NaN"}}}
+    stored(tmp_path / "aA", counting(2) + 9)
+    stored(tmp_path / "a%41 ?#", counting(2), attributes=attributes).save(tmp_path / "v.json")
+    view = ixform.open(f"{http.url}/v.json")
+    assert (view.read().tolist(), view.attributes) == ([0, 1], attributes)
+
+
+def test_a_dataset_is_saved_with_its_selection(tmp_path):
+    write_files(tmp_path)
+    dataset = ixform.open_dataset([tmp_path / name for name in TEMPERATURES], "time")
+    dataset.sel(time=slice(1, 3)).save(tmp_path / "d.ixform.json")
+    SCHEMA.validate(json.loads((tmp_path / "d.ixform.json").read_text()))
+    again = ixform.open(tmp_path / "d.ixform.json")
+    assert again["time"].read().tolist() == [1, 2, 3]
+    assert (again.sel(time=2)["t"].read(), again["t"].attributes["units"]) == (2.25, "K")
+    assert ixform.open(tmp_path / "d.ixform.json/t")[-1].read() == 3
 
 
 @pytest.mark.parametrize(
