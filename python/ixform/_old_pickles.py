@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import functools
 import os
 import sys
 import types
@@ -15,6 +17,7 @@ from ._context import Context
 from ._elements import to_dtype
 from ._group import Group, join_groups
 from ._joins import concat, stack
+from ._mfdataset import open_mfdataset
 from ._open import open
 from ._saved import digest
 from ._transform import IndexTransform
@@ -87,6 +90,47 @@ def _remake(kind: str, arguments: str, members: list[View]) -> View:
     return View(_core.remake(kind, arguments, [member._core for member in members]))
 
 
+class _Fields(types.SimpleNamespace):
+    """Stands for a dataclass of which only the fields are needed."""
+
+
+@functools.cache
+def _find_joined_array(name: str) -> type:
+    """The lazy variable of `open_mfdataset`. xarray is imported only if a pickle has one."""
+    if name != "_JoinedArray":
+        raise AttributeError(name)
+    from xarray.backends import BackendArray
+    from xarray.core.indexing import VectorizedIndexer
+
+    class JoinedArray(BackendArray):
+        __module__, __qualname__ = f"{__package__}._xarray_joined", name
+        member: _Fields
+
+        @functools.cached_property
+        def joined(self) -> Any:
+            member, files = self.member, self.member.files
+            label = "(file)" if member.axis is None else member.labels[member.axis]
+            options = {"group": files.group, "context": files.context, **files.decoding}
+            variable = open_mfdataset(files.places, label, **options)[member.name].variable
+            if variable.shape != self.shape:
+                raise ValueError(f"{member.name!r} had the shape {self.shape} when pickled")
+            return variable
+
+        def __getitem__(self, key: Any) -> Any:
+            terms = key.tuple
+            if isinstance(key, VectorizedIndexer):
+                # xarray pairs arrays that have the same dimensions.
+                arrays = np.broadcast_arrays(*terms)
+                dimensions = [f"({d})" for d in range(arrays[0].ndim)]
+                terms = tuple(type(self.joined)(dimensions, array) for array in arrays)
+            return np.asarray(self.joined[terms].values, self.dtype)
+
+        async def async_getitem(self, key: Any) -> Any:
+            return await asyncio.to_thread(self.__getitem__, key)
+
+    return JoinedArray
+
+
 def _publish(module_name: str, **loaders: Any) -> None:
     name = f"{__package__}.{module_name}"
     vars(sys.modules.setdefault(name, types.ModuleType(name))).update(loaders)
@@ -96,3 +140,4 @@ _publish("_open", load_node=load_node)
 _publish("_view", load_source=load_source, load_view=load_view, load_described=load_described)
 _publish("_sources", array_source=from_array, load_stored=load_stored)
 _publish("_groups", decode_group=Group.decode_cf, concat_groups=join_groups)
+_publish("_xarray_joined", _Files=_Fields, _Member=_Fields, __getattr__=_find_joined_array)

@@ -6,11 +6,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "ixform/storage/context/context_state.h"
 #include "ixform/storage/open/saved_text.h"
 #include "ixform/storage/store/handles.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/location.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/transform/internal/arithmetic.h"
@@ -49,10 +49,6 @@ absl::StatusOr<Node> OpenSaved(const OpenedFile& file, const std::string& inner,
 
 std::string FolderOf(const File& file) {
   return file.location().substr(0, file.location().rfind('/') + 1);
-}
-
-std::string EscapeName(std::string_view name) {
-  return absl::StrReplaceAll(name, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}});
 }
 
 absl::StatusOr<File> FileIn(std::string_view folder, const Context& context) {
@@ -132,7 +128,7 @@ std::string NameFrom(const File& file, const std::string& location) {
       // A name is a key, which a URL escapes.
       const UrlPath url(location);
       name = url.Key(UrlPath(folder).size(), url.size());
-      if (folder + EscapeName(name) != location) return location;
+      if (LocateInside(folder, name) != location) return location;
     }
   } else if (location.starts_with('/') && folder.starts_with('/')) {
     // Folders that share only the root do not move together.
@@ -148,13 +144,13 @@ std::string NameFrom(const File& file, const std::string& location) {
 
 std::string LocationFrom(const File& file, const std::string& name) {
   if (!IsLocal(name)) return name;
-  std::string path = PathOf(name);
+  const std::string path = PathOf(name);
   if (path.starts_with('/')) return path;
   const std::string folder = FolderOf(file);
-  if (folder.starts_with("http")) path = EscapeName(path);
+  const std::string whole = LocateInside(folder, path);
   const size_t start = IsLocal(folder) ? 0 : folder.find('/', folder.find("://") + 3);
-  if (!path.starts_with('.') && !absl::StrContains(path, "/.")) return folder + path;
-  const std::filesystem::path joined = folder.substr(std::min(start, folder.size())) + path;
+  if (!path.starts_with('.') && !absl::StrContains(path, "/.")) return whole;
+  const std::filesystem::path joined = whole.substr(std::min(start, folder.size()));
   return absl::StrCat(folder.substr(0, start),
                       absl::StripSuffix(joined.lexically_normal().native(), "/"));
 }

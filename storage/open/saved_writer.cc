@@ -153,7 +153,10 @@ class SavedWriter {
       if (visit.recipe.kind.empty() || (purpose_ == Purpose::kToken && lacks_version)) {
         if (++visit.listed_depth > kMaxListedDepth)
           return InvalidArgument("groups are nested past the limit of ", kMaxListedDepth);
-        IXFORM_ASSIGN_OR_RETURN(visit.recipe, ListGroup(group));
+        absl::StatusOr<Recipe> listed = ListGroup(group);
+        // A stored group that cannot be listed gets a token that nothing else has.
+        if (!listed.ok() && !lacks_version) return listed.status();
+        if (listed.ok()) visit.recipe = *std::move(listed);
       }
     }
     path.push_back(std::move(visit));

@@ -71,6 +71,8 @@ absl::StatusOr<View> PlaceOver(const View& gaps, absl::Span<const View> tiles,
   std::vector<TileTree::Box> boxes;
   members.reserve(tiles.size() + 1);
   boxes.reserve(tiles.size());
+  // A tile without units may stand between two whose units differ.
+  const SourceInfo* with_units = tiles.empty() ? &info : &tiles[0].info();
   for (size_t i = 0; i < tiles.size(); ++i) {
     const SourceInfo& own = tiles[i].info();
     IXFORM_ASSIGN_OR_RETURN(View tile, At(tiles[i].Select(Ellipsis()), "view ", i));
@@ -81,7 +83,8 @@ absl::StatusOr<View> PlaceOver(const View& gaps, absl::Span<const View> tiles,
                              info.dtype.name());
     }
     if (i > 0 && tile.source() != tiles[i - 1].source()) {
-      IXFORM_RETURN_IF_ERROR(At(CheckJoinable(tiles[0].info(), own), "view ", i));
+      IXFORM_RETURN_IF_ERROR(At(CheckJoinable(*with_units, own), "view ", i));
+      if (with_units->encoding().value_or(Encoding()).units.empty()) with_units = &own;
     }
     if (i == 0) info.is_raw = own.is_raw;
     info.is_raw &= own.is_raw;

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray
 
 import ixform
 from chains import assert_same
@@ -89,7 +90,9 @@ def test_groups_and_datasets_load(load):
     assert_same(load("decoded_group")["t"].read(), np.array(one))
     assert_same(load("joined_group")["t"].read(), np.array(one + two))
     assert_same(load("xarray")["t"].values, np.array(one))
-    assert_same(load("mfdataset")["t"].values, np.array(one + two))
+    joined = load("mfdataset")["t"].variable
+    assert joined[xarray.Variable(("a", "b"), [[3], [0]])].values.tolist() == [[3], [1.5]]
+    assert_same(pickle.loads(pickle.dumps(joined)).values, np.array(one + two))
 
 
 def test_sparse_views_ranges_and_transforms_load(load):
