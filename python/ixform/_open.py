@@ -24,17 +24,6 @@ Mode = Literal["r", "r+"]
 Missing = Literal["fill", "raise"]
 
 
-class Access:
-    def __init__(self, *_: object) -> None:
-        pass
-
-    def node(self, core: _core.View | _core.Group) -> View | Group:
-        return Group(core) if isinstance(core, _core.Group) else View(core)
-
-    def group(self, core: _core.Group) -> Group:
-        return Group(core)
-
-
 def open(
     path: Location,
     mode: Mode = "r",

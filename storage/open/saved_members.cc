@@ -114,6 +114,7 @@ absl::StatusOr<SavedMembers::Place> SavedMembers::Find(const Json& arguments) {
   Place place{.location = arguments.at("location")};
   Json how = arguments;
   how.erase("location");
+  how.erase("version");
   if (!how.contains("named_by")) how.erase("identity");
   std::shared_ptr<const Access>& access = shared_[DumpJson(how)];
   if (access == nullptr && attachments_ != nullptr) {

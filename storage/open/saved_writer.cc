@@ -279,8 +279,10 @@ class SavedWriter {
     }
     if (identity != identified && !IsLocal(identified))
       spelt["identity"] = attachments_->digest(identity);
+    // Loading ignores it, but Dask names an object that holds a view by its pickle.
+    if (!place.version.empty()) spelt["version"] = place.version;
     if (purpose_ == Purpose::kToken) {
-      spelt["version"] = place.version.empty() ? UniqueVersion() : place.version;
+      if (place.version.empty()) spelt["version"] = UniqueVersion();
       return spelt;
     }
     if (place.is_open) spelt["open"] = true;

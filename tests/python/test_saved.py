@@ -7,6 +7,7 @@ import random
 import re
 import shutil
 import subprocess
+import types
 
 import dask.base
 import jsonschema
@@ -276,11 +277,16 @@ def test_a_token_follows_the_selection_and_the_files_version(tmp_path):
         return dask.base.tokenize(ixform.open(tmp_path / "a.npy")[key])
 
     np.save(tmp_path / "a.npy", np.arange(4))
-    first = token()
+
+    def token_of_holder():
+        return dask.base.tokenize(types.SimpleNamespace(view=ixform.open(tmp_path / "a.npy")))
+
+    first, held = token(), token_of_holder()
+    assert held == token_of_holder()
     assert first == token() != token([0, 1]) != token([0, 2])
     np.save(tmp_path / "b.npy", np.arange(4) + 1)
     os.replace(tmp_path / "b.npy", tmp_path / "a.npy")
-    assert token() != first
+    assert token() != first and token_of_holder() != held
 
 
 def test_the_manuals_program_hands_a_view_to_another_process():
