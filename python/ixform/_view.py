@@ -130,7 +130,7 @@ class View(Transferring):
         return _saved.token(self._core)
 
     def _select(self, mode: int, key: Any) -> View:
-        return self._with(self._core.select(mode, to_terms(key)))
+        return self._with(self._core.select(mode, to_terms(self._match_masks(key))))
 
     def _with(self, core: _core.View) -> View:
         """Another view of the same type."""
