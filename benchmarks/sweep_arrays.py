@@ -9,13 +9,14 @@ from typing import Any
 
 import h5py
 import imagecodecs
-import numcodecs
+import numcodecs  # type: ignore[import-untyped]
 import numpy as np
 import scipy.io
 import tensorstore
 import tifffile
 import zarr
 from numpy.typing import NDArray
+from zarr import codecs as zarr_codecs
 
 Array = NDArray[Any]
 
@@ -103,9 +104,9 @@ def _store_zarr(layout: Layout, values: Array, path: Path) -> Stored:
         shards = tuple(map(min, layout.shape, (4 * size for size in layout.chunks)))
     compressors: dict[str, Any] = {
         "raw": None,
-        "zstd": numcodecs.Zstd(0) if is_v2 else zarr.codecs.ZstdCodec(),
-        "gzip": numcodecs.GZip(1) if is_v2 else zarr.codecs.GzipCodec(level=1),
-        "blosc": numcodecs.Blosc() if is_v2 else zarr.codecs.BloscCodec(cname="lz4"),
+        "zstd": numcodecs.Zstd(0) if is_v2 else zarr_codecs.ZstdCodec(),
+        "gzip": numcodecs.GZip(1) if is_v2 else zarr_codecs.GzipCodec(level=1),
+        "blosc": numcodecs.Blosc() if is_v2 else zarr_codecs.BloscCodec(cname="lz4"),
     }
     zarr.create_array(
         path,

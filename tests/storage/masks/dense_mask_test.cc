@@ -12,14 +12,14 @@ struct Flags {
   // Each run of `run` elements is true with this chance.
   Flags(IndexSpan shape, double chance, Index run = 1)
       : shape(shape.begin(), shape.end()),
-        size(internal::SaturatingProduct(shape)),
+        size(ixform::internal::SaturatingProduct(shape)),
         values(new bool[size]) {
     std::mt19937 random(1);
     std::bernoulli_distribution is_true(chance);
     for (Index i = 0; i < size; ++i) values[i] = i % run == 0 ? is_true(random) : values[i - 1];
   }
 
-  Term term() const { return Mask({values.get(), static_cast<size_t>(size)}, shape); }
+  Term term() const { return Mask(absl::MakeConstSpan(values.get(), size), shape); }
 
   // What it keeps of an array whose elements each have `inner` values under one flag.
   std::vector<int32_t> Compress(const std::vector<int32_t>& all, Index inner = 1) const {
@@ -108,8 +108,8 @@ TEST(DenseMask, CoversOnlyTheChunksInWhichAllIsTrue) {
   flags.values[40] = false;
   const View masked = Ok(view.Select(flags.term()));
   std::vector<bool> covers;
-  for (const Piece& piece : Ok(Plan::Create(masked.transform(), view.info().layout->chunks)))
-    covers.push_back(piece.CoversChunk());
+  const Plan plan = Ok(Plan::Create(masked.transform(), view.info().layout->chunks));
+  for (const Piece& piece : plan) covers.push_back(piece.CoversChunk());
   EXPECT_EQ(covers, (std::vector{true, false, true, true}));
 }
 
