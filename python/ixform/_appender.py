@@ -73,7 +73,7 @@ def _to_view(values: Any) -> _core.View:
         from ._xarray_groups import from_variable
 
         return from_variable(values)
-    array = np.ma.asarray(values)
+    array: Any = np.ma.asarray(values)
     if np.ma.is_masked(array):
         array = array.astype(np.result_type(array, np.float32)).filled(np.nan)
     array = np.asarray(array)

@@ -101,11 +101,11 @@ def open_mfdataset(
     return dataset
 
 
-def _to_list(paths: Paths) -> list[Any]:
+def _to_list(paths: Any) -> list[Any]:
     is_one = isinstance(paths, str | bytes | Group) or not isinstance(paths, Iterable)
     return [
         os.path.expanduser(os.fsdecode(path)) if _is_path(path) else path
-        for path in ([paths] if is_one else paths)  # type: ignore[union-attr]
+        for path in ([paths] if is_one else paths)
     ]
 
 

@@ -25,7 +25,7 @@ def from_xarray(dataset: xarray.Dataset) -> _core.Group:
     return _core.make_group(arrays, to_json_text(attributes))
 
 
-def from_variable(variable: xarray.Variable) -> _core.View:
+def from_variable(variable: Any) -> _core.View:
     """With its labels and attributes. One that our engine has not read yet stays lazy."""
     data: Any = variable._data
     while isinstance(data, indexing.MemoryCachedArray | indexing.CopyOnWriteArray):
