@@ -44,7 +44,7 @@ Id OpenAt(hid_t file, haddr_t address) {
   return Id(H5Rdereference2(file, H5P_DEFAULT, H5R_OBJECT, &address));
 }
 
-// The first scale that is attached to each dimension, or HADDR_UNDEF.
+// The last scale that is attached to each dimension, by which netCDF names it, or HADDR_UNDEF.
 std::vector<haddr_t> AttachedScales(hid_t dataset, int rank) {
   std::vector<haddr_t> scales(rank, HADDR_UNDEF);
   if (H5Aexists(dataset, "DIMENSION_LIST") <= 0) return scales;
@@ -55,7 +55,8 @@ std::vector<haddr_t> AttachedScales(hid_t dataset, int rank) {
   if (H5Sget_simple_extent_npoints(*space) != rank || H5Aread(*attribute, *type, lists.data()) < 0)
     return scales;
   for (int d = 0; d < rank; ++d) {
-    if (lists[d].len > 0) scales[d] = Load<hobj_ref_t>(lists[d].p);
+    if (lists[d].len == 0) continue;
+    scales[d] = Load<hobj_ref_t>(static_cast<const hobj_ref_t*>(lists[d].p) + lists[d].len - 1);
   }
   H5Treclaim(*type, *space, H5P_DEFAULT, lists.data());
   return scales;
@@ -200,6 +201,10 @@ absl::StatusOr<Dimensions> ReadDimensions(Snapshot& file, hid_t dataset, const s
     out.names.push_back(ToText(label));
   out.names.resize(rank);
   std::vector<haddr_t> scales = AttachedScales(dataset, rank);
+  // A label would part the variable from its coordinate.
+  for (int d = 0; d < rank; ++d) {
+    if (scales[d] != HADDR_UNDEF) out.names[d].clear();
+  }
   if (rank > 0 && scales[0] == HADDR_UNDEF && IsScale(Member(attributes, "CLASS"))) {
     scales[0] = AddressOf(dataset);
     if (out.names[0].empty()) out.names[0] = LastName(path);
