@@ -84,7 +84,7 @@ class Group(_Reducing, Mapping[str, Any]):
     only coordinates, and give read-only groups.
     """
 
-    def __init__(self, core: _core.Group, *_: object) -> None:
+    def __init__(self, core: _core.Group) -> None:
         self._core = core
 
     @property
