@@ -31,7 +31,8 @@ def origins(count: int) -> list[list[int]]:
     """A square of tiles that overlap by about a tenth, as a microscope's stage leaves them."""
     side = math.isqrt(count - 1) + 1
     jitter = np.random.default_rng(1).integers(0, 4, (count, 2))
-    return (np.stack(np.divmod(np.arange(count), side), 1) * 58 + jitter).tolist()
+    places = np.stack(np.divmod(np.arange(count), side), 1) * 58 + jitter
+    return [[int(y), int(x)] for y, x in places]
 
 
 def measure(folder: Path, count: int) -> dict[str, float]:

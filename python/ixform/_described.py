@@ -130,7 +130,7 @@ class Described:
         With `for_writing` they share no shard either.
         """
         return tuple(
-            tuple(sizes) for sizes in self._core.split(*to_sizes([blocks]), bool(for_writing))
+            tuple(sizes) for sizes in self._core.split(to_sizes([blocks])[0], bool(for_writing))
         )
 
     def __repr__(self) -> str:
@@ -165,11 +165,11 @@ def _sizes(axis: int | _Runs) -> int | tuple[int, ...]:
     return tuple(size for size, count in axis for _ in range(count))
 
 
-def _expand(grid: list[int | _Runs] | None) -> GridSizes | None:
+def _expand(grid: Any) -> GridSizes | None:
     return None if grid is None else tuple(map(_sizes, grid))
 
 
-def _abbreviate(grid: list[int | _Runs] | None) -> str | None:
+def _abbreviate(grid: Any) -> str | None:
     def show(axis: int | _Runs) -> str:
         if isinstance(axis, int) or (count := sum(n for _, n in axis)) <= _MOST_SHOWN:
             return str(_sizes(axis))

@@ -105,6 +105,8 @@ def _find_joined_array(name: str) -> type:
     class JoinedArray(BackendArray):
         __module__, __qualname__ = f"{__package__}._xarray_joined", name
         member: _Fields
+        shape: tuple[int, ...]
+        dtype: np.dtype[Any]
 
         @functools.cached_property
         def joined(self) -> Any:

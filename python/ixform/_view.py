@@ -42,7 +42,7 @@ class View(Transferring):
         self._dtype = to_dtype(core.dtype())
 
     def __getitem__(self, key: Any) -> View:
-        core = self._core.select_basic(key)
+        core: Any = self._core.select_basic(key)
         if core is None:
             return self._select(NUMPY, key)
         # In a loop over rows, a call of __init__ would cost as much as the selection.

@@ -57,10 +57,12 @@ class SavedText : public testing::Test {
     std::filesystem::remove_all(folder_);
     const View stored = Create(folder_ + "/a.zarr", {6}, DataType::Of<int32_t>()).value();
     ASSERT_EQ(stored.Write(std::vector<int32_t>{0, 1, 2, 3, 4, 5}), absl::OkStatus());
-    const View mosaic =
-        Overlay({At(stored, ".roll(2, 0)"), At(stored, "[[5, 1]].rescale(2, 1)")}, {{0}, {5}})
-            .value();
-    text_ = ToJson({At(Concat({mosaic, stored}).value(), "[3:8].windows(2, 0).max(1)")}, folder_)
+    const View mosaic = Overlay({stored.Select(".roll(2, 0)").value(),
+                                 stored.Select("[[5, 1]].rescale(2, 1)").value()},
+                                {{0}, {5}})
+                            .value();
+    text_ = ToJson({Concat({mosaic, stored}).value().Select("[3:8].windows(2, 0).max(1)").value()},
+                   folder_)
                 .value();
   }
 
