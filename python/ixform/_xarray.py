@@ -86,7 +86,8 @@ class Reader:
         variables = {}
         for (name, view), stored in zip(views.items(), names, strict=True):
             dimensions = [each or f"{name}_dim_{d}" for d, each in enumerate(stored)]
-            attributes, encoding = attributes_of(view), encoding_of(view, dimensions, group)
+            attributes = attributes_of(view, is_netcdf)
+            encoding = encoding_of(view, dimensions, group)
             if "least_significant_digit" in attributes and "source" in encoding:
                 encoding["least_significant_digit"] = attributes.pop("least_significant_digit")
             data = indexing.LazilyIndexedArray(LazyArray(view, is_netcdf))
@@ -95,7 +96,7 @@ class Reader:
 
     def to_dataset(self, group: Group, members: dict[str, View | Group]) -> xarray.Dataset:
         variables, attributes, coordinate_names = xarray.conventions.decode_cf_variables(
-            self._to_variables(group, members), attributes_of(group), **self._decoding
+            self._to_variables(group, members), attributes_of(group, group._core.is_netcdf()), **self._decoding
         )
         decoded = dict(variables)
         # xarray builds the indexes afterwards, unless it is told not to.

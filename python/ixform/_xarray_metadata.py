@@ -16,11 +16,13 @@ from ._group import Group
 from ._view import View
 
 
-def attributes_of(node: View | Group) -> dict[str, Any]:
-    attributes = {
-        name: value if dtype is None else np.asarray(value, to_dtype(dtype))[()]
-        for name, value, dtype in _describe(node)["attributes"]
-    }
+def attributes_of(node: View | Group, is_netcdf: bool) -> dict[str, Any]:
+    attributes: dict[str, Any] = {}
+    for name, value, dtype in _describe(node)["attributes"]:
+        # netCDF has no list of one, and its old files cannot be told from plain HDF5.
+        while is_netcdf and isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        attributes[name] = value if dtype is None else np.asarray(value, to_dtype(dtype))[()]
     if isinstance(node, View) and "_FillValue" in attributes:
         attributes["_FillValue"] = _to_fill(attributes["_FillValue"], node)
     return attributes

@@ -155,7 +155,9 @@ bool IsNetcdfFile(hid_t object) {
 }
 
 bool FollowsNetcdf(hid_t object) {
+  // A scalar in an old file has no other sign than its fill value.
   return IsNetcdfFile(object) || H5Aexists(object, "DIMENSION_LIST") > 0 ||
+         H5Aexists(object, "_FillValue") > 0 ||
          ToText(ReadAttribute(object, ".", "CLASS")) == "DIMENSION_SCALE";
 }
 

@@ -88,3 +88,9 @@ def test_rectilinear_chunks_end_where_the_array_does(tmp_path):
     group = ixform.create_group(tmp_path / "g")
     group.create_array("r", (9,), "i4", chunks=([2, 4, 3],), labels=["z"]).resize((5,))
     assert xr.open_dataset(tmp_path / "g", engine="ixform", chunks={})["r"].chunks == ((2, 3),)
+
+
+def test_an_attribute_of_one_value_is_no_list_in_a_file_without_netcdfs_marks(tmp_path):
+    with h5py.File(tmp_path / "old.nc", "w") as file:
+        file.attrs["realization"] = [1]
+    assert xr.open_dataset(tmp_path / "old.nc", engine="ixform").attrs["realization"].shape == ()
