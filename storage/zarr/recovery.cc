@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/group_append.h"
@@ -101,6 +102,8 @@ absl::StatusOr<Work> Work::From(const Json& saved) {
   }
   for (const Json& member : Member(saved, "members")) work.members.push_back(ToText(member));
   for (const Json& path : Member(saved, "appended")) work.appended.push_back(ToText(path));
+  for (const std::string& key : work.members) IXFORM_RETURN_IF_ERROR(CheckKey(key));
+  for (const std::string& key : work.appended) IXFORM_RETURN_IF_ERROR(CheckKey(key));
   work.levels_to_group = std::clamp(IntegerOption(saved, "levels_to_group", 0), 0, kMaxGroupDepth);
   return work;
 }

@@ -88,18 +88,18 @@ bool ShardIndex(std::string_view input) {
   return ReadStored({{"zarr.json", kMetadata}, {"c/0", input}});
 }
 
-bool ReadTree(const absl::StatusOr<Node>& node, int depth = 0) {
+bool ReadTree(const absl::StatusOr<Node>& node, bool (*read)(const View&) = ReadSome,
+              int depth = 0) {
   constexpr int kDeepest = 3;
   constexpr size_t kMostMembers = 8;
   if (!node.ok()) return false;
-  if (const View* view = std::get_if<View>(&node->value))
-    return ReadSome(view->Transpose().value());
+  if (const View* view = std::get_if<View>(&node->value)) return read(view->Transpose().value());
   const auto& group = std::get<Group>(node->value);
   const absl::StatusOr<std::vector<std::string>> names = group.ListMembers();
   if (!names.ok() || depth == kDeepest) return false;
   bool all = true;
   for (const std::string& name : absl::MakeConstSpan(*names).subspan(0, kMostMembers))
-    all &= ReadTree(group.Open(name), depth + 1);
+    all &= ReadTree(group.Open(name), read, depth + 1);
   return all;
 }
 
@@ -122,7 +122,12 @@ bool ConsolidatedGroup(std::string_view input) {
       !internal::Put(*store, ".zgroup", R"({"zarr_format": 2})").ok()) {
     std::abort();
   }
-  return ReadTree(OpenNode(store, "", Context(), {.consolidated = true}));
+  // A read finds that no array is behind the entry.
+  const auto try_to_read = [](const View& view) {
+    ReadSome(view);
+    return true;
+  };
+  return ReadTree(OpenNode(store, "", Context(), {.consolidated = true}), try_to_read);
 }
 
 // The file by which a writer claims a folder, with the work that the next one is to finish.
