@@ -66,8 +66,9 @@ absl::StatusOr<MetadataWatch::Latest> MetadataWatch::Look() const {
   const ZarrDocuments& before = (known->changed ? *known->changed : array_).documents();
   std::optional<Document> array;
   std::optional<Document> attributes;
+  // The array's own document comes last, so that its generation vouches for the whole look.
   const auto read = [&](Index i) -> absl::Status {
-    if (i == 0) {
+    if (i == 1) {
       IXFORM_ASSIGN_OR_RETURN(array, place.ReadAgain(before.key(), known->array));
       return absl::OkStatus();
     }
@@ -78,7 +79,7 @@ absl::StatusOr<MetadataWatch::Latest> MetadataWatch::Look() const {
     IXFORM_ASSIGN_OR_RETURN(attributes, std::move(found));
     return absl::OkStatus();
   };
-  IXFORM_RETURN_IF_ERROR(before.version == 2 ? place.Both(read) : read(0));
+  IXFORM_RETURN_IF_ERROR(before.version == 2 ? place.Both(read) : read(1));
   if (!array && !attributes) return known;
   if (array && !array->value) {
     return absl::NotFoundError(
