@@ -6,12 +6,27 @@
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/dataset/common_form.h"
 #include "ixform/storage/element/convert.h"
+#include "ixform/storage/open/pinned.h"
 #include "ixform/storage/view/deferred.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
 namespace {
+
+absl::StatusOr<std::vector<PinnedCoordinate>> FindAxes(const JoinMember& member, Names dimensions) {
+  std::erase_if(dimensions, [&](const std::string& name) { return !member.Has(name); });
+  std::vector<PinnedCoordinate> axes;
+  for (const std::string& name : dimensions) {
+    IXFORM_ASSIGN_OR_RETURN(const Node node, member.group.Open(name));
+    const View* stored = std::get_if<View>(&node.value);
+    if (stored == nullptr || !(stored->rank() == 0 || IsDimensionCoordinate(name, *stored)))
+      continue;
+    const auto loaded = member.loaded.find(name);
+    axes.push_back({*stored, loaded != member.loaded.end() ? loaded->second : *stored});
+  }
+  return axes;
+}
 
 // Makes the members' parts of one array. The parts that are opened later share it.
 struct PartMaker {
@@ -20,6 +35,14 @@ struct PartMaker {
     const JoinMember& member = aligner->members()[i];
     const std::string& label = aligner->options().label;
     IXFORM_ASSIGN_OR_RETURN(View view, aligner->Align(i, name));
+    if (!member.loaded.contains(name)) {
+      Names dimensions = view.dimension_names();
+      if (repeats) dimensions.push_back(label);
+      const auto find = [owner = aligner, &member, dimensions] {
+        return FindAxes(member, dimensions);
+      };
+      IXFORM_ASSIGN_OR_RETURN(view, PinToCoordinates(view, find));
+    }
     if (decodes) {
       IXFORM_ASSIGN_OR_RETURN(view, DecodeVariable(view));
     }

@@ -6,6 +6,7 @@
 
 #include "ixform/storage/compute/recipes.h"
 #include "ixform/storage/context/context_state.h"
+#include "ixform/storage/open/pinned.h"
 #include "ixform/storage/view/deferred.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/overlay_source.h"
@@ -106,6 +107,7 @@ absl::StatusOr<Node> Remake(const Recipe& recipe, const Context& context) {
 absl::StatusOr<View> RemakeView(const Recipe& recipe) {
   if (recipe.kind == "left_out" && recipe.description) return LeftOut(*recipe.description);
   if (recipe.kind == "member") return recipe.members.at(0).Select(Ellipsis());
+  if (recipe.kind == "pinned") return RemakePinned(recipe);
   if (recipe.kind == "overlay") return RemakeOverlay(recipe);
   absl::StatusOr<View> step = RemakeStep(recipe);
   if (!absl::IsNotFound(step.status())) return step;

@@ -13,6 +13,7 @@ import dask.base
 import jsonschema
 import numpy as np
 import pytest
+import xarray
 
 import ixform
 from chains import assert_same, counting, random_chain
@@ -222,6 +223,30 @@ def test_a_dataset_is_saved_with_its_selection(tmp_path):
     assert again["time"].read().tolist() == [1, 2, 3]
     assert (again.sel(time=2)["t"].read(), again["t"].attributes["units"]) == (2.25, "K")
     assert ixform.open(tmp_path / "d.ixform.json/t")[-1].read() == 3
+
+
+@pytest.mark.parametrize("files", [3, 12])
+@pytest.mark.parametrize("change", [{"time": [99]}, {"lat": [20, 10]}, {"site": ["b", "a"]}])
+def test_a_saved_dataset_refuses_a_member_with_other_coordinates(tmp_path, files, change):
+    def write(day, **changed):
+        coordinates = {"time": [day], "lat": [10, 20], "site": ["a", "b"]} | changed
+        values = {"t": (list(coordinates), np.full((1, 2, 2), float(day)))}
+        xarray.Dataset(values, coordinates).to_netcdf(tmp_path / "draft")
+        os.replace(tmp_path / "draft", tmp_path / f"{day}.nc")
+
+    for day in range(files):
+        write(day)
+    dataset = ixform.open_dataset(f"{tmp_path}/*.nc", "time")
+    dataset.save(tmp_path / "d.ixform.json")
+    ixform.open(tmp_path / "d.ixform.json").save(tmp_path / "again.ixform.json")
+    pickled = pickle.dumps(dataset["t"])
+    write(1)
+    write(2, **change)
+    saved = [ixform.open(tmp_path / f"{name}.ixform.json/t") for name in ("d", "again")]
+    for view in *saved, pickle.loads(pickled):
+        assert view[:2, 0, 0].read().tolist() == [0, 1]
+        with pytest.raises(ValueError, match=rf"2\.nc/{next(iter(change))} has other values"):
+            view[2].read()
 
 
 @pytest.mark.parametrize(
