@@ -39,7 +39,7 @@ TEST(Manual, LiteralDialect) {
 }
 
 TEST(Manual, Writing) {
-  const std::string path = testing::TempDir() + "/out.zarr";
+  const std::string path = testing::TempDir() + "/canvas.zarr";
   View out = Create(path, {100, 64, 64}, DataType::Of<float>(),
                     {.chunks = {1, 64, 64}, .shards = {50, 64, 64}})
                  .value();

@@ -96,7 +96,9 @@ class Reader:
 
     def to_dataset(self, group: Group, members: dict[str, View | Group]) -> xarray.Dataset:
         variables, attributes, coordinate_names = xarray.conventions.decode_cf_variables(
-            self._to_variables(group, members), attributes_of(group, group._core.is_netcdf()), **self._decoding
+            self._to_variables(group, members),
+            attributes_of(group, group._core.is_netcdf()),
+            **self._decoding,
         )
         decoded = dict(variables)
         # xarray builds the indexes afterwards, unless it is told not to.

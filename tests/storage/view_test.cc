@@ -201,8 +201,14 @@ TEST_F(Work, TheCacheKeepsToItsBudgetAndSeesWrites) {
 }
 
 TEST_F(Work, ACoveredChunkIsNotReadFirst) {
-  Ok(Fill(At(Make({25}, {.chunks = {10}}), "[5:]"), 1));
+  Ok(Fill(At(Make({30}, {.chunks = {10}}), "[5:]"), 1));
   EXPECT_EQ(store_->updates, 3);
+  EXPECT_EQ(store_->updates_that_read, 1);
+}
+
+TEST_F(Work, AChunkPastTheShapeIsReadFirstSinceAnAppendMayFillIt) {
+  Ok(Fill(At(Make({25}, {.chunks = {10}}), "[10:]"), 1));
+  EXPECT_EQ(store_->updates, 2);
   EXPECT_EQ(store_->updates_that_read, 1);
 }
 

@@ -115,6 +115,10 @@ void FarStore::Send(Index size) const {
 
 absl::StatusOr<std::unique_ptr<Handle>> FarStore::Open(std::string_view key,
                                                        ByteRange first_read) const {
+  if (key == "zarr.json") {
+    ++metadata_requests;
+    return base_->Open(key, first_read);
+  }
   IXFORM_RETURN_IF_ERROR(Request(key));
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Handle> stored, base_->Open(key, kWholeObject));
   const Index size = stored ? stored->size() : 0;

@@ -51,9 +51,12 @@ class FarStore : public Store {
   }
   absl::Status Update(std::string_view key, bool needs_current, Updater update) override;
 
-  void Reset() { requests = bytes = 0; }
+  void Reset() { requests = bytes = metadata_requests = 0; }
 
-  // Called before each request to read, with its number since Reset.
+  mutable std::atomic<Index> metadata_requests = 0;
+
+  // These concern chunks and shards alone. It is called before each request to read, with its
+  // number since Reset.
   std::function<absl::Status(std::string_view key, Index number)> before_request;
   mutable std::atomic<Index> requests = 0;
   mutable std::atomic<Index> bytes = 0;

@@ -89,6 +89,12 @@ TEST_F(RemoteRead, FetchesTheChunksOfAShardInOneWaveAndJoinsNeighbours) {
   EXPECT_EQ(store_->requests, 1);
 }
 
+TEST_F(RemoteRead, ChecksTheMetadataOnceForEachRead) {
+  const View view = Make(one_shard_);
+  EXPECT_EQ(ValuesOf(At(view, "[[3, 40]]")), Levels({3, 40}));
+  EXPECT_EQ(store_->metadata_requests, 1);
+}
+
 TEST_F(RemoteRead, SeesOneVersionIfTheObjectIsReplacedBeforeAnyRequest) {
   for (CreateOptions options : {one_blosc_chunk_, one_shard_}) {
     options.overwrite = true;
