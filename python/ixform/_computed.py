@@ -77,7 +77,8 @@ class Computing(Calculating, Reducing):
         # The number 0 is the zero of any type.
         if constants is not None and (type(constants) is not int or constants != 0):
             constants = (to_core_view(to_elements(constants, self.dtype)),)
-        return self._derive(_core.pad(self._core, list(map(to_sizes, pairs)), str(mode), constants))
+        widths = [(before, after) for before, after in map(to_sizes, pairs)]
+        return self._derive(_core.pad(self._core, widths, str(mode), constants))
 
     def roll(self, shift: Sizes, axis: Axis | Iterable[Axis]) -> View:
         """As `numpy.roll`."""

@@ -83,7 +83,7 @@ class Context:
         self._unowned = _core.Context.create(
             threads or 0, cache_bytes, bytes_in_flight, list(map(os.fsencode, places)), remote
         )
-        self._token = uuid.uuid4().hex
+        self._token: str = uuid.uuid4().hex
 
     @property
     def _core(self) -> CoreContext:
@@ -97,7 +97,8 @@ class Context:
 
     def _without_cache(self) -> Context:
         headers = dict(self._headers.pairs) if self._headers else None
-        return Context(**self._settings | {"cache_bytes": 0}, headers=headers)
+        settings: dict[str, Any] = {**self._settings, "cache_bytes": 0}
+        return Context(**settings, headers=headers)
 
     def __repr__(self) -> str:
         listed = [f"{name}={value!r}" for name, value in self._settings.items()]

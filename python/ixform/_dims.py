@@ -25,7 +25,7 @@ def _to_indices(arrays: Iterable[ArrayLike]) -> list[NDArray[Any]]:
     indices: list[NDArray[Any]] = []
     for array in arrays:
         is_mask = np.asarray(array).dtype == bool
-        indices += np.nonzero(array) if is_mask else [to_integers(array)]
+        indices += np.asarray(array).nonzero() if is_mask else [to_integers(array)]
     return indices
 
 

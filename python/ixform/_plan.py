@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import cast
 
 from . import _core
 from ._core import Piece
@@ -20,7 +21,7 @@ class Plan:
         return len(self._core)
 
     def __iter__(self) -> Iterator[Piece]:
-        return self._core.pieces(IndexTransform)
+        return cast("Iterator[Piece]", self._core.pieces(IndexTransform))
 
 
 def plan(transform: IndexTransform, chunks: ChunkSizes, shape: Sizes | None = None) -> Plan:

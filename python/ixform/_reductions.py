@@ -111,12 +111,13 @@ class Reducing(Described):
         keepdims: bool,
         numpy: dict[str, Any],
         **spread: float,
-    ) -> Any:
+    ) -> View:
         axes = list(range(self.ndim)) if axis is None else self._find_axes(axis)
         if "out" in numpy and not skipna:
             _core.check_not_encoded(self._core, name)
             method = getattr(np.asarray(self), name)
-            return method(tuple(axes), keepdims=keepdims, **spread, **numpy)
+            values = method(tuple(axes), keepdims=keepdims, **spread, **numpy)
+            return values  # type: ignore[no-any-return]
         if numpy:
             raise TypeError(f"{name}() of a view does not take {', '.join(numpy)}")
         ddof = float(spread.get("ddof", 0))

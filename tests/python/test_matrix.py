@@ -178,12 +178,10 @@ OPERATIONS = {
 }
 
 
-def refusal(place, wrapper, operation):
+def refusal(place, operation):
     """The words of the error that this cell of the matrix is to give, if any."""
     if operation == "save" and place in WITHOUT_LOCATION:
-        return "saved"
-    if operation == "pickle" and place == "zarr in memory":
-        return "pickle"
+        return "no path or URL"
     return None
 
 
@@ -224,7 +222,9 @@ def scratch(tmp_path):
 def open_at(site, place, data, mode="r"):
     location = PLACES[place](site, data)
     SERVERS[:] = (
-        [location.rsplit("/", 2)[0]] if isinstance(location, str) and "://" in location else []
+        [location.rsplit("/", 1 if location.startswith("s3:") else 2)[0]]
+        if isinstance(location, str) and "://" in location
+        else []
     )
     return ixform.open(location, mode, sync=False)
 
@@ -258,7 +258,7 @@ def test_reading(place, kind, site, scratch):
 
     def check_cell(view, name, operation):
         wrapper = WRAPPERS[name]
-        if words := refusal(place, name, operation):
+        if words := refusal(place, operation):
             with pytest.raises((ValueError, TypeError), match=words):
                 OPERATIONS[operation](view, scratch())
             return
@@ -347,11 +347,13 @@ def test_a_replaced_array_is_never_read_by_its_old_packing(place, site, scratch)
     assert_means(open_at(site, place, REPACKED).decode_cf().read(), REPACKED.meaning)
 
     def check_cell(name, operation):
-        with pytest.raises((OSError, ValueError), match=r"changed|replaced|no longer"):
+        with pytest.raises(
+            (OSError, ValueError), match=r"changed|replaced|no longer|when it was recorded"
+        ):
             meaning_of(OPERATIONS[operation](views[name], scratch()), views[name])
 
     failures = Failures()
     for name, operation in itertools.product(WRAPPERS, OPERATIONS):
-        if not refusal(place, name, operation):
+        if not refusal(place, operation):
             failures.check((name, operation), check_cell, name, operation)
     failures.assert_none()

@@ -167,7 +167,7 @@ def test_no_password_query_or_header_is_saved_pickled_or_in_a_token(tmp_path, ht
 
 def test_runs_stay_runs_and_a_shared_part_is_saved_once(tmp_path):
     view = ixform.create(tmp_path / "a", 10**12, "i4", 1000)
-    view = view[ixform.ranges([0, 10**11], [10**9, 10**11 + 10**9])].windows(5, 0)
+    view = view[ixform.ranges([0, 5 * 10**11], [10**11, 6 * 10**11])].windows(5, 0)
     for _ in range(8):
         view = ixform.concat([view, view])
     view.save(tmp_path / "a.ixform.json")

@@ -271,10 +271,18 @@ bool MappedValuesEqual(const IndexArray& a, Index a_offset, Index a_stride, cons
                        Index b_offset, Index b_stride) {
   RankVector<Index> shape(a.rank());
   for (int d = 0; d < a.rank(); ++d) shape[d] = a.shape()[d] == 1 ? b.shape()[d] : a.shape()[d];
+  IndexLayout a_layout = a.internal_layout();
+  IndexLayout b_layout = b.internal_layout();
+  // Runs make a line cheap at any length, so the lines go along the longest axis.
+  if (!shape.empty() && a.is_run_encoded() && b.is_run_encoded()) {
+    const size_t longest = std::ranges::max_element(shape) - shape.begin();
+    for (RankVector<Index>* list : {&shape, &a_layout.strides, &b_layout.strides})
+      std::swap((*list)[longest], list->back());
+  }
   bool equal = true;
   ForEachLineStart(shape, [&](IndexSpan start, int axis, Index size) {
-    Line x = LineAt(a.internal_layout(), start, axis, size);
-    Line y = LineAt(b.internal_layout(), start, axis, size);
+    Line x = LineAt(a_layout, start, axis, size);
+    Line y = LineAt(b_layout, start, axis, size);
     const bool same_step = Wide{a_stride} * x.step() == Wide{b_stride} * y.step();
     for (Index i = 0; i < size && equal;) {
       const Progression p = x.From(i);
