@@ -2,6 +2,7 @@
 
 #include "ixform/storage/groups.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 
@@ -12,6 +13,7 @@
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/create.h"
 #include "ixform/storage/dataset.h"
+#include "ixform/storage/dataset/select.h"
 #include "ixform/storage/pattern.h"
 #include "ixform/storage/view/names.h"
 #include "ixform/storage/view/spacing.h"
@@ -43,19 +45,26 @@ void BindSteps(nb::module_& module, nb::class_<Group>& group) {
              return Released([&] { return self.Subset(names); });
            })
       .def("isel",
-           [](const Group& self, const std::vector<std::pair<std::string, nb::object>>& given) {
+           [](const Group& self, const std::vector<std::pair<std::string, nb::object>>& given,
+              const internal::LabelsOfLists& labels) {
              std::vector<std::pair<std::string, Term>> terms;
              terms.reserve(given.size());
              for (const auto& [label, term] : given) terms.emplace_back(label, ToTerm(term));
-             return Released([&] { return self.Isel(terms); });
+             return Released([&] { return internal::SelectByPosition(self, terms, labels); });
            })
       .def("sel",
-           [](const Group& self, const std::vector<Wanted>& given, bool is_nearest) {
+           [](const Group& self, const std::vector<Wanted>& given, bool is_nearest,
+              const internal::LabelsOfLists& labels) {
              std::vector<CoordinateTerm> terms;
              terms.reserve(given.size());
              for (const Wanted& wanted : given) terms.push_back(ToCoordinateTerm(wanted));
+             const Match match = is_nearest ? Match::kNearest : Match::kExact;
              return Released(
-                 [&] { return self.Sel(terms, is_nearest ? Match::kNearest : Match::kExact); });
+                 [&] { return internal::SelectByCoordinate(self, terms, match, labels); });
+           })
+      .def("wanted_values",
+           [](const Group& self, const std::string& name, const View& view) {
+             return Released([&] { return internal::ReadWantedValues(self, name, view); });
            })
       .def(
           "reduce",

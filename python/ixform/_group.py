@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from . import _core, _saved
 from ._appender import Appender, to_core_group
 from ._context import Context
-from ._coordinates import NotInCoordinate, to_wanted
+from ._coordinates import NotInCoordinate, labels_of_lists, to_wanted
 from ._elements import to_json_text, to_type_name
 from ._html import group_html
 from ._keys import ChunkSizes, Sizes, to_sizes, to_terms
@@ -147,10 +147,18 @@ class Group(_Reducing, Mapping[str, Any]):
         return Group(self._core.raw())
 
     def isel(self, indexers: Mapping[str, Any] | None = None, /, **by_label: Any) -> Group:
-        """Selects by position: an index, a slice, a list or a mask for each label, as oindex."""
+        """Selects by position: an index, a slice, a list or a mask for each label, as oindex.
+
+        A list that is a view or an array of xarray gives its label to the dimension, and those
+        that share a label select points.
+        """
         wanted = _merge(indexers, by_label)
+        labels = labels_of_lists(wanted)
+        for name, label in labels.items():
+            if label != name and wanted[name].dtype == bool:
+                raise IndexError(f"a mask along {label!r} cannot select from {name!r}")
         terms = to_terms(tuple(wanted.values()))
-        return Group(self._core.isel(list(zip(wanted, terms, strict=True))))
+        return Group(self._core.isel(list(zip(wanted, terms, strict=True)), labels))
 
     def sel(
         self,
@@ -163,15 +171,14 @@ class Group(_Reducing, Mapping[str, Any]):
         """Selects by one-dimensional coordinates: a value, a list or a slice for each.
 
         A slice includes both bounds, whichever way the axis runs, and wraps round a longitude.
-        Dates may be ISO text, where "2021-01" is the whole month.
+        Dates may be ISO text, where "2021-01" is the whole month. Lists with labels are as in isel.
         """
         if method not in (None, "nearest"):
             raise ValueError(f'the method is {method!r}, not "nearest"')
-        terms = [
-            (name, *to_wanted(name, given)) for name, given in _merge(indexers, by_name).items()
-        ]
+        wanted = _merge(indexers, by_name)
+        terms = [(name, *to_wanted(self._core, name, given)) for name, given in wanted.items()]
         try:
-            return Group(self._core.sel(terms, method == "nearest"))
+            return Group(self._core.sel(terms, method == "nearest", labels_of_lists(wanted)))
         except IndexError as error:
             raise NotInCoordinate(str(error)) from None
 

@@ -127,7 +127,8 @@ absl::StatusOr<Aligner::Reordering> Aligner::FindReordering(size_t member,
     IXFORM_ASSIGN_OR_RETURN(const View view, ours.OpenArray(dimension, options_.label));
     const auto read_model = [&] { return Coordinate::Read(dimension, model); };
     IXFORM_ASSIGN_OR_RETURN(const Coordinate* wanted, axes_.Get(dimension, read_model));
-    IXFORM_ASSIGN_OR_RETURN(const Coordinate found, Coordinate::Read(dimension, view));
+    IXFORM_ASSIGN_OR_RETURN(Coordinate found, Coordinate::Read(dimension, view));
+    found.CountDurationsIn(wanted->units);
     IXFORM_RETURN_IF_ERROR(
         At(CheckComparable(*wanted, owner, found), ours.name, ": '", dimension, "'"));
     absl::StatusOr<std::optional<Term>> term = FindAlignment(*wanted, found);
@@ -196,18 +197,23 @@ absl::StatusOr<bool> Aligner::HasModelValues(size_t member, const std::string& n
     // Arrange has compared it already, and knows that longitudes go round.
     if (IsDimensionCoordinate(name, model)) return true;
     const bool are_dates = FindTimeUnits(view) && FindTimeUnits(model);
-    if (!are_dates && !UnitsText(view).empty() && !UnitsText(model).empty() &&
+    const bool are_durations =
+        FindDurationUnits(UnitsText(view)) && FindDurationUnits(UnitsText(model));
+    if (!are_dates && !are_durations && !UnitsText(view).empty() && !UnitsText(model).empty() &&
         !AreSameUnits(UnitsText(view), UnitsText(model)))
       return Mismatch(member, name, UnitsDifference(UnitsText(view), UnitsText(model)));
     IXFORM_ASSIGN_OR_RETURN(const bool are_same, HaveSameValues(model, view));
-    if (are_same || view.rank() != 2 || view.shape()[1] != 2) return are_same;
+    if (are_same) return true;
+    IXFORM_ASSIGN_OR_RETURN(const bool is_coordinate, IsCoordinate(name));
+    if (!is_coordinate) return false;
+    IXFORM_ASSIGN_OR_RETURN(const bool are_near, HaveSameCoordinates(model, view));
+    if (are_near || view.rank() != 2 || view.shape()[1] != 2) return are_near;
     // The two edges of each cell change places when its axis is reversed.
     IXFORM_ASSIGN_OR_RETURN(const Reordering rows,
                             FindReordering(member, model.dimension_names()[0]));
-    IXFORM_ASSIGN_OR_RETURN(const bool is_coordinate, IsCoordinate(name));
-    if (!rows.term || !is_coordinate) return false;
+    if (!rows.term) return false;
     IXFORM_ASSIGN_OR_RETURN(const View swapped, SelectAlong(view, 1, Slice({}, {}, -1)));
-    return HaveSameValues(model, swapped);
+    return HaveSameCoordinates(model, swapped);
   };
   IXFORM_ASSIGN_OR_RETURN(const bool* are_same, has_model_values_[member].Get(name, compare));
   return *are_same;

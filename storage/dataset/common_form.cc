@@ -24,6 +24,8 @@ bool HoldsBytes(const DataType& dtype) {
 // A type that holds the values of both, if there is one.
 std::optional<DataType> Widen(const DataType& a, const DataType& b) {
   if (a == b) return a;
+  // NumPy takes int64 and uint64 to float64, which would round identifiers.
+  if (IsInteger(a) && IsInteger(b) && !IsInteger(ResultType(a, b))) return std::nullopt;
   if (IsNumeric(a) && IsNumeric(b)) return ResultType(a, b);
   if (!IsText(a) || !IsText(b)) return std::nullopt;
   if (a.kind() == b.kind()) return a.item_size() < b.item_size() ? b : a;
@@ -36,6 +38,13 @@ bool CountTimeAlike(const View& a, const View& b) {
   const Encoding theirs = b.info().encoding().value_or(Encoding());
   if (a.dtype() != b.dtype() || FindTimeUnits(a) != FindTimeUnits(b)) return false;
   return ours.FindDifference(theirs).empty() || (!ours.is_encoded() && !theirs.is_encoded());
+}
+
+// None unless its numbers are plain counts of a duration.
+std::optional<TimeUnits> DurationUnitsOf(const View& view) {
+  const std::optional<TimeUnits> units = FindDurationUnits(UnitsText(view));
+  if (!units || !(IsInteger(view.dtype()) || IsReal(view.dtype()))) return std::nullopt;
+  return view.info().encoding().value_or(Encoding()).is_encoded() ? std::nullopt : units;
 }
 
 }  // namespace
@@ -60,7 +69,22 @@ absl::StatusOr<CommonForm> CommonForm::Of(absl::Span<const View> parts, int axis
     if (!form.width_ || form.width_->interval.size() < width.interval.size()) form.width_ = width;
   }
   if (form.converts_times_) IXFORM_RETURN_IF_ERROR(form.ChooseTimeUnits(parts));
+  form.ChooseDurationUnits(parts);
   return form;
+}
+
+// The shortest unit, in which whole numbers stay whole.
+void CommonForm::ChooseDurationUnits(absl::Span<const View> parts) {
+  durations_ = DurationUnitsOf(parts[0]);
+  if (!durations_) return;
+  for (const View& part : parts) {
+    const std::optional<TimeUnits> units = DurationUnitsOf(part);
+    if (!units || units == durations_) continue;
+    dtype_ = IsInteger(dtype_) ? DataType::Of<int64_t>() : DataType::Of<double>();
+    if (units->step > durations_->step) continue;
+    durations_ = units;
+    units_.Set({"units", UnitsText(part)});
+  }
 }
 
 // From the model's epoch, in whole numbers of the longest step that gives every time exactly.
@@ -98,7 +122,7 @@ std::string CommonForm::FindDifference(const View& part) const {
   }
   if (Widen(dtype_, part.dtype()) != dtype_)
     return absl::StrCat("decodes to ", part.dtype().name(), ", not ", dtype_.name());
-  if (units.empty() && may_lack_units_) return "";
+  if ((units.empty() && may_lack_units_) || (durations_ && DurationUnitsOf(part))) return "";
   if (!AreSameUnits(units, wanted)) return UnitsDifference(units, wanted);
   const Json& calendar = part.info().attributes["calendar"];
   if (TimeUnits::AreIn(units) && calendar != units_["calendar"]) {
@@ -135,8 +159,24 @@ absl::StatusOr<View> CommonForm::ConvertDates(const View& part) const {
   return ViewOfValues(counts, part, std::move(attributes));
 }
 
+absl::StatusOr<View> CommonForm::ConvertDurations(const View& part) const {
+  IXFORM_ASSIGN_OR_RETURN(const Array stored, part.Read());
+  IXFORM_ASSIGN_OR_RETURN(const Array counts, Array::Allocate(dtype_, part.shape()));
+  IXFORM_RETURN_IF_ERROR(
+      ConvertTimes(stored.ref(), DurationUnitsOf(part).value(), counts.ref(), durations_.value()));
+  Attributes attributes = part.info().attributes;
+  Encoding::EraseMeaningFrom(attributes);
+  for (const Attribute& attribute : units_) attributes.Set(attribute);
+  return ViewOfValues(counts, part, std::move(attributes));
+}
+
 absl::StatusOr<View> CommonForm::Apply(const View& part) const {
   if (converts_times_) return ConvertDates(part);
+  if (const std::optional<TimeUnits> units = durations_ ? DurationUnitsOf(part) : std::nullopt) {
+    // A plain cast would make a number of NaT.
+    const bool may_lose_nat = part.dtype() == DataType::Of<int64_t>() && IsReal(dtype_);
+    if (units != durations_ || may_lose_nat) return ConvertDurations(part);
+  }
   View view = part;
   if (view.dtype() != dtype_ && IsText(dtype_)) {
     IXFORM_ASSIGN_OR_RETURN(const Array stored, view.Read());

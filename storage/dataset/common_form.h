@@ -25,13 +25,16 @@ class CommonForm {
 
  private:
   absl::Status ChooseTimeUnits(absl::Span<const View> parts);
+  void ChooseDurationUnits(absl::Span<const View> parts);
   absl::StatusOr<View> ConvertDates(const View& part) const;
+  absl::StatusOr<View> ConvertDurations(const View& part) const;
 
   DataType dtype_;
   Attributes units_;  // With the calendar.
   bool may_lack_units_ = false;
   std::optional<Dimension> width_;  // Of characters.
   std::optional<TimeUnits> times_;
+  std::optional<TimeUnits> durations_;
   bool converts_times_ = false;
   bool has_missing_times_ = false;
 };

@@ -17,6 +17,9 @@ namespace {
 // Grids that are computed in different orders differ by many units in a double's last place.
 constexpr Real kDoubleRounding = 1e-12;
 
+// Larger numbers, such as 1e20 and netCDF's default, tend to mark cells that were never written.
+constexpr Real kLargestTypical = 1e15;
+
 Rounding FindRounding(const std::vector<Real>& numbers, const DataType& dtype, bool is_axis) {
   if (!IsReal(dtype)) return {};
   Rounding rounding{dtype.item_size() == 8 ? kDoubleRounding
@@ -24,7 +27,7 @@ Rounding FindRounding(const std::vector<Real>& numbers, const DataType& dtype, b
   // Near zero, the error is that of the typical value from which the number was computed.
   std::vector<double> sizes;
   for (const Real number : numbers) {
-    if (std::isfinite(number)) sizes.push_back(std::abs(static_cast<double>(number)));
+    if (std::abs(number) < kLargestTypical) sizes.push_back(std::abs(static_cast<double>(number)));
   }
   if (sizes.empty()) return rounding;
   const auto middle = sizes.begin() + std::ssize(sizes) / 2;
@@ -75,11 +78,44 @@ std::optional<Term> FindPermutation(const Coordinate& wanted, const Coordinate& 
   return TermOfPositions(positions);
 }
 
-absl::StatusOr<bool> HaveSameKeys(const View& a, const View& b) {
+enum class Tolerance : std::uint8_t { kNone, kOfEachElement, kOfCoordinates };
+
+absl::StatusOr<bool> HaveSameKeys(const View& a, const View& b, Tolerance tolerance) {
   if (!IsKeyType(a.dtype()) || !IsKeyType(b.dtype())) return false;
-  IXFORM_ASSIGN_OR_RETURN(const Coordinate ours, Coordinate::Read("", a));
-  IXFORM_ASSIGN_OR_RETURN(const Coordinate theirs, Coordinate::Read("", b));
+  IXFORM_ASSIGN_OR_RETURN(Coordinate ours, Coordinate::Read("", a));
+  IXFORM_ASSIGN_OR_RETURN(Coordinate theirs, Coordinate::Read("", b));
+  theirs.CountDurationsIn(ours.units);
+  for (Coordinate* each : {&ours, &theirs}) {
+    if (tolerance == Tolerance::kNone) each->rounding = {};
+    if (tolerance == Tolerance::kOfEachElement && !FindTimeUnits(a)) each->rounding.least = 0;
+  }
   return ours.size() == theirs.size() && CountCommon(ours, theirs) == ours.size();
+}
+
+bool AreStoredAlike(const View& a, const View& b) {
+  return a.dtype() == b.dtype() && !a.dtype().is_variable_length() &&
+         FindOtherPacking(a.info(), b.info()).empty() && FindTimeUnits(a) == FindTimeUnits(b) &&
+         FindDurationUnits(UnitsText(a)) == FindDurationUnits(UnitsText(b));
+}
+
+absl::StatusOr<bool> AreSameWithin(const View& a, const View& b, Tolerance tolerance) {
+  if (a.shape() != b.shape())
+    return IsCharacters(a) && IsCharacters(b) ? HaveSameKeys(a, b, tolerance) : false;
+  const bool are_stored_alike = AreStoredAlike(a, b);
+  // Keys take several times the memory of the elements.
+  IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(a, {.memory = Index{16} << 20}));
+  while (const std::optional<Block> block = blocks.Next()) {
+    IXFORM_ASSIGN_OR_RETURN(const View ours, a.Select(block->selection()));
+    IXFORM_ASSIGN_OR_RETURN(const View theirs, b.Select(block->selection()));
+    if (are_stored_alike) {
+      IXFORM_ASSIGN_OR_RETURN(const std::vector<Array> both, ReadBatch({ours, theirs}));
+      const Index bytes = both[0].num_elements() * a.dtype().item_size();
+      if (std::memcmp(both[0].data(), both[1].data(), bytes) == 0) continue;
+    }
+    IXFORM_ASSIGN_OR_RETURN(const bool are_same, HaveSameKeys(ours, theirs, tolerance));
+    if (!are_same) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -134,6 +170,20 @@ std::string Coordinate::Format(Index position) const {
   }
   const int digits = rounding.relative == 0 ? 20 : rounding.relative > kDoubleRounding ? 7 : 14;
   return absl::StrFormat("%.*g", digits, std::get<std::vector<Real>>(keys)[position]);
+}
+
+void Coordinate::CountDurationsIn(const std::string& wanted) {
+  if (units == wanted) return;
+  const std::optional<TimeUnits> from = FindDurationUnits(units);
+  const std::optional<TimeUnits> to = FindDurationUnits(wanted);
+  if (!from || !to) return;
+  const auto convert = [&](Real& number) {
+    number = number * static_cast<Real>(from->step) / static_cast<Real>(to->step);
+  };
+  std::ranges::for_each(std::get<std::vector<Real>>(keys), convert);
+  convert(rounding.least);
+  convert(rounding.most);
+  units = wanted;
 }
 
 bool AreNear(const Coordinate& a, Index i, const Coordinate& b, Index j) {
@@ -200,25 +250,11 @@ absl::StatusOr<std::optional<Term>> FindAlignment(const Coordinate& wanted,
 }
 
 absl::StatusOr<bool> HaveSameValues(const View& a, const View& b) {
-  if (a.shape() != b.shape())
-    return IsCharacters(a) && IsCharacters(b) ? HaveSameKeys(a, b) : false;
-  const bool are_stored_alike = a.dtype() == b.dtype() && !a.dtype().is_variable_length() &&
-                                FindOtherPacking(a.info(), b.info()).empty() &&
-                                FindTimeUnits(a) == FindTimeUnits(b);
-  // Keys take several times the memory of the elements.
-  IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(a, {.memory = Index{16} << 20}));
-  while (const std::optional<Block> block = blocks.Next()) {
-    IXFORM_ASSIGN_OR_RETURN(const View ours, a.Select(block->selection()));
-    IXFORM_ASSIGN_OR_RETURN(const View theirs, b.Select(block->selection()));
-    if (are_stored_alike) {
-      IXFORM_ASSIGN_OR_RETURN(const std::vector<Array> both, ReadBatch({ours, theirs}));
-      const Index bytes = both[0].num_elements() * a.dtype().item_size();
-      if (std::memcmp(both[0].data(), both[1].data(), bytes) == 0) continue;
-    }
-    IXFORM_ASSIGN_OR_RETURN(const bool are_same, HaveSameKeys(ours, theirs));
-    if (!are_same) return false;
-  }
-  return true;
+  return AreSameWithin(a, b, AreStoredAlike(a, b) ? Tolerance::kNone : Tolerance::kOfEachElement);
+}
+
+absl::StatusOr<bool> HaveSameCoordinates(const View& a, const View& b) {
+  return AreSameWithin(a, b, Tolerance::kOfCoordinates);
 }
 
 }  // namespace ixform::internal

@@ -42,6 +42,9 @@ struct Coordinate {
   Index size() const;
   std::string Format(Index position) const;
 
+  // Converts the numbers, if both they and the `wanted` units are those of a duration.
+  void CountDurationsIn(const std::string& wanted);
+
   std::variant<std::vector<Real>, std::vector<Instant>, std::vector<std::string>> keys;
   Rounding rounding;
   std::string units;  // Of numbers.
@@ -81,7 +84,11 @@ Index CountCommon(const Coordinate& a, const Coordinate& b);
 absl::StatusOr<std::optional<Term>> FindAlignment(const Coordinate& wanted,
                                                   const Coordinate& other);
 
-// Whether two arrays of any type and one shape stand for the same values, within rounding.
+// Whether two arrays of any type and one shape stand for the same values: exactly if they are
+// stored alike, and otherwise within the rounding of each element.
 absl::StatusOr<bool> HaveSameValues(const View& a, const View& b);
+
+// The same for coordinates and their bounds, which each program computes with its own rounding.
+absl::StatusOr<bool> HaveSameCoordinates(const View& a, const View& b);
 
 }  // namespace ixform::internal

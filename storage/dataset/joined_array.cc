@@ -67,6 +67,13 @@ struct PartMaker {
     IXFORM_ASSIGN_OR_RETURN(view, Conform(i, view));
     if (const std::string_view packing = FindOtherPacking(shared, view.info()); !packing.empty())
       return aligner->Mismatch(i, name, absl::StrCat("has not the same ", packing));
+    for (const char* flags : {"flag_meanings", "flag_values", "flag_masks"}) {
+      const Json& ours = view.info().attributes[flags];
+      const Json& claimed = shared.attributes[flags];
+      if (ours.is_null() || claimed.is_null() || SameJson(ours, claimed)) continue;
+      return aligner->Mismatch(
+          i, name, absl::StrCat("has the ", flags, " ", Brief(ours), ", not ", Brief(claimed)));
+    }
     return WithUnitsOf(view, shared.attributes);
   }
 
@@ -86,8 +93,11 @@ using Parts = std::vector<std::optional<View>>;
 absl::StatusOr<Parts> OpenSamples(const PartMaker& maker, const View& model, bool is_lazy) {
   const Aligner& aligner = *maker.aligner;
   std::vector<size_t> samples = aligner.options().samples;
-  // Each file has a width of its own for text, and an epoch of its own.
-  if (IsText(model.dtype()) || FindTimeUnits(model) || maker.name == aligner.options().label) {
+  // Each file has its own width of text and its own epoch, and from xarray its own unit of
+  // duration.
+  const bool is_duration = ToText(model.info().attributes["dtype"]).starts_with("timedelta");
+  if (IsText(model.dtype()) || FindTimeUnits(model) || is_duration ||
+      maker.name == aligner.options().label) {
     samples.resize(aligner.members().size());
     std::iota(samples.begin(), samples.end(), 0);
   }

@@ -57,6 +57,35 @@ bool IsRangeOfTimes(const std::vector<Instant>& keys, const Meaning<Instant>& me
          });
 }
 
+// The middle of what an axis of longitudes leaves out. None if it goes round: if its widest gap is
+// much like another.
+std::optional<Real> FindFarSide(std::vector<Real> degrees) {
+  std::erase_if(degrees, [](Real each) { return !std::isfinite(each); });
+  if (degrees.empty()) return std::nullopt;
+  for (Real& each : degrees) each = WrapDegrees(each);
+  std::ranges::sort(degrees);
+  degrees.push_back(degrees.front() + 360);
+  Real widest = 0;
+  Real second = 0;
+  Real middle = 0;
+  for (size_t i = 1; i < degrees.size(); ++i) {
+    const Real gap = degrees[i] - degrees[i - 1];
+    second = std::max(second, std::min(gap, widest));
+    if (gap <= widest) continue;
+    widest = gap;
+    middle = degrees[i] - gap / 2;
+  }
+  return widest > 1.5 * second ? std::optional(middle) : std::nullopt;
+}
+
+// Whether a range of longitudes from a greater to a lesser goes eastwards, across the seam. On a
+// regional axis it takes the way that keeps off the far side of the globe.
+bool CrossesSeam(const std::vector<Real>& axis, Real from, Real to) {
+  if (from - to >= 360) return false;
+  const std::optional<Real> far_side = FindFarSide(axis);
+  return !far_side || WrapDegrees(*far_side - from) > WrapDegrees(to - from);
+}
+
 template <typename Key>
 class Finder {
  public:
@@ -171,11 +200,16 @@ class Finder {
       if (!IsInOrder(std::less()) && !IsDescending()) return FindStretch(range);
     }
     const bool wraps = coordinate_.is_longitude && from && to;
-    if (from && to && to->high < from->low && (!wraps || IsDescending())) std::swap(from, to);
+    const bool is_reversed = from && to && to->high < from->low;
+    if constexpr (std::is_same_v<Key, Real>) {
+      if (wraps && is_reversed && CrossesSeam(keys_, from->key, to->key))
+        return AroundTheGlobe(from->low, to->high);
+    }
+    if (is_reversed) std::swap(from, to);
     if constexpr (std::is_same_v<Key, Real>) {
       // A range that lies inside the axis, or holds all of it, keeps the axis's order.
       if (wraps && std::isfinite(to->key - from->key) &&
-          (to->high < from->low || (from->high < least() && to->high < greatest()) ||
+          ((from->high < least() && to->high < greatest()) ||
            (from->low > least() && to->low > greatest()))) {
         return AroundTheGlobe(from->low, to->high);
       }

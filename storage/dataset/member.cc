@@ -4,6 +4,7 @@
 #include <functional>
 #include <type_traits>
 
+#include "ixform/storage/base/json_text.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -149,7 +150,11 @@ absl::StatusOr<View> JoinMember::OpenArray(const std::string& variable,
     return found != loaded.end() ? found->second : group.OpenArray(wanted);
   };
   IXFORM_ASSIGN_OR_RETURN(View view, open(variable));
-  if (!MayBeBounds(view) || !UnitsText(view).empty()) return view;
+  const Attributes& own = view.info().attributes;
+  const std::string units = UnitsText(view);
+  const bool lacks_calendar = ToText(own["calendar"]).empty();
+  const bool may_inherit = units.empty() || (lacks_calendar && TimeUnits::AreIn(units));
+  if (!MayBeBounds(view) || !may_inherit) return view;
   // The coordinate is a dimension's, or else gives its name to the bounds, as in "valid_time_bnds".
   Names candidates = view.dimension_names();
   candidates.insert(candidates.end(), {label, variable.substr(0, variable.rfind('_'))});
@@ -157,16 +162,22 @@ absl::StatusOr<View> JoinMember::OpenArray(const std::string& variable,
     if (bounded == variable || !Has(bounded)) continue;
     const absl::StatusOr<View> coordinate = open(bounded);
     if (!coordinate.ok() && !IsLasting(coordinate.status())) return coordinate.status();
-    if (coordinate.ok() && BoundsName(*coordinate) == variable && FindTimeUnits(*coordinate))
-      return WithUnitsOf(view, coordinate->info().attributes);
+    if (!coordinate.ok() || BoundsName(*coordinate) != variable || !FindTimeUnits(*coordinate))
+      continue;
+    Attributes inherited = coordinate->info().attributes;
+    if (!units.empty()) inherited.Set({"units", units});
+    if (!lacks_calendar) inherited.Set({"calendar", own["calendar"]});
+    return WithUnitsOf(view, inherited);
   }
   return view;
 }
 
 absl::Status OrderMembers(std::vector<JoinMember>& members, const std::string& label, bool sorts) {
-  for (const JoinMember& member : members)
-    IXFORM_RETURN_IF_ERROR(CheckComparable(members[0], member, label));
   const std::optional<Coordinate>& first = members[0].steps;
+  for (JoinMember& member : members) {
+    if (first && member.steps) member.steps->CountDurationsIn(first->units);
+    IXFORM_RETURN_IF_ERROR(CheckComparable(members[0], member, label));
+  }
   if (!first) return absl::OkStatus();
   const auto find_order =
       [&]<typename Key>(const std::vector<Key>&) -> absl::StatusOr<std::vector<size_t>> {

@@ -22,7 +22,7 @@ struct JoinMember {
 
   bool Has(const std::string& variable) const;
 
-  // The bounds of a coordinate come with its units, which CF lets them leave out.
+  // The bounds of a coordinate come with its units and its calendar: CF lets them leave either out.
   absl::StatusOr<View> OpenArray(const std::string& variable, const std::string& label) const;
 
   Group group;

@@ -58,7 +58,9 @@ absl::StatusOr<Derivation> ReduceGroup(const Group& group, const DatasetReductio
   const auto reduce_array = [reduction](const View& view) -> absl::StatusOr<View> {
     std::vector<DimensionId> axes = reduction.FindAxes(view);
     if (axes.empty()) return view;
-    IXFORM_ASSIGN_OR_RETURN(const View decoded, view.DecodeCf());
+    IXFORM_ASSIGN_OR_RETURN(View decoded, DecodeVariable(view));
+    // Times in int64 still have their missing value.
+    IXFORM_ASSIGN_OR_RETURN(decoded, decoded.DecodeCf());
     IXFORM_ASSIGN_OR_RETURN(View result, reduction.reduce(decoded, std::move(axes)));
     return reduction.KeepsUnits() ? WithUnitsOf(result, decoded.info().attributes) : result;
   };

@@ -42,6 +42,17 @@ std::string UsualUnits(std::string_view units) {
   return plain;
 }
 
+// Where some may be missing, they stay numbers, with NaN for those.
+absl::StatusOr<View> DecodeBooleans(const View& view) {
+  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, view.info().encoding());
+  IXFORM_ASSIGN_OR_RETURN(const View decoded, encoding.is_encoded()
+                                                  ? view.DecodeCf()
+                                                  : view.AsType(DataType::Of<bool>()));
+  Attributes attributes = decoded.info().attributes;
+  attributes.Erase("dtype");
+  return WithAttributes(decoded, std::move(attributes));
+}
+
 }  // namespace
 
 absl::Status CheckDepth(int depth) {
@@ -132,6 +143,14 @@ std::optional<TimeUnits> FindTimeUnits(const View& view) {
   return found.ok() ? std::optional(*found) : std::nullopt;
 }
 
+std::optional<TimeUnits> FindDurationUnits(std::string_view units) {
+  // "S" and "H" are siemens and henry.
+  if (units.empty() || !std::ranges::all_of(units, absl::ascii_islower)) return std::nullopt;
+  const absl::StatusOr<TimeUnits> found =
+      TimeUnits::Parse(absl::StrCat(units, " since 1970-01-01"), "");
+  return found.ok() ? std::optional(TimeUnits{.step = found->step}) : std::nullopt;
+}
+
 bool AreSameUnits(std::string_view a, std::string_view b) {
   return a == b || UsualUnits(a) == UsualUnits(b);
 }
@@ -159,6 +178,8 @@ absl::StatusOr<View> DecodeVariable(const View& view) {
   if (view.dtype() == DataType::Of<int64_t>() && FindTimeUnits(view) &&
       !view.info().encoding().value_or(Encoding()).is_packed())
     return view;
+  if (IsInteger(view.dtype()) && view.info().attributes["dtype"] == "bool")
+    return DecodeBooleans(view);
   return IsNumeric(view.dtype()) ? view.DecodeCf() : view;
 }
 

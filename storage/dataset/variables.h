@@ -57,6 +57,9 @@ std::string UnitsText(const View& view);
 // None unless it holds dates: as datetime64, or as counts since an epoch that can be understood.
 std::optional<TimeUnits> FindTimeUnits(const View& view);
 
+// None unless they are those of a duration, such as "hours". The epoch is 0.
+std::optional<TimeUnits> FindDurationUnits(std::string_view units);
+
 // Whether two texts name one unit, as "K" and "kelvin" do.
 bool AreSameUnits(std::string_view a, std::string_view b);
 std::string UnitsDifference(std::string_view found, std::string_view wanted);
@@ -66,7 +69,7 @@ bool IsLongitude(std::string_view name, const View& view);
 std::string_view FindOtherPacking(const SourceInfo& a, const SourceInfo& b);
 
 // DecodeCf, for any type of element. Times in int64 keep their missing value, since a double would
-// round them.
+// round them. Integers that xarray marks as booleans become those.
 absl::StatusOr<View> DecodeVariable(const View& view);
 
 // The same elements with other attributes.

@@ -1,9 +1,11 @@
 """Datasets select, reduce and join as xarray does, with cftime as the oracle for dates."""
 
+import itertools
 import pickle
 import shutil
 
 import cftime
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -120,6 +122,69 @@ def test_ranges_follow_the_axis_and_wrap_round_a_longitude(tmp_path):
         grid.sel(lat=44)
 
 
+@pytest.mark.parametrize(
+    ("axis", "ends", "wanted"),
+    [
+        (range(0, 60, 10), (40, 10), [10, 20, 30, 40]),
+        (range(0, 60, 10), (70, 30), [30, 40, 50]),
+        (range(0, 60, 10), (340, 10), [0, 10]),
+        (range(-20, 40, 10), (350, 10), [-10, 0, 10]),
+        ([0, 10, 20, 340, 350], (350, 10), [350, 0, 10]),
+        (range(100, 301, 100), (310, 90), [100, 200, 300]),
+        (range(0, 360, 30), (300, 30), [300, 330, 0, 30]),
+        (range(0, 360, 90), (360, 0), [0, 90, 180, 270]),
+    ],
+)
+def test_a_reversed_range_wraps_only_where_the_axis_does(tmp_path, axis, ends, wanted):
+    xr.Dataset(coords={"lon": list(axis)}).to_netcdf(tmp_path / "a.nc")
+    for step in 1, -1:
+        grid = ixform.open_dataset(tmp_path / "a.nc").isel(lon=slice(None, None, step))
+        assert grid.sel(lon=slice(*ends))["lon"].read().tolist() == wanted[::step]
+
+
+def along(label, values):
+    return xr.DataArray(values, dims=label)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda d: d.sel(lat=along("p", [60, 0, 60]), site=along("p", ["a", "a", "c"])),
+        lambda d: d.sel(lat=along("p", [59, 1]), method="nearest").mean("p"),
+        lambda d: d.isel(time=along("p", [5, 0]), site=along("p", [0, 1]), lat=[3, 0, 1]),
+        lambda d: d.isel(time=along("p", [5, 0]), site=along("q", [0, 1, 0])),
+        lambda d: d.isel(lat=along("site", [3, 0, 1])),
+    ],
+)
+def test_lists_with_labels_select_as_in_xarray(tmp_path, step):
+    theirs = step(write_files(tmp_path, np.random.default_rng(3), "noleap", count=2))
+    ours = step(ixform.open_dataset(tmp_path / "*.nc", "time"))
+    assert ours["t"].labels == theirs["t"].dims
+    assert set(shown(ours).coords) == set(theirs.coords)
+    assert_like(pickle.loads(pickle.dumps(ours)), theirs)
+
+
+def test_lists_that_do_not_pair_up_are_refused(tmp_path):
+    write_files(tmp_path, np.random.default_rng(3), "noleap", count=1)
+    data = ixform.open_dataset(tmp_path / "1.nc")
+    for key in {"lat": along("p", [0]), "site": along("p", [0, 1])}, {"lat": along("site", [0])}:
+        with pytest.raises(ValueError, match="both the size"):
+            data.isel(key)
+    with pytest.raises(ValueError, match="stands for several"):
+        data.sel(time=along("p", [str(shown(data)["time"].values[0])[:4]]))
+    with pytest.raises(IndexError, match="a mask along 'p'"):
+        data.isel(site=along("p", [True, False, True]))
+
+
+def test_the_coordinate_of_another_dataset_selects_by_its_meaning(tmp_path):
+    theirs = write_files(tmp_path, np.random.default_rng(4), "360_day")
+    ours = ixform.open_dataset(tmp_path / "*.nc", "time")
+    times = ixform.open_dataset(tmp_path / "2.nc")["time"]
+    assert_like(ours.sel(time=times), theirs.isel(time=slice(9, 18)))
+    assert_like(ours.sel(time=times[1]), theirs.isel(time=10))
+    assert_like(ours.sel(time=slice(times[1], times[3])), theirs.isel(time=slice(10, 13)))
+
+
 def hour(i, **changes):
     data = {"t": (("time", "x"), [[i, i + 0.5]], {"units": "K"}), "gain": 1.0}
     return xr.Dataset(data, {"time": [i], "x": [0.1, 0.3], "level": 2.0}).assign(**changes)
@@ -173,6 +238,89 @@ def test_a_variable_that_differs_keeps_each_files_value(tmp_path):
         ixform.open_dataset([tmp_path / "0.nc"] * 2, "time")
     with pytest.raises(ValueError, match="concat_dim"):
         ixform.open_dataset(tmp_path / "*.nc")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_large_neighbours_hide_no_difference(tmp_path, dtype):
+    def part(i, small):
+        values = np.array([small, 1e20, 1e20], dtype)
+        return hour(i, depth=("cell", values), t=(("time", "cell"), [values]))
+
+    for i in range(2):
+        part(i, i + 1).to_netcdf(tmp_path / f"{i}.nc")
+    joined = ixform.open_dataset(tmp_path / "*.nc", "time")
+    assert joined["depth"][:, 0].read().tolist() == [1, 2]
+    stored = ixform.copy(ixform.open_dataset(tmp_path / "0.nc")[["t"]], tmp_path / "a.zarr")
+    stored.append(part(0, 1)[["t"]], "time")
+    with pytest.raises(ValueError, match="other values of 't'"):
+        stored.append(part(0, np.nextafter(1, 2, dtype=dtype))[["t"]], "time")
+
+
+def test_bounds_are_compared_within_the_rounding_of_their_grid(tmp_path):
+    for i in range(2):
+        data = hour(i, edges=(("x", "side"), [[i * 2e-14, 0.2], [0.2, 0.4]]))
+        data["x"].attrs["bounds"] = "edges"
+        data.to_netcdf(tmp_path / f"{i}.nc")
+    means = ixform.open_dataset(tmp_path / "*.nc", "time").mean("time")
+    assert means["edges"].read().tolist() == [[0, 0.2], [0.2, 0.4]]
+
+
+def test_flags_and_identifiers_keep_their_meaning(tmp_path):
+    for i in range(20):
+        flags = {"flag_meanings": "wet dry" if i == 1 else "dry wet"}
+        number = np.array([2**60 + 1], "u8" if i == 19 else "i8")
+        data = hour(i, state=("time", [0], flags), number=("time", number))
+        data.to_netcdf(tmp_path / f"{i}.nc")
+    joined = ixform.open_dataset(tmp_path / "*.nc", "time")
+    with pytest.raises(ValueError, match=r"/1\.nc: 'state' has the flag_meanings \"wet dry\""):
+        joined["state"].read()
+    with pytest.raises(ValueError, match="uint64, not int64"):
+        joined["number"].read()
+
+
+def test_bounds_with_units_have_the_calendar_of_their_coordinate(tmp_path):
+    for i in range(2):
+        units = {"units": f"days since {2000 + 8 * i}-01-01"}
+        time = ("time", [1], {"calendar": "noleap", "bounds": "edges", **units})
+        data = xr.Dataset({"edges": (("time", "side"), [[0, 2]], units)}, {"time": time})
+        data.to_netcdf(tmp_path / f"{i}.nc")
+        with netCDF4.Dataset(tmp_path / f"{i}.nc", "a") as file:
+            file["edges"].units = units["units"]
+    joined = ixform.open_dataset(tmp_path / "*.nc", "time")
+    stored = ixform.copy(ixform.open_dataset(tmp_path / "0.nc"), tmp_path / "a.zarr")
+    for both in joined, stored.append(ixform.open(tmp_path / "1.nc"), "time"):
+        assert both["edges"].read().tolist() == [[0, 2], [8 * 365, 8 * 365 + 2]]
+
+
+def test_xarrays_booleans_are_booleans(tmp_path):
+    parts = [hour(i, wet=(("time", "x"), [[True, i == 0]])) for i in range(2)]
+    for i, part in enumerate(parts):
+        part.to_netcdf(tmp_path / f"{i}.nc")
+    theirs = xr.concat(parts, "time", data_vars="minimal")
+    joined = ixform.open_dataset(tmp_path / "*.nc", "time")
+    assert (~joined["wet"]).read().tolist() == [[False, False], [False, True]]
+    assert_like(joined.mean("time"), theirs.mean("time"))
+    assert_like(ixform.open(tmp_path / "0.nc").sum("x"), parts[0].sum("x"))
+    for i, (first, then) in enumerate(itertools.permutations([ixform.open, ixform.open_dataset])):
+        stored = ixform.copy(first(tmp_path / "0.nc"), tmp_path / f"{i}.zarr")
+        stored.append(then(tmp_path / "1.nc"), "time")
+        xr.testing.assert_equal(xr.open_zarr(tmp_path / f"{i}.zarr")["wet"], theirs["wet"])
+
+
+def test_durations_are_joined_in_the_shortest_unit(tmp_path):
+    def hours(values):
+        return np.array(values, "m8[h]").astype("m8[ns]")
+
+    parts = []
+    for i in range(12):
+        step = 24 * i + (6 if i == 2 else 0)
+        data = {"lag": (("step", "x"), hours([[step, "NaT"]])), "age": hours(step)}
+        parts.append(xr.Dataset(data, {"step": hours([step])}))
+        parts[-1].to_netcdf(tmp_path / f"{i}.nc")
+    joined = ixform.open_dataset(tmp_path / "*.nc", "step")
+    assert joined["step"][:4].read().tolist() == [0, 24, 54, 72]
+    theirs = xr.concat(parts, "step", data_vars="all")
+    xr.testing.assert_equal(shown(pickle.loads(pickle.dumps(joined))), theirs)
 
 
 def test_nanoseconds_and_bounds_survive_a_change_of_epoch(tmp_path):
