@@ -112,6 +112,19 @@ void KeepShared(SourceInfo& joined, const View& first, const View& member) {
   Encoding::KeepShared(joined.attributes, info.attributes, info.dtype);
 }
 
+// Views without units join those with. Counts that lost their epoch would pass for other dates.
+void KeepEpoch(const std::vector<View>& views, const SourceInfo& with_units, Attributes& joined) {
+  const Encoding times = with_units.encoding().value_or(Encoding());
+  if (!times.has_epoch()) return;
+  for (const View& view : views) {
+    const Encoding own = view.info().encoding().value_or(Encoding());
+    if (!own.units.empty() && !own.HasEpochOf(times)) return;
+  }
+  for (const std::string_view name : {"units", "calendar"}) {
+    if (const Attribute* attribute = with_units.attributes.Find(name)) joined.Set(*attribute);
+  }
+}
+
 absl::StatusOr<View> JoinViews(const std::vector<View>& views, const DimensionId& axis_id) {
   if (views.empty()) return InvalidArgument("there are no views to join");
   IXFORM_ASSIGN_OR_RETURN(const int axis, views[0].domain().Find(axis_id));
@@ -127,8 +140,7 @@ absl::StatusOr<View> JoinViews(const std::vector<View>& views, const DimensionId
     IXFORM_RETURN_IF_ERROR(At(CheckMatch(first, views[i], axis), "view ", i));
     if (views[i].source() != with_units->source()) {
       const bool are_variables = IsNewAxis(*with_units, axis) || IsNewAxis(views[i], axis);
-      IXFORM_RETURN_IF_ERROR(
-          At(CheckJoinable(with_units->info(), views[i].info(), are_variables), "view ", i));
+      IXFORM_RETURN_IF_ERROR(At(CheckJoinable(*with_units, views[i], are_variables), "view ", i));
       if (with_units->info().encoding().value_or(Encoding()).units.empty()) with_units = &views[i];
     }
     IXFORM_ASSIGN_OR_RETURN(View member, At(views[i].Select(Ellipsis()), "view ", i));
@@ -143,6 +155,7 @@ absl::StatusOr<View> JoinViews(const std::vector<View>& views, const DimensionId
     length += size;
   }
   info.domain.internal_dimensions()[axis].interval = {{}, 0, length};
+  KeepEpoch(views, with_units->info(), info.attributes);
   PlaceJoined(views, axis, info.attributes);
   return MakeConcat(std::move(info), std::move(members), axis);
 }

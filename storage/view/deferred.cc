@@ -4,7 +4,10 @@
 #include <atomic>
 
 #include "ixform/storage/base/json_text.h"
+#include "ixform/storage/view/derived.h"
+#include "ixform/storage/view/full.h"
 #include "ixform/storage/view/leaves.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/storage/view/staging.h"
 #include "ixform/storage/view/write_order.h"
 #include "ixform/transform/internal/maps.h"
@@ -50,6 +53,16 @@ bool HaveSameCells(const ChunkGrid& a, const ChunkGrid& b) {
   return true;
 }
 
+std::string FindOtherEncoding(const Attributes& a, const Attributes& b, const DataType& dtype) {
+  const absl::StatusOr<Encoding> before = Encoding::Of(a, dtype);
+  const absl::StatusOr<Encoding> after = Encoding::Of(b, dtype);
+  if (!before.ok() || !after.ok()) return FindOtherMeaning(a, b);
+  if (const std::string_view name = before->FindDifference(*after); !name.empty())
+    return std::string(name);
+  if (before->units != after->units) return "units";
+  return before->calendar != after->calendar ? "calendar" : "";
+}
+
 class DeferredSource final : public Source {
  public:
   DeferredSource(SourceInfo info, Recipe recipe, std::function<absl::StatusOr<View>()> open,
@@ -82,11 +95,16 @@ class DeferredSource final : public Source {
   absl::Status Write(absl::Span<const Transfer> transfers) const override {
     IXFORM_ASSIGN_OR_RETURN(const View* view, Open());
     if (IsPlain(*view) && view->info().writable) return view->source()->Write(transfers);
-    for (const Transfer& transfer : transfers) {
-      IXFORM_ASSIGN_OR_RETURN(const Transfer inner, Inside(*view, transfer));
-      IXFORM_RETURN_IF_ERROR(WriteThrough(*view->source(), {&inner, 1}));
-    }
-    return absl::OkStatus();
+    IXFORM_ASSIGN_OR_RETURN(const auto current, internal_current());
+    return WriteThrough(*current, transfers);
+  }
+
+  // It forwards to the opened view, whose chunks and codecs need not be those that we describe.
+  absl::StatusOr<std::shared_ptr<const Source>> internal_current() const override {
+    IXFORM_ASSIGN_OR_RETURN(const View* view, Open());
+    IXFORM_ASSIGN_OR_RETURN(const View from_zero, view->Select(Ellipsis()));
+    return Relabel(from_zero, {.domain = info_.domain, .dtype = info_.dtype, .writable = true})
+        .source();
   }
 
   const SourceEditor* editor() const override {
@@ -235,14 +253,14 @@ absl::Status CheckAsRecorded(const SourceInfo& recorded, const View& now, Growth
     return InvalidArgument("its dimension ", d, " was \"", before,
                            "\" when it was recorded, and is \"", after, "\"");
   }
-  const Encoding before = recorded.encoding().value_or(Encoding());
-  const Encoding after = now.info().encoding().value_or(Encoding());
-  std::string_view name = before.FindDifference(after);
-  if (name.empty() && before.units != after.units) name = "units";
-  if (name.empty() && before.calendar != after.calendar) name = "calendar";
+  const Attributes attributes = SelectedAttributes(now);
+  std::string name = FindOtherEncoding(recorded.attributes, attributes, now.dtype());
+  // The members of a joined dataset have no location, and share one description.
+  if (name.empty() && !recorded.location.empty())
+    name = FindOtherPlace(recorded.attributes, attributes);
   if (name.empty()) return absl::OkStatus();
   return InvalidArgument("its ", name, " was ", Brief(recorded.attributes[name]),
-                         " when it was recorded, and is ", Brief(now.info().attributes[name]));
+                         " when it was recorded, and is ", Brief(attributes[name]));
 }
 
 }  // namespace ixform::internal

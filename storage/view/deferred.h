@@ -24,7 +24,7 @@ Group DeferGroup(GroupInfo info, std::function<absl::StatusOr<Group>()> open);
 // Stands in a recipe for the members of a join that a selection does not touch. It cannot be read.
 View LeftOut(SourceInfo info);
 
-// Whether `now` has the shape, labels, type and encoding that were recorded.
+// Whether `now` has the shape, labels, type, encoding and placement that were recorded.
 enum class Growth : std::uint8_t { kRefused, kAllowed };
 absl::Status CheckAsRecorded(const SourceInfo& recorded, const View& now, Growth growth);
 

@@ -78,23 +78,43 @@ absl::StatusOr<Encoding> FindEncoding(const SourceInfo& info) {
                          "; raw() gives the stored numbers");
 }
 
-absl::Status CheckJoinable(const SourceInfo& first, const SourceInfo& other, bool are_variables) {
-  // Attributes that say nothing clear are kept where they are the same, and so stay unclear.
-  if (!(first.encoding().ok() && other.encoding().ok()) &&
-      SameJson(first.attributes.AsStored(), other.attributes.AsStored()))
-    return absl::OkStatus();
-  IXFORM_ASSIGN_OR_RETURN(const Encoding a, first.encoding());
-  IXFORM_ASSIGN_OR_RETURN(const Encoding b, other.encoding());
+Attributes MeaningIn(Attributes attributes) {
+  Attributes others = attributes;
+  Encoding::EraseMeaningFrom(others);
+  for (const Attribute& other : others) attributes.Erase(other.name);
+  return attributes;
+}
+
+std::string FindOtherMeaning(const Attributes& a, const Attributes& b) {
+  for (const Attributes* side : {&a, &b}) {
+    for (const Attribute& attribute : MeaningIn(*side)) {
+      if (!SameJson(a[attribute.name], b[attribute.name])) return attribute.name;
+    }
+  }
+  return "";
+}
+
+absl::Status CheckJoinable(const View& first, const View& other, bool are_variables) {
+  const Attributes ours = SelectedAttributes(first);
+  const Attributes theirs = SelectedAttributes(other);
   const auto differs = [&](std::string_view name, std::string_view way_out) {
-    return InvalidArgument("its ", name, " is ", Brief(other.attributes[name]),
-                           ", but that of the first is ", Brief(first.attributes[name]), "; ",
-                           way_out);
+    return InvalidArgument("its ", name, " is ", Brief(theirs[name]), ", but that of the first is ",
+                           Brief(ours[name]), "; ", way_out);
   };
+  constexpr std::string_view kDecodeEach =
+      "apply decode_cf() to each to join their values, or raw() to join the stored numbers";
+  const absl::StatusOr<Encoding> our_encoding = Encoding::Of(ours, first.dtype());
+  const absl::StatusOr<Encoding> their_encoding = Encoding::Of(theirs, other.dtype());
+  if (!our_encoding.ok() || !their_encoding.ok()) {
+    // Attributes that say nothing clear are kept where they are the same, and so stay unclear.
+    const std::string name = FindOtherMeaning(ours, theirs);
+    return name.empty() ? absl::OkStatus() : differs(name, kDecodeEach);
+  }
+  const Encoding& a = *our_encoding;
+  const Encoding& b = *their_encoding;
   if (const std::string_view name = a.FindDifference(b);
       !name.empty() && (a.is_encoded() || b.is_encoded()))
-    return differs(
-        name,
-        "apply decode_cf() to each to join their values, or raw() to join the stored numbers");
+    return differs(name, kDecodeEach);
   if (a.units.empty() || b.units.empty()) return absl::OkStatus();
   if (a.has_epoch() && b.has_epoch()) {
     if (a.HasEpochOf(b)) return absl::OkStatus();

@@ -9,6 +9,7 @@
 #include "ixform/storage/view/full.h"
 #include "ixform/storage/view/overlay_source.h"
 #include "ixform/storage/view/overlay_tree.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -72,7 +73,7 @@ absl::StatusOr<View> PlaceOver(const View& gaps, absl::Span<const View> tiles,
   members.reserve(tiles.size() + 1);
   boxes.reserve(tiles.size());
   // A tile without units may stand between two whose units differ.
-  const SourceInfo* with_units = tiles.empty() ? &info : &tiles[0].info();
+  const View* with_units = tiles.data();
   for (size_t i = 0; i < tiles.size(); ++i) {
     const SourceInfo& own = tiles[i].info();
     IXFORM_ASSIGN_OR_RETURN(View tile, At(tiles[i].Select(Ellipsis()), "view ", i));
@@ -83,8 +84,8 @@ absl::StatusOr<View> PlaceOver(const View& gaps, absl::Span<const View> tiles,
                              info.dtype.name());
     }
     if (i > 0 && tile.source() != tiles[i - 1].source()) {
-      IXFORM_RETURN_IF_ERROR(At(CheckJoinable(*with_units, own), "view ", i));
-      if (with_units->encoding().value_or(Encoding()).units.empty()) with_units = &own;
+      IXFORM_RETURN_IF_ERROR(At(CheckJoinable(*with_units, tile), "view ", i));
+      if (with_units->info().encoding().value_or(Encoding()).units.empty()) with_units = &tiles[i];
     }
     if (i == 0) info.is_raw = own.is_raw;
     info.is_raw &= own.is_raw;
@@ -115,19 +116,21 @@ absl::StatusOr<std::vector<Index>> ShapeAround(const std::vector<View>& views,
 }
 
 // An empty view with the labels and attributes that the views share, by the rules of any join.
-absl::StatusOr<View> JoinDescriptions(const std::vector<View>& views) {
+absl::StatusOr<View> JoinDescriptions(const std::vector<View>& views, const Origins& origins) {
   std::vector<View> emptied;
   emptied.reserve(views.size());
   for (size_t i = 0; i < views.size(); ++i) {
-    IndexDomain none = views[i].domain();
-    for (Dimension& d : none.internal_dimensions())
+    IXFORM_RETURN_IF_ERROR(
+        At(PlaceTile(views[i], origins[i], views[0].rank()).status(), "view ", i));
+    SourceInfo none = DeriveInfo(views[i], "full");
+    for (Dimension& d : none.domain.internal_dimensions())
       d = {{Unchecked(), 0, 0}, false, false, d.label};
-    emptied.emplace_back(
-        Unchecked(), views[i].source(),
-        IndexTransform(Unchecked(), std::move(none),
-                       RankVector<OutputMap>(views[i].info().domain.rank(), OutputMap())));
+    emptied.push_back(LeftOut(std::move(none)));
   }
-  return Concat(std::move(emptied));
+  IXFORM_ASSIGN_OR_RETURN(const View joined, Concat(std::move(emptied)));
+  SourceInfo info = joined.info();
+  PlaceTiled(views, origins, info.attributes);
+  return Relabel(joined, std::move(info));
 }
 
 absl::StatusOr<View> MakeOverlay(const std::vector<View>& views, const Origins& origins,
@@ -152,7 +155,7 @@ absl::StatusOr<View> MakeOverlay(const std::vector<View>& views, const Origins& 
       IXFORM_RETURN_IF_ERROR(At(Convert(value.ref(), views[0].dtype()).status(), "fill_value"));
     }
   }
-  IXFORM_ASSIGN_OR_RETURN(const View nothing, JoinDescriptions(views));
+  IXFORM_ASSIGN_OR_RETURN(const View nothing, JoinDescriptions(views, origins));
 
   // Gaps are padding, and so follow its rule for encoded arrays.
   std::vector<PadWidth> widths;

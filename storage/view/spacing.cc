@@ -102,6 +102,47 @@ void JoinBands(absl::Span<const View> views, absl::Span<const Attributes> parts,
   SetUnmatched(name, all, joined);
 }
 
+// Those of each view, or none if no view has any that must be restated.
+std::vector<Attributes> AttributesToPlace(absl::Span<const View> views) {
+  const auto depends = [](const View& view) { return DependsOnPlace(view.info().attributes); };
+  std::vector<Attributes> parts;
+  if (std::ranges::none_of(views, depends)) return parts;
+  for (const View& view : views) parts.push_back(SelectedAttributes(view));
+  return parts;
+}
+
+// `carried` has each of the `parts` carried back to where the join begins.
+void KeepCommonPlace(absl::Span<const Attributes> parts, absl::Span<const Attributes> carried,
+                     Attributes& joined) {
+  Spacings first = GetSpacings(parts[0]);
+  Spacings spacings = GetSpacings(carried[0]);
+  bool is_one_map = true;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    is_one_map &= HaveOneGeoTransform(carried[0], carried[i]);
+    const Spacings theirs = GetSpacings(carried[i]);
+    Spacings kept;
+    for (const auto& [name, ours] : spacings) {
+      const auto found = theirs.find(name);
+      if (found == theirs.end()) continue;
+      const Spacing& other = found->second;
+      if (ours.unit != other.unit || !AreClose(ours.step, other.step, ours.step)) continue;
+      if (AreClose(ours.origin, other.origin, ours.step)) {
+        kept[name] = ours;
+      } else if (first[name].origin == 0 && GetSpacings(parts[i])[name].origin == 0) {
+        // The files of a series each count from 0.
+        kept[name] = first[name];
+      }
+    }
+    spacings = std::move(kept);
+  }
+  SetSpacings(spacings, joined);
+  if (is_one_map) {
+    joined.Set(*carried[0].Find(kGeoTransformName));
+  } else if (HasGeoTransform(joined)) {
+    joined.Erase(kGeoTransformName);
+  }
+}
+
 }  // namespace
 
 Spacings GetSpacings(const Attributes& attributes) {
@@ -156,40 +197,48 @@ void ForgetAxis(const std::string& label, Attributes& attributes) {
 }
 
 void PlaceJoined(absl::Span<const View> views, int axis, Attributes& joined) {
-  const auto depends = [](const View& view) { return DependsOnPlace(view.info().attributes); };
-  if (std::ranges::none_of(views, depends)) return;
-  std::vector<Attributes> parts;
-  for (const View& view : views) parts.push_back(SelectedAttributes(view));
+  const std::vector<Attributes> parts = AttributesToPlace(views);
+  if (parts.empty()) return;
   for (const std::string_view name : kListsByBand) JoinBands(views, parts, axis, name, joined);
-
-  const std::string label(views[0].domain()[axis].label);
-  Spacings spacings = GetSpacings(parts[0]);
-  bool is_one_map = true;
+  std::vector<Attributes> carried = parts;
   double start = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
-    // Each part is carried back to where the join begins.
-    Attributes carried = parts[i];
-    Regrid(label, -start, 1, carried);
-    is_one_map &= HaveOneGeoTransform(parts[0], carried);
-    const Spacings theirs = GetSpacings(carried);
-    std::erase_if(spacings, [&](const auto& entry) {
-      const auto& [name, ours] = entry;
-      const auto found = theirs.find(name);
-      if (found == theirs.end()) return true;
-      const Spacing& other = found->second;
-      // The files of a series each count from 0.
-      const bool restarts = ours.origin == 0 && GetSpacings(parts[i])[name].origin == 0;
-      return ours.unit != other.unit || !AreClose(ours.step, other.step, ours.step) ||
-             !(restarts || AreClose(ours.origin, other.origin, ours.step));
-    });
+    Regrid(views[0].domain()[axis].label, -start, 1, carried[i]);
     start += static_cast<double>(views[i].shape()[axis]);
   }
-  SetSpacings(spacings, joined);
-  if (is_one_map) {
-    joined.Set(*parts[0].Find(kGeoTransformName));
-  } else if (HasGeoTransform(joined)) {
-    joined.Erase(kGeoTransformName);
+  KeepCommonPlace(parts, carried, joined);
+}
+
+void PlaceTiled(absl::Span<const View> tiles, absl::Span<const std::vector<Index>> origins,
+                Attributes& joined) {
+  const std::vector<Attributes> parts = AttributesToPlace(tiles);
+  if (parts.empty()) return;
+  std::vector<Attributes> carried = parts;
+  bool shifts_bands = false;
+  for (size_t i = 0; i < tiles.size(); ++i) {
+    for (int d = 0; d < tiles[i].rank(); ++d) {
+      const std::string& label = tiles[i].domain()[d].label;
+      Regrid(label, -static_cast<double>(origins[i][d]), 1, carried[i]);
+      shifts_bands |= IsBandLabel(label) && origins[i][d] != 0;
+    }
   }
+  KeepCommonPlace(parts, carried, joined);
+  for (const std::string_view name : kListsByBand) {
+    if (!IsList(parts[0], name)) continue;
+    const auto differs = [&](const Attributes& part) { return part[name] != parts[0][name]; };
+    if (shifts_bands || std::ranges::any_of(parts, differs)) {
+      SetUnmatched(name, parts[0][name], joined);
+    } else {
+      joined.Set(*parts[0].Find(name));
+    }
+  }
+}
+
+std::string_view FindOtherPlace(const Attributes& before, const Attributes& after) {
+  for (const std::string_view name : {kGeoTransformName, std::string_view("crs"), kSpacingName}) {
+    if (before.Find(name) != nullptr && !SameJson(before[name], after[name])) return name;
+  }
+  return "";
 }
 
 Attributes SelectedAttributes(const View& view) {

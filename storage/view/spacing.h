@@ -45,6 +45,13 @@ void ForgetAxis(const std::string& label, Attributes& attributes);
 // Restates them for views that are joined along `axis`, and keeps what holds for all.
 void PlaceJoined(absl::Span<const View> views, int axis, Attributes& joined);
 
+// The same for the tiles of a mosaic. Each origin has the rank of its tile.
+void PlaceTiled(absl::Span<const View> tiles, absl::Span<const std::vector<Index>> origins,
+                Attributes& joined);
+
+// The first attribute by which `before` lies elsewhere than `after`, or an empty name.
+std::string_view FindOtherPlace(const Attributes& before, const Attributes& after);
+
 // The attributes of the view's source, restated for an array of just the view's elements.
 Attributes SelectedAttributes(const View& view);
 

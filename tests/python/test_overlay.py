@@ -123,3 +123,12 @@ def test_wrong_arguments_get_a_sentence(tmp_path):
     ]:
         with pytest.raises(error, match=words):
             ixform.overlay(*arguments)
+
+
+def test_times_keep_their_epoch_beside_a_view_without_units(tmp_path):
+    units = {"units": "days since 2000-02-01", "calendar": "noleap"}
+    times = ixform.create(tmp_path / "a", 2, "i8", attributes=units)
+    plain = ixform.full(2, 5, "i8")
+    for views in [times, plain], [plain, times]:
+        assert ixform.concat(views).attributes == units
+        assert ixform.overlay(views, [(0,), (2,)]).attributes == units
