@@ -131,7 +131,7 @@ size_t CodecChain::CountBeforeChecksums() const {
 }
 
 absl::StatusOr<std::string> CodecChain::Carry(const Handle& stored, Index size,
-                                              const CodecChain& target) const {
+                                              const CodecChain& target, bool wants_checksum) const {
   const size_t count = CountBeforeChecksums();
   Buffer scratch;
   const absl::StatusOr<Bytes> bare = Undo(count, size, stored, scratch);
@@ -139,10 +139,13 @@ absl::StatusOr<std::string> CodecChain::Carry(const Handle& stored, Index size,
   CodecChain part;
   part.stages_.assign(stages_.begin(), stages_.begin() + count);
   const bool looks_whole = count == 1 && NoThrow([&]() -> absl::StatusOr<bool> {
-                                           return stages_[0].codec->LooksWhole(*bare, size);
+                                           return target.stages_[0].codec->LooksWhole(*bare, size);
                                          }).value_or(false);
-  if (!looks_whole)
-    IXFORM_RETURN_IF_ERROR(part.Decode(MemoryHandle(*bare), size, Buffer(size).data()));
+  if (!looks_whole) {
+    const Buffer decoded(size);
+    IXFORM_RETURN_IF_ERROR(part.Decode(MemoryHandle(*bare), size, decoded.data()));
+    if (wants_checksum) return target.Encode(decoded.span());
+  }
   part.stages_.assign(target.stages_.begin() + count, target.stages_.end());
   return part.Encode(*bare);
 }

@@ -42,9 +42,10 @@ class CodecChain {
   size_t size() const { return stages_.size(); }
 
   // Verifies a stored chunk of `size` decoded bytes, and gives it the checksums of `target` in
-  // place of its own. Before those, the two chains must be alike.
-  absl::StatusOr<std::string> Carry(const Handle& stored, Index size,
-                                    const CodecChain& target) const;
+  // place of its own. Before those, the two chains must be alike. With `wants_checksum`, one
+  // that cannot be seen to have the compressor's own is encoded again.
+  absl::StatusOr<std::string> Carry(const Handle& stored, Index size, const CodecChain& target,
+                                    bool wants_checksum) const;
 
  private:
   // Calls a codec, which may be a user's, and checks what comes back.

@@ -78,8 +78,11 @@ class Zstd : public Codec {
 
   // A frame's own checksum is of the decoded bytes, and so stays for its readers to verify.
   bool LooksWhole(Bytes encoded, Index decoded_size) const override {
-    return ZSTD_findFrameCompressedSize(encoded.data(), encoded.size()) == encoded.size() &&
-           ZSTD_getFrameContentSize(encoded.data(), encoded.size()) == uint64_t(decoded_size);
+    ZSTD_frameHeader header;
+    return ZSTD_getFrameHeader(&header, encoded.data(), encoded.size()) == 0 &&
+           header.frameType == ZSTD_frame && header.frameContentSize == uint64_t(decoded_size) &&
+           (checksum_ == 0 || header.checksumFlag != 0) &&
+           ZSTD_findFrameCompressedSize(encoded.data(), encoded.size()) == encoded.size();
   }
 
   absl::StatusOr<std::string> Encode(Bytes decoded) const override {

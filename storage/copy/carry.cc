@@ -97,6 +97,15 @@ bool StartAlike(const SourceInfo& source, const SourceInfo& target, size_t count
   return true;
 }
 
+// Whether a compressor is to put a checksum in each frame. In v2 that goes unsaid.
+bool WantsChecksumInFrames(const SourceInfo& target, const Context& context) {
+  return std::ranges::any_of(CodecsOnBytes(target), [&](const Extension& codec) {
+    const CodecDefinition* known = AddedCodec(context, codec.name);
+    return known != nullptr && !known->checksum_option.empty() &&
+           Member(codec.options, known->checksum_option) != false;
+  });
+}
+
 // A filter that HDF5 skipped for one chunk shortens that chunk's chain.
 bool StoreAlike(const SourceInfo& source, const ChunkFormat& ours, const ChunkFormat& theirs) {
   return !ours.shard && ours.dtype == theirs.dtype && ours.shape == theirs.shape &&
@@ -108,16 +117,20 @@ bool StoreAlike(const SourceInfo& source, const ChunkFormat& ours, const ChunkFo
 // Finding one may check a file's version, so that is done once for a batch. It may be null.
 using Engines = std::map<const Source*, std::shared_ptr<const ChunkedSource>>;
 
-absl::StatusOr<Engines> FindEngines(const View& view, const std::vector<Block>& objects) {
+absl::StatusOr<Engines> FindEngines(const View& view, const std::vector<Block>& objects,
+                                    int width) {
   Engines engines;
   for (const Block& object : objects) {
     IXFORM_ASSIGN_OR_RETURN(const View part, view.Select(object.selection()));
     IXFORM_ASSIGN_OR_RETURN(const std::vector<Shifted> boxes, FindShifted(part));
-    for (const Shifted& box : boxes) {
-      if (engines.contains(box.source)) continue;
-      IXFORM_ASSIGN_OR_RETURN(engines[box.source], EngineOf(*box.source));
-    }
+    for (const Shifted& box : boxes) engines.try_emplace(box.source);
   }
+  std::vector<Engines::value_type*> entries;
+  for (Engines::value_type& entry : engines) entries.push_back(&entry);
+  IXFORM_RETURN_IF_ERROR(ParallelFor(std::ssize(entries), width, [&](Index i) -> absl::Status {
+    IXFORM_ASSIGN_OR_RETURN(entries[i]->second, EngineOf(*entries[i]->first));
+    return absl::OkStatus();
+  }));
   return engines;
 }
 
@@ -125,12 +138,13 @@ absl::StatusOr<Engines> FindEngines(const View& view, const std::vector<Block>& 
 class ObjectCarrier {
  public:
   ObjectCarrier(const View& from, const Engines& engines, const ChunkedSource& target,
-                const ChunkFormat& format)
+                const ChunkFormat& format, bool wants_checksum)
       : from_(from),
         engines_(engines),
         target_(target),
         format_(format),
-        inner_(format.innermost()) {}
+        inner_(format.innermost()),
+        wants_checksum_(wants_checksum) {}
 
   absl::StatusOr<Store::Contents> Make(const Block& object) && {
     IXFORM_ASSIGN_OR_RETURN(const View part, from_.Select(object.selection()));
@@ -228,8 +242,9 @@ class ObjectCarrier {
       }
       const WindowHandle bytes(is_shard ? shard.data() : *stored.handle, *range);
       IXFORM_ASSIGN_OR_RETURN(const Lease core, ExecutorOf(theirs.context).LeaseCore());
-      IXFORM_ASSIGN_OR_RETURN(std::string carried,
-                              format.codecs.Carry(bytes, inner_.decoded_bytes, inner_.codecs));
+      IXFORM_ASSIGN_OR_RETURN(
+          std::string carried,
+          format.codecs.Carry(bytes, inner_.decoded_bytes, inner_.codecs, wants_checksum_));
       Keep(block, std::move(carried));
     }
     return absl::OkStatus();
@@ -265,6 +280,7 @@ class ObjectCarrier {
   const ChunkedSource& target_;
   const ChunkFormat& format_;
   const ChunkFormat& inner_;
+  const bool wants_checksum_;
   ChangedChunks chunks_;
 };
 
@@ -312,12 +328,13 @@ absl::Status Carry(const View& from, const View& to, absl::FunctionRef<void(Inde
   for (const Shifted& box : boxes) width = std::max(width, box.source->concurrency());
   width = array.Affordable(width, object_bytes);
 
+  const bool wants_checksum = WantsChecksumInFrames(to.info(), array.context);
   const auto carry = [&](const Block& block, const Engines& engines) -> absl::Status {
     RankVector<Index> object;
     for (int d = 0; d < to.rank(); ++d) object.push_back(array.grid[d].ChunkOf(block.origin[d]));
     IXFORM_ASSIGN_OR_RETURN(const auto format, sink.FormatOf(object));
     return sink.Replace(object, /*needs_current=*/false, [&](const Handle* /*current*/) {
-      return ObjectCarrier(from, engines, target, *format).Make(block);
+      return ObjectCarrier(from, engines, target, *format, wants_checksum).Make(block);
     });
   };
   constexpr size_t kObjectsForEachThread = 16;
@@ -329,7 +346,7 @@ absl::Status Carry(const View& from, const View& to, absl::FunctionRef<void(Inde
       done += SaturatingProduct(next->shape, item_size);
       batch.push_back(*next);
     }
-    IXFORM_ASSIGN_OR_RETURN(const Engines engines, FindEngines(from, batch));
+    IXFORM_ASSIGN_OR_RETURN(const Engines engines, FindEngines(from, batch, width));
     IXFORM_RETURN_IF_ERROR(
         ParallelFor(std::ssize(batch), width, [&](Index i) { return carry(batch[i], engines); }));
     for (const auto& [source, engine] : engines) {

@@ -1,9 +1,12 @@
 #include "ixform/storage/copy/copy_metadata.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ixform/storage/chunked/object_writer.h"
 #include "ixform/storage/copy/missing_values.h"
+#include "ixform/storage/view/cuts.h"
+#include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/spacing.h"
 #include "ixform/storage/zarr/codec_list.h"
@@ -90,6 +93,24 @@ absl::StatusOr<bool> SetByLabel(const std::map<std::string, Index>& by_label,
   return is_named;
 }
 
+// For a view without one grid, such as a join. Its members' chunks serve where they have some.
+absl::Status ChooseChunksInShards(const View& view, const Context& context,
+                                  CreateOptions& options) {
+  if (std::ssize(options.shards) != view.rank()) {
+    return InvalidArgument("the shards have rank ", options.shards.size(),
+                           ", but the array has rank ", view.rank());
+  }
+  IXFORM_ASSIGN_OR_RETURN(RankVector<Index> sizes, TypicalChunkShape(view, SplitUnit::kChunks));
+  const auto is_contiguous = [](const Source* source) { return source->info().is_contiguous; };
+  if (SaturatingProduct(sizes) == 1 ||
+      std::ranges::any_of(AllSources(*view.source()), is_contiguous)) {
+    IXFORM_ASSIGN_OR_RETURN(sizes, InheritChunks(view, context));
+  }
+  for (int d = 0; d < view.rank(); ++d)
+    options.chunks.emplace_back(SizeToDivide(options.shards[d], sizes[d]));
+  return absl::OkStatus();
+}
+
 absl::Status ChooseGrid(const View& view, const CopyOptions& given,
                         const std::vector<std::string>& names, const Context& context,
                         CreateOptions& options) {
@@ -97,7 +118,9 @@ absl::Status ChooseGrid(const View& view, const CopyOptions& given,
   if (has_labels && (!options.chunks.empty() || !options.shards.empty()))
     return InvalidArgument("give both chunks and shards by label, or neither");
   const std::optional<ChunkLayout>& layout = view.info().layout;
-  if (!options.chunks.empty() || (!layout && !has_labels)) return absl::OkStatus();
+  if (!options.chunks.empty()) return absl::OkStatus();
+  if (!layout && !options.shards.empty()) return ChooseChunksInShards(view, context, options);
+  if (!layout && !has_labels) return absl::OkStatus();
   const RankVector<Index> shape = view.shape();
   IXFORM_ASSIGN_OR_RETURN(RankVector<Index> chunks, InheritChunks(view, context));
   IXFORM_RETURN_IF_ERROR(SetByLabel(given.chunks_by_label, names, shape, chunks).status());
@@ -139,7 +162,39 @@ void SetDimensionNames(const std::vector<std::string>& names, ZarrDocuments& doc
     documents.array["dimension_names"].push_back(name.empty() ? Json() : Json(name));
 }
 
+// Given attributes replace the source's, but not those without which its numbers would mean other
+// values. A null removes one of those.
+absl::Status InheritAttributes(const View& source, bool has_names, CreateOptions& options) {
+  Attributes inherited = SelectedAttributes(source);
+  const bool keeps_it_unasked = options.zarr_format == 2 && has_names;
+  if (!keeps_it_unasked && HasOnlyUnaskedFill(source.info())) inherited.Erase(Encoding::kFillName);
+  Json& attributes = options.attributes;
+  if (attributes.is_null()) {
+    attributes = inherited.ToJson();
+    return absl::OkStatus();
+  }
+  if (!attributes.is_object()) return InvalidArgument("the attributes are not an object");
+  for (const Attribute& kept : MeaningIn(inherited)) {
+    if (!attributes.contains(kept.name)) attributes[kept.name] = kept.value;
+    if (attributes[kept.name].is_null()) attributes.erase(kept.name);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+Index SizeToDivide(const ChunkSizes& shards, Index most) {
+  const Index* regular = std::get_if<Index>(&shards);
+  Index whole = regular != nullptr ? *regular : 0;
+  if (regular == nullptr) {
+    for (const Index size : std::get<std::vector<Index>>(shards))
+      whole = std::gcd(whole, std::max<Index>(size, 0));
+  }
+  if (whole <= 0) return most;
+  Index size = std::min(most, whole);
+  while (whole % size != 0) --size;
+  return size < most / 8 ? whole : size;
+}
 
 absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions& given,
                                           const Context& context) {
@@ -155,8 +210,7 @@ absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions&
     options.codecs = std::move(inherited.codecs);
     if (given.warn && !inherited.warning.empty()) given.warn(inherited.warning);
   }
-  if (options.attributes.is_null()) options.attributes = SelectedAttributes(source).ToJson();
-  if (!options.attributes.is_object()) return InvalidArgument("the attributes are not an object");
+  IXFORM_RETURN_IF_ERROR(InheritAttributes(source, has_names, options));
   InheritFillValue(source, has_names, options);
   IXFORM_RETURN_IF_ERROR(ChooseGrid(source, given, names, context, options));
   IXFORM_ASSIGN_OR_RETURN(ZarrDocuments documents,

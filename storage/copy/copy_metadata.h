@@ -7,6 +7,9 @@
 
 namespace ixform::internal {
 
+// A size of chunks that divides the shards: the largest up to `most`, unless that is far smaller.
+Index SizeToDivide(const ChunkSizes& shards, Index most);
+
 absl::StatusOr<ZarrDocuments> ComposeCopy(const View& source, const CopyOptions& options,
                                           const Context& context);
 

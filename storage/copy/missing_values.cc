@@ -34,6 +34,11 @@ void InheritForV2(const Json& missing, bool means_missing, CreateOptions& option
 
 }  // namespace
 
+bool HasOnlyUnaskedFill(const SourceInfo& info) {
+  const absl::StatusOr<Encoding> encoding = info.encoding();
+  return encoding.ok() && encoding->fill_is_unasked && !encoding->is_encoded();
+}
+
 void InheritFillValue(const View& source, bool has_names, CreateOptions& options) {
   const SourceInfo& info = source.info();
   const Json missing = FromAttribute(Member(options.attributes, Encoding::kFillName), info.dtype);

@@ -8,6 +8,10 @@
 
 namespace ixform::internal {
 
+// Whether the only missing value is the zero that zarr-python writes unasked in v2. As an attribute
+// it would count as asked for.
+bool HasOnlyUnaskedFill(const SourceInfo& info);
+
 // Sets the fill value, unless one is given, and edits the attributes, which must be an object.
 // Without `has_names` xarray cannot open the copy, and its fill value is only that.
 void InheritFillValue(const View& source, bool has_names, CreateOptions& options);

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "ixform/storage/copy/copy_metadata.h"
+#include "ixform/storage/copy/encoded_mean.h"
 #include "ixform/storage/copy/group_copy.h"
+#include "ixform/storage/copy/missing_values.h"
+#include "ixform/storage/copy/ome_level.h"
 #include "ixform/storage/copy/pyramid_axes.h"
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/names.h"
@@ -54,18 +57,6 @@ absl::StatusOr<bool> HasTiles(const View& image) {
   return width < image.shape().back() || width <= 8 * std::min(height, kTileSize);
 }
 
-// The largest size up to `most` that divides the shards.
-Index LargestPart(const ChunkSizes& shards, Index most) {
-  const Index* regular = std::get_if<Index>(&shards);
-  Index whole = regular != nullptr ? *regular : 0;
-  if (regular == nullptr) {
-    for (const Index size : std::get<std::vector<Index>>(shards))
-      whole = std::gcd(whole, std::max<Index>(size, 0));
-  }
-  while (whole > 0 && whole % most != 0) --most;
-  return most;
-}
-
 // How many of the arrays "0", "1" and so on are levels of the image that is there, if there is one.
 size_t CountStoredLevels(const ZarrPlace& place, const Context& context) {
   const absl::StatusOr<Group> group = OpenZarrGroup(place, context, {});
@@ -111,16 +102,19 @@ class Pyramid {
     Json group_attributes = options_.copy.target.attributes;
     if (!group_attributes.is_null() && !group_attributes.is_object())
       return InvalidArgument("the attributes are not an object");
-    IXFORM_ASSIGN_OR_RETURN(const View image, Arrange(given));
+    IXFORM_ASSIGN_OR_RETURN(const View calibrated, WithAxesOfItsImage(given));
+    IXFORM_ASSIGN_OR_RETURN(const View image, Arrange(calibrated));
     IXFORM_RETURN_IF_ERROR(CheckLabelsInUse({&image, 1}, options_.copy));
     attributes_ = SelectedAttributes(image);
+    if (HasOnlyUnaskedFill(image.info())) attributes_.Erase(Encoding::kFillName);
     IXFORM_RETURN_IF_ERROR(ApplyScale());
     // Between two indices of a palette lies an unrelated colour.
     if (options_.method == DownsampleMethod::kMean && attributes_["photometric"] == "palette")
       options_.method = DownsampleMethod::kMode;
-    // Only the source can tell whether its numbers may be combined: Zarr v2 blurs a missing 0.
-    if (levels ? *levels > 1 : IsLarge(image))
-      IXFORM_RETURN_IF_ERROR(image.Downsample(HalvingFactors(image), options_.method).status());
+    // Only the source can tell how its numbers may be combined: Zarr v2 blurs a missing 0.
+    if (options_.method == DownsampleMethod::kMean)
+      encoding_ = EncodingForMeans(attributes_, image.dtype());
+    if (levels ? *levels > 1 : IsLarge(image)) IXFORM_RETURN_IF_ERROR(Halve(image).status());
     IXFORM_ASSIGN_OR_RETURN(CopyOptions first, OptionsForTheFirst(image));
     IXFORM_RETURN_IF_ERROR(AddLevel(image, std::move(first)));
     while (levels ? std::ssize(copies_) < *levels : IsLarge(copies_.back().result()))
@@ -203,10 +197,10 @@ class Pyramid {
       const std::string& name = axes_[d].name;
       if (options.target.shards.empty()) {
         if (options.shards_by_label.contains(name))
-          size = LargestPart(options.shards_by_label[name], size);
+          size = SizeToDivide(options.shards_by_label[name], size);
         options.chunks_by_label.emplace(name, size);
       } else {
-        options.target.chunks.emplace_back(LargestPart(options.target.shards[d], size));
+        options.target.chunks.emplace_back(SizeToDivide(options.target.shards[d], size));
       }
     }
     return options;
@@ -254,6 +248,11 @@ class Pyramid {
     return factors;
   }
 
+  absl::StatusOr<View> Halve(const View& level) const {
+    if (encoding_) return DownsampleEncoded(level, HalvingFactors(level), *encoding_);
+    return level.Downsample(HalvingFactors(level), options_.method);
+  }
+
   absl::Status AddHalved(const View& before) {
     // A stride keeps the first of two elements where it is. The other methods give their middle.
     const double start = options_.method == DownsampleMethod::kStride ? -0.5 : 0;
@@ -261,7 +260,7 @@ class Pyramid {
     for (int d = 0; d < before.rank(); ++d) {
       if (factors[d] > 1) Regrid(axes_[d].name, start, 2, attributes_);
     }
-    IXFORM_ASSIGN_OR_RETURN(const View halved, before.Downsample(factors, options_.method));
+    IXFORM_ASSIGN_OR_RETURN(const View halved, Halve(before));
     IXFORM_ASSIGN_OR_RETURN(CopyOptions options, OptionsAfter(before.info(), halved.shape()));
     return AddLevel(halved, std::move(options));
   }
@@ -308,6 +307,7 @@ class Pyramid {
   const Context& context_;
   std::vector<ImageAxis> axes_;
   std::vector<ArrayCopy> copies_;
+  std::optional<Encoding> encoding_;  // Of the image, if its means must heed one.
   Json datasets_;
   Attributes attributes_;  // Of the latest level.
 };

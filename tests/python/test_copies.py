@@ -158,3 +158,52 @@ def test_advice_takes_one_view_of_any_format(tmp_path):
     for view in ixform.open(tmp_path / "a.npy"), stored(tmp_path / "a"):
         best = ixform.advise(view[:, 0], candidates=[(1, 12), (20, 1)])[0]
         assert best["chunks"] == (20, 1)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_given_attributes_leave_the_meaning_of_the_numbers(tmp_path, zarr_format):
+    meaning = {"scale_factor": 0.5, "_FillValue": 7, "units": "K"}
+    source = stored(tmp_path / "a")
+    source = source.update_attributes({**meaning, "title": "old", "note": "old"})
+    options = {"zarr_format": zarr_format, "labels": "yx"}
+    copy = ixform.copy(source, tmp_path / "b", attributes={"title": "new"}, **options)
+    assert copy.attributes.items() >= {"units": "K", "title": "new"}.items()
+    assert "note" not in copy.attributes
+    np.testing.assert_array_equal(copy.decode_cf().read(), source.decode_cf().read())
+    named = {"scale_factor": None, "units": "m"}
+    copy = ixform.copy(source, tmp_path / "c", attributes=named, **options)
+    assert ("scale_factor" in copy.attributes, copy.attributes["units"]) == (False, "m")
+
+
+@pytest.mark.parametrize("origin", ["shards", 2, 3])
+def test_each_frame_of_a_v2_copy_has_a_checksum(tmp_path, origin):
+    if origin == "shards":
+        stored(tmp_path / "a", shards=(8, 12))
+    else:
+        zarr.create_array(tmp_path / "a", data=VALUES, chunks=(4, 6), zarr_format=origin)
+    copy = ixform.copy(ixform.open(tmp_path / "a"), tmp_path / "b", zarr_format=2)
+    np.testing.assert_array_equal(copy.read(), VALUES)
+    checksum_flag = 4
+    assert (tmp_path / "b/1.1").read_bytes()[4] & checksum_flag
+    assert decoded_by_copy(copy, tmp_path / "c", zarr_format=2) == 0
+
+
+def test_shards_alone_get_chunks_that_divide_them(tmp_path):
+    source = stored(tmp_path / "a")
+    views = ixform.concat([source] * 2), ixform.overlay([source] * 2, [(0, 0), (4, 6)])
+    for n, view in enumerate([*views, ixform.from_array(VALUES)]):
+        copy = ixform.copy(view, tmp_path / str(n), shards=(8, 12))
+        assert (copy.chunks, copy.shards) == ((4, 6) if n < 2 else (8, 12), (8, 12))
+        np.testing.assert_array_equal(copy.read(), view.read())
+
+
+def test_a_zero_that_nobody_asked_for_does_not_become_missing(tmp_path):
+    names = {"_ARRAY_DIMENSIONS": ["y", "x"]}
+    zarr.create_array(tmp_path / "a", data=VALUES, zarr_format=2, attributes=names)
+    source = ixform.open(tmp_path / "a")
+    want = source.downsample((2, 2)).read()
+    for version in 2, 3:
+        copy = ixform.copy(source, tmp_path / f"copy{version}", zarr_format=version)
+        np.testing.assert_array_equal(copy.downsample((2, 2)).read(), want)
+        pyramid = ixform.write_pyramid(source, tmp_path / f"p{version}", 3, zarr_format=version)
+        np.testing.assert_array_equal(pyramid["1"].read(), want)

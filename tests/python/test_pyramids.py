@@ -148,14 +148,65 @@ def test_a_wrong_call_writes_nothing(tmp_path, shape, options, words):
     assert not (tmp_path / "p").exists()
 
 
-@pytest.mark.parametrize(("missing", "zarr_format"), [(65535, 3), (0, 2)])
-def test_missing_values_are_not_averaged_as_numbers(tmp_path, missing, zarr_format):
-    values = ixform.from_array(noise((8, 8)))
-    source = ixform.copy(values, tmp_path / "a", attributes={"_FillValue": missing})
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize(
+    ("dtype", "missing"), [("u2", 65535), ("u1", 0), ("i8", -9), ("f4", -9999), ("f8", np.nan)]
+)
+def test_missing_values_are_not_averaged_as_numbers(tmp_path, dtype, missing, zarr_format):
+    values = np.where(noise((9, 12)) < 120, missing, noise((9, 12), dtype))
+    values[:4, :4] = missing
+    attributes = {"_FillValue": missing, "scale_factor": 0.5}
+    source = ixform.copy(ixform.from_array(values), tmp_path / "a", attributes=attributes)
+    pyramid = ixform.write_pyramid(source, tmp_path / "p", levels=3, zarr_format=zarr_format)
+    want = np.ma.masked_invalid(source.decode_cf().read() * 2)
+    for level in "12":
+        height, width = want.shape
+        even = np.ma.masked_all((height + height % 2, width))
+        even[:height] = want
+        want = even.reshape(-1, 2, width // 2, 2).mean((1, 3))
+        want = want if dtype[0] == "f" else want.round()
+        assert pyramid[level].dtype == dtype and want.mask[0, 0]
+        np.testing.assert_allclose(pyramid[level].decode_cf().read() * 2, want.filled(np.nan), 1e-6)
     with pytest.raises(ValueError, match=r"/a stand for .*decode_cf"):
-        ixform.write_pyramid(source, tmp_path / "p", levels=2, zarr_format=zarr_format)
-    assert not (tmp_path / "p").exists()
-    assert ixform.write_pyramid(source.decode_cf(), tmp_path / "p", 2)["1"].dtype.kind == "f"
+        masked = source.update_attributes({"_FillValue": 1})
+        ixform.write_pyramid(masked, tmp_path / "q", 2, "max", zarr_format=zarr_format)
+    assert not (tmp_path / "q").exists()
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f2", "f4"])
+def test_a_mean_does_not_pass_for_missing(tmp_path, dtype):
+    values = ixform.from_array(np.array([[-1, 1], [-2, 2]], dtype))
+    source = ixform.copy(values, tmp_path / "a", attributes={"_FillValue": 0})
+    assert 0 < ixform.write_pyramid(source, tmp_path / "p", 2)["1"].decode_cf().read()[0, 0] <= 1
+
+
+def test_a_mosaic_keeps_the_scale_of_its_tiles(tmp_path):
+    sizes = {"axes": "YX", "PhysicalSizeY": 0.5, "PhysicalSizeX": 0.25}
+    tifffile.imwrite(tmp_path / "a.ome.tif", noise((8, 8)), metadata=sizes)
+    tile = ixform.open(tmp_path / "a.ome.tif")
+    ixform.write_pyramid(ixform.overlay([tile, tile], [(2, 6), (0, 0)]), tmp_path / "p")
+    assert transforms(tmp_path / "p", 0) == ([0.5, 0.25], [0, 0])
+    assert multiscales(tmp_path / "p")["axes"][0]["unit"] == "micrometer"
+
+
+@pytest.mark.parametrize("path", ["1", "scale1/image"])
+def test_a_level_of_another_writer_has_the_axes_of_its_image(tmp_path, path):
+    axes = [{"name": "t", "type": "time", "unit": "second"}]
+    axes += [{"name": name, "type": "space", "unit": "nanometer"} for name in "yx"]
+    placed = [
+        {"type": "scale", "scale": [1, 4, 2]},
+        {"type": "translation", "translation": [0, 1, 0]},
+    ]
+    image = {
+        "axes": axes,
+        "datasets": [{"path": path, "coordinateTransformations": placed}],
+        "coordinateTransformations": [{"type": "scale", "scale": [60, 1, 1]}],
+    }
+    group = zarr.create_group(tmp_path / "a", zarr_format=2, attributes={"multiscales": [image]})
+    group.create_array(path, data=noise((2, 8, 8)))
+    ixform.write_pyramid(ixform.open(tmp_path / "a" / path)[:, 2::2], tmp_path / "p")
+    assert transforms(tmp_path / "p", 0) == ([60, 8, 2], [0, 9, 0])
+    assert multiscales(tmp_path / "p")["axes"] == axes
 
 
 def test_a_palette_gets_no_new_indices(tmp_path):
