@@ -188,6 +188,10 @@ absl::Status NoSuchImage(Index number, Index count) {
   return absl::NotFoundError(absl::StrCat("there is no image ", number, ": the file has ", count));
 }
 
+std::string NoteOfAbsent(Index planes) {
+  return absl::StrCat(planes, " planes have no page, and read as zeros");
+}
+
 std::string UnitName(std::string_view symbol) {
   constexpr std::pair<std::string_view, std::string_view> kNames[] = {{"Å", "angstrom"},
                                                                       {"pm", "picometer"},

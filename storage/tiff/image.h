@@ -48,6 +48,8 @@ FoundImage PickPyramid(std::vector<Level> stacks, Index number, bool levels_are_
 
 absl::Status NoSuchImage(Index number, Index count);
 
+std::string NoteOfAbsent(Index planes);
+
 // Adds GeoTIFF's placement, and GDAL's missing value and packing.
 absl::Status DescribeGeoTiff(const Handle& file, const Page& page, Image& image);
 

@@ -108,16 +108,22 @@ FoundImage FindImageJImage(const ImageQuery& query) {
   // Past 4 GB, only the first page has a directory.
   const Index planes = level->CountPlanes();
   IXFORM_ASSIGN_OR_RETURN(PlaneLocator contiguous, FindContiguous(file, key, 0, planes));
-  const Index page_bytes = SaturatingProduct(key.layout.shape, key.layout.bits / 8);
+  Index absent = 0;
   if (contiguous) {
-    // A page that was taken out of a stack often keeps its description.
-    if (file.metadata().size() / 2 < page_bytes) return std::nullopt;
     level->locate = std::move(contiguous);
-  } else if (planes > 1 && key.directory.next == 0) {
-    return std::nullopt;
+  } else if (key.layout.compression != kUncompressed || MayLackPages(file, key, planes)) {
+    IXFORM_ASSIGN_OR_RETURN(const Index pages, file.CountPages());
+    absent = std::max<Index>(planes - pages, 0);
+  }
+  Image image;
+  if (absent > 0) {
+    // As in tifffile, only the last index of the outermost axis may be unfinished.
+    if (absent >= planes / level->shape[0]) return std::nullopt;
+    level->locate = [](Index plane) { return PlaneAddress{.page = plane, .may_be_absent = true}; };
+    image.notes.push_back(NoteOfAbsent(absent));
   }
   if (query.number > 0) return NoSuchImage(query.number, 1);
-  Image image{.levels = {*std::move(level)}};
+  image.levels.push_back(*std::move(level));
   IXFORM_RETURN_IF_ERROR(DescribeCalibration(query, settings, image.spacings));
   return image;
 }

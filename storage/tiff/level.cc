@@ -87,6 +87,13 @@ PlaneLocator FromPage(Index first) {
   return [first](Index plane) { return PlaneAddress{.page = first + plane}; };
 }
 
+bool MayLackPages(const TiffFile& file, const Page& key, Index count) {
+  const Index size = file.metadata().size();
+  if (key.directory.next == 0 || size <= kFirstBytes.size) return true;
+  const Index page_bytes = SaturatingProduct(key.layout.shape, key.layout.bits / 8);
+  return key.layout.compression == kUncompressed && size < Wide{page_bytes} * count;
+}
+
 absl::StatusOr<PlaneLocator> FindContiguous(const TiffFile& file, const Page& key, Index page,
                                             Index count) {
   const Layout& layout = key.layout;
@@ -103,8 +110,12 @@ absl::StatusOr<PlaneLocator> FindContiguous(const TiffFile& file, const Page& ke
   const Index last_rows = (layout.shape[kRow] - 1) % layout.chunk[kRow] + 1;
   if (ends[0] == 0 || ends[1] + last_rows * layout.RowBytes() != ends[0] + bytes)
     return PlaneLocator();
-  if (key.directory.next != 0) {
-    // The second page must agree. If there is none, a file that is too short fails when it is read.
+  if (key.directory.next == 0) {
+    // A page that was taken out of a stack often keeps its description. Any other file that is too
+    // short fails when it is read.
+    if (Wide{ends[0]} + 2 * Wide{bytes} > file.metadata().size()) return PlaneLocator();
+  } else {
+    // The second page must agree.
     if (key.directory.next < Wide{ends[0]} + Wide{bytes} * count) return PlaneLocator();
     IXFORM_ASSIGN_OR_RETURN(const Page second, file.ReadPageAt(key.directory.next));
     IXFORM_ASSIGN_OR_RETURN(const Index start, second.offsets().IntegerOr(file.metadata(), 0));

@@ -20,6 +20,7 @@ struct PlaneAddress {
 
   std::optional<Index> subifd;  // Which of that page's SubIFDs it is, if it is one.
   Index shift = 0;              // How far its chunks lie after the page's own.
+  bool may_be_absent = false;   // Whether a file that ends before that page has only been stopped.
 };
 
 // Takes a plane's number in C order, and gives nothing for one that was never stored.
@@ -57,6 +58,10 @@ void AppendPageAxes(const Layout& layout, std::vector<Index>& shape, std::string
 
 // Locates planes that are the pages from `first` on.
 PlaneLocator FromPage(Index first);
+
+// Whether the file may have fewer than `count` pages like `key`, as far as that shows without
+// following its directories. Those of a small file are in hand, and cost nothing to follow.
+bool MayLackPages(const TiffFile& file, const Page& key, Index count);
 
 // Locates `count` planes whose pixels follow one another after those of `key`, which is page
 // number `page`. They need no directories. Empty unless the file is like that.

@@ -125,6 +125,10 @@ class LevelReader::Reading final : public ChunkedSource {
     if (!address) return StoredChunk();
     IXFORM_ASSIGN_OR_RETURN(const SharedFile file,
                             address->file.empty() ? file_ : OpenOther(address->file));
+    if (address->may_be_absent && address->page) {
+      IXFORM_ASSIGN_OR_RETURN(const bool has_page, file->HasPage(*address->page));
+      if (!has_page) return StoredChunk();
+    }
     IXFORM_ASSIGN_OR_RETURN(Page page, ReadPlane(*file, *address));
     IXFORM_ASSIGN_OR_RETURN(auto formats, reader_.FormatsOf(*file, page));
     auto shard = std::make_shared<ShardFormat>();

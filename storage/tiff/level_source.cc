@@ -79,6 +79,7 @@ std::string FindChange(const SourceInfo& then, const SourceInfo& now) {
   for (int d = 0; d < now.domain.rank(); ++d) {
     if (then.domain[d].label != now.domain[d].label) return "order of axes";
   }
+  if (!FindOtherPlace(then.attributes, now.attributes).empty()) return "placement";
   const absl::StatusOr<Encoding> before = then.encoding();
   const absl::StatusOr<Encoding> after = now.encoding();
   if (before.ok() && after.ok()) return std::string(before->FindDifference(*after));

@@ -41,10 +41,23 @@ Index CountIn(Element element, const std::string& name, Index fallback) {
 // The planes from `first` on are the pages of a file from `page` on.
 struct PlaneRun {
   Index first = 0;
-  Index count = 0;  // 0 for as many as there are.
+  Index count = 0;
   std::string file;
   Index page = 0;
 };
+
+// A run covers those that were laid before it. Each ends where the next begins, at the latest.
+void LayOver(const PlaneRun& run, std::map<Index, PlaneRun>& by_first) {
+  const Index end = run.first + run.count;
+  if (const auto after = by_first.upper_bound(end); after != by_first.begin()) {
+    const PlaneRun under = std::prev(after)->second;
+    const Index covered = end - under.first;
+    if (covered < under.count)
+      by_first[end] = {end, under.count - covered, under.file, under.page + covered};
+  }
+  by_first.erase(by_first.lower_bound(run.first), by_first.lower_bound(end));
+  by_first[run.first] = run;
+}
 
 class OmeImage {
  public:
@@ -76,8 +89,8 @@ class OmeImage {
     level->Squeeze();
     level->spans_files =
         std::ranges::any_of(runs_, [](const PlaneRun& each) { return !each.file.empty(); });
-    if (const Index absent = CountAbsent(level->CountPlanes()); absent > 0)
-      image.notes.push_back(absl::StrCat(absent, " planes have no page, and read as zeros"));
+    IXFORM_ASSIGN_OR_RETURN(const Index absent, CountAbsent(key, level->CountPlanes()));
+    if (absent > 0) image.notes.push_back(NoteOfAbsent(absent));
     if (needs_all_levels) {
       IXFORM_ASSIGN_OR_RETURN(image.levels, ReadSubIfds(*file, *level));
     }
@@ -116,6 +129,7 @@ class OmeImage {
 
   void ReadRuns() {
     std::map<Index, PlaneRun> by_first;
+    std::vector<PlaneRun> counted;
     for (const Element data : Children(pixels_, "TiffData")) {
       const Index unless_given = data.attribute("IFD").empty() ? 0 : 1;
       PlaneRun run{.count = CountIn(data, "PlaneCount", CountIn(data, "NumPlanes", unless_given)),
@@ -128,8 +142,16 @@ class OmeImage {
         if (is_inside) run.first = run.first * shape_[d] + at;
       }
       // ImageJ leaves the planes that it has cropped away in the list.
-      if (is_inside) by_first[run.first] = run;
+      if (!is_inside) continue;
+      if (run.count > 0) {
+        counted.push_back(std::move(run));
+      } else {
+        // It has as many planes as its file has pages, which is not known yet.
+        run.count = shape_[0] * shape_[1] * shape_[2] - run.first;
+        by_first[run.first] = run;
+      }
     }
+    for (const PlaneRun& run : counted) LayOver(run, by_first);
     for (auto& [first, run] : by_first) runs_.push_back(std::move(run));
   }
 
@@ -139,16 +161,27 @@ class OmeImage {
       auto run = std::ranges::upper_bound(*runs, plane, {}, &PlaneRun::first);
       if (run == runs->begin()) return std::nullopt;
       --run;
-      if (run->count > 0 && plane >= run->first + run->count) return std::nullopt;
-      return PlaneAddress{.file = run->file, .page = run->page + plane - run->first};
+      if (plane >= run->first + run->count) return std::nullopt;
+      return PlaneAddress{
+          .file = run->file, .page = run->page + plane - run->first, .may_be_absent = true};
     };
   }
 
-  Index CountAbsent(Index planes) const {
+  // Those of other files are not known, nor all of a large file whose size does not show them.
+  absl::StatusOr<Index> CountAbsent(const Page& key, Index planes) const {
     Index absent = planes;
     for (size_t i = 0; i < runs_.size(); ++i) {
-      const Index room = (i + 1 < runs_.size() ? runs_[i + 1].first : planes) - runs_[i].first;
-      absent -= runs_[i].count > 0 ? std::min(runs_[i].count, room) : room;
+      const PlaneRun& run = runs_[i];
+      const Index room = (i + 1 < runs_.size() ? runs_[i + 1].first : planes) - run.first;
+      Index count = std::min(run.count, room);
+      if (run.file.empty() && MayLackPages(query_.file, key, run.page + count)) {
+        // A chain that is damaged fails when its planes are read.
+        const absl::StatusOr<Index> pages = query_.file.CountPages();
+        if (!absl::IsDataLoss(pages.status())) IXFORM_RETURN_IF_ERROR(pages.status());
+        if (!pages.ok()) return 0;
+        count = std::min(count, std::max<Index>(*pages - run.page, 0));
+      }
+      absent -= count;
     }
     return absent;
   }

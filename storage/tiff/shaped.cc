@@ -67,7 +67,14 @@ absl::StatusOr<std::optional<Shaped>> ReadShaped(const TiffFile& file, Index pag
   Page alone = key;
   if (is_truncated) alone.directory.next = 0;
   IXFORM_ASSIGN_OR_RETURN(PlaneLocator contiguous, FindContiguous(file, alone, page, pages));
-  if (contiguous) level->locate = std::move(contiguous);
+  if (contiguous) {
+    level->locate = std::move(contiguous);
+  } else if (pages > 1) {
+    // GDAL copies the first page with its description, and may add overviews.
+    if (key.directory.next == 0) return std::nullopt;
+    IXFORM_ASSIGN_OR_RETURN(const Page second, file.ReadPageAt(key.directory.next));
+    if (second.layout.shape != key.layout.shape) return std::nullopt;
+  }
   if (is_truncated) pages = 1;
   return Shaped{*std::move(level), std::move(description), pages};
 }

@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import tifffile
 from rasterio.enums import Resampling
 
@@ -330,6 +331,7 @@ def test_every_step_keeps_the_place_true_or_drops_it(tmp_path):
         (ixform.stack([view[10:], view[:-10]]), None),
         (ixform.concat([view[20:], view[:20]]), None),
         (ixform.overlay([view, view], [(3, 0), (50, 0)]), None),
+        (ixform.overlay([view[20:], view[10:25]], [(12, 0), (2, 0)]), (-80, -10)),
         (view.roll(3, "y"), None),
         (view.groupby(np.arange(40) % 2, "y").max(), None),
     ]
@@ -449,3 +451,96 @@ def test_lzw_with_long_strings_and_full_tables(tmp_path, kinds):
     values = np.random.default_rng(kinds).integers(0, kinds, (500, 701)).astype("u1")
     tifffile.imwrite(tmp_path / "a.tif", values, compression="lzw", rowsperstrip=499)
     assert (ixform.open(tmp_path / "a.tif").read() == values).all()
+
+
+def write_pages(path, count, description, shape=(9, 8), **options):
+    with tifffile.TiffWriter(path) as file:
+        for n, plane in enumerate(noise((count, *shape), "u2") + 1):
+            file.write(plane, description=None if n else description, metadata=None, **options)
+
+
+def ome_stack(depth, entries, shape=(9, 8)):
+    sizes = f'SizeY="{shape[0]}" SizeX="{shape[1]}" SizeZ="{depth}" SizeC="1" SizeT="1"'
+    pixels = f'<Pixels DimensionOrder="XYZCT" {sizes}>{entries}</Pixels>'
+    return f'<?xml version="1.0"?><OME><Image>{pixels}</Image></OME>'
+
+
+@pytest.mark.parametrize("shape", [(9, 8), (100, 120)])
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_a_file_with_fewer_pages_than_its_description(tmp_path, shape, compression):
+    each = "".join(f'<TiffData IFD="{z}" FirstZ="{z}"/>' for z in range(6))
+    zeros = [ome_stack(6, entries, shape) for entries in ("<TiffData/>", each)]
+    zeros.append("ImageJ=1.53\nimages=6\nslices=2\nchannels=3\n")
+    for n, description in enumerate([*zeros, "ImageJ=1.53\nimages=9\nslices=9\n"]):
+        path = tmp_path / f"{n}.tif"
+        write_pages(path, 5, description, shape, compression=compression)
+        check(path)
+        if description in zeros and (shape == (9, 8) or not compression):
+            assert ixform.open(path).notes == ["1 planes have no page, and read as zeros"]
+
+
+def test_an_ome_file_that_is_cut_short_has_no_zeros_for_what_it_lost(tmp_path):
+    path = tmp_path / "a.tif"
+    write_pages(path, 6, ome_stack(6, "<TiffData/>"))
+    with tifffile.TiffFile(path) as file:
+        end = file.pages[4].offset
+    path.write_bytes(path.read_bytes()[:end])
+    assert ixform.open(path)[:3].read().all()
+    with pytest.raises(OSError):
+        ixform.open(path)[5].read()
+
+
+@pytest.mark.parametrize("options", [{}, {"compress": "lzw"}, {"driver": "COG", "blocksize": 32}])
+def test_the_first_page_of_a_stack_is_itself_whatever_it_says(tmp_path, options):
+    values = noise((6, 100, 120), "u1")
+    tifffile.imwrite(tmp_path / "stack.tif", values)
+    rasterio.shutil.copy(tmp_path / "stack.tif", tmp_path / "a.tif", **options)
+    np.testing.assert_array_equal(ixform.open(tmp_path / "a.tif").read(), values[0], strict=True)
+
+
+@pytest.mark.parametrize("whole", ['<TiffData PlaneCount="5"/>', "<TiffData/>"])
+def test_a_later_ome_entry_covers_only_its_own_planes(tmp_path, whole):
+    later = '<TiffData IFD="5" FirstZ="2" PlaneCount="2"/><TiffData IFD="0" FirstZ="2"/>'
+    write_pages(tmp_path / "a.tif", 7, ome_stack(5, whole + later))
+    check(tmp_path / "a.tif")
+
+
+def test_one_band_of_several_scales_takes_every_step(tmp_path):
+    write_map(tmp_path / "a.tif", np.full((2, 4, 4), 100, "u2"), [0.5, 2], nodata=7)
+    beside = {"transform": rasterio.Affine(10, 0, 500_040, 0, -10, 6_000_000)}
+    write_map(tmp_path / "b.tif", np.full((2, 4, 4), 100, "u2"), [0.5, 2], nodata=7, **beside)
+    a, b = ixform.open(tmp_path / "a.tif"), ixform.open(tmp_path / "b.tif")
+    written = ixform.create(tmp_path / "written", (4, 4), "f4")
+    written.write(a[..., 1])
+    for band in (
+        ixform.concat([a, b], "x")[..., 1],
+        ixform.stack([a[..., 1], b[..., 1]]),
+        ixform.overlay([a, b], [(0, 0, 0), (0, 4, 0)])[..., 1],
+        ixform.overlay([a[..., 1], b[..., 1]], [(0, 0), (2, 2)])[:4, :4],
+        ixform.write_pyramid(a, tmp_path / "pyramid", 2)["1"][1],
+        a[..., 1].downsample((2, 2), "mode"),
+        written,
+    ):
+        assert (band.decode_cf().read() == 201).all()
+    with pytest.raises(ValueError, match=r"scale_factor is 2.*first is 0\.5"):
+        ixform.stack([a[..., 0], b[..., 1]])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"scales": [5, 6]}, "scale_factor|packing"),
+        ({"transform": rasterio.Affine(10, 0, 7, 0, -10, 7)}, "geotransform|placement"),
+        ({"crs": "EPSG:32634"}, "crs|placement"),
+    ],
+)
+def test_a_view_notices_that_its_map_has_other_scales_or_another_place(tmp_path, change, words):
+    values = noise((2, 4, 4), "u2")
+    write_map(tmp_path / "a.tif", values, [1, 2])
+    band = ixform.open(tmp_path / "a.tif")[..., 1].decode_cf()
+    band.save(tmp_path / "v.json")
+    write_map(tmp_path / "b.tif", values, **{"scales": [1, 2], **change})
+    (tmp_path / "b.tif").replace(tmp_path / "a.tif")
+    for view in band, ixform.open(tmp_path / "v.json"):
+        with pytest.raises((OSError, ValueError), match=words):
+            view.read()
