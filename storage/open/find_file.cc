@@ -110,7 +110,10 @@ struct Probe {
   static absl::StatusOr<Probe> Of(const File& file, const std::string& inner,
                                   const Context& context) {
     IXFORM_ASSIGN_OR_RETURN(OpenedFile opened, file.Open(kFirstRead));
-    const FileFormat* format = Recognize(*opened.handle, context);
+    // A tool that rewrites a saved view may move the key by which it is recognized.
+    const FileFormat* format = absl::EndsWithIgnoreCase(file.location(), kSavedEnding)
+                                   ? &SavedFormat(context)
+                                   : Recognize(*opened.handle, context);
     return Probe{std::move(opened), inner, format};
   }
 

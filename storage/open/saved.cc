@@ -22,7 +22,7 @@ namespace {
 
 constexpr Index kHeadBytes = 256;
 
-// "$format" sorts before every other key, so it stays in front when a tool rewrites the file.
+// "$format" sorts before every other key, so it stays in front when a tool sorts them.
 bool IsSavedView(const Handle& file) {
   std::string head(std::min(file.size(), kHeadBytes), '\0');
   const ReadRequest request{0, {reinterpret_cast<std::byte*>(head.data()), head.size()}};

@@ -4,6 +4,7 @@
 
 #include "ixform/storage/open.h"
 #include "ixform/storage/open/find_file.h"
+#include "ixform/storage/open/saved_file.h"
 #include "ixform/storage/store/location.h"
 #include "ixform/storage/view/deferred.h"
 #include "ixform/transform/internal/status.h"
@@ -68,7 +69,8 @@ struct SavedMembers::Place {
 };
 
 SavedMembers::SavedMembers(const File& file, const Context& context, const OpenOptions& options)
-    : access_{WithoutSavedViews(context), options, std::make_shared<File>(file)} {}
+    : access_{WithoutSavedViews(context), options, std::make_shared<File>(file)},
+      target_(TargetOfLink(file)) {}
 
 SavedMembers::SavedMembers(const Attachments& attachments, const Context& context)
     : attachments_(&attachments), access_{context} {}
@@ -116,25 +118,39 @@ absl::StatusOr<SavedMembers::Place> SavedMembers::Find(const Json& arguments) {
   how.erase("location");
   how.erase("version");
   if (!how.contains("named_by")) how.erase("identity");
-  std::shared_ptr<const Access>& access = shared_[DumpJson(how)];
+  bool is_by_target = false;
+  if (!target_.empty() && IsLocal(place.location)) {
+    IXFORM_ASSIGN_OR_RETURN(const bool is_by_link, LiesBesideLink(access_.named_by->location(),
+                                                                  target_, PathOf(place.location)));
+    is_by_target = !is_by_link;
+  }
+  std::shared_ptr<const Access>& access = shared_[{DumpJson(how), is_by_target}];
   if (access == nullptr && attachments_ != nullptr) {
     IXFORM_ASSIGN_OR_RETURN(access, PickledAccess(arguments));
   } else if (access == nullptr) {
-    auto made = std::make_shared<Access>(access_);
-    if (Member(arguments, "missing") == "raise") made->options.missing = Missing::kRaise;
-    made->needs_query = arguments.value("query", false);
-    access = std::move(made);
+    IXFORM_ASSIGN_OR_RETURN(access, NamedAccess(arguments, is_by_target));
   }
   place.access = access;
   if (attachments_ == nullptr) {
     if (place.location != RedactUrl(place.location))
       return InvalidArgument(RedactUrl(place.location), " is named with credentials or a query");
-    place.location = LocationFrom(*access_.named_by, place.location);
+    place.location = LocationFrom(*access->named_by, place.location);
   } else if (!access->named_by && arguments.contains("identity")) {
     place.digest = attachments_->digest;
     place.expected_digest = arguments["identity"];
   }
   return place;
+}
+
+absl::StatusOr<std::shared_ptr<const Access>> SavedMembers::NamedAccess(const Json& arguments,
+                                                                        bool is_by_target) const {
+  auto access = std::make_shared<Access>(access_);
+  if (Member(arguments, "missing") == "raise") access->options.missing = Missing::kRaise;
+  access->needs_query = arguments.value("query", false);
+  if (!is_by_target) return access;
+  IXFORM_ASSIGN_OR_RETURN(const File file, File::At(target_, access->context));
+  access->named_by = std::make_shared<File>(file);
+  return access;
 }
 
 absl::StatusOr<std::shared_ptr<const Access>> SavedMembers::PickledAccess(
@@ -148,7 +164,7 @@ absl::StatusOr<std::shared_ptr<const Access>> SavedMembers::PickledAccess(
   if (Member(arguments, "missing") == "raise") access->options.missing = Missing::kRaise;
   if (!arguments.contains("named_by")) return access;
   IXFORM_ASSIGN_OR_RETURN(const File file,
-                          File::At(ToText(arguments["named_by"]), access->context));
+                          FindSavedFile(ToText(arguments["named_by"]), access->context));
   if (arguments.contains("identity") &&
       arguments["identity"] != attachments_->digest(file.identity()))
     return OtherIdentity(file.location());

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/open/saved_text.h"
@@ -27,14 +28,17 @@ class SavedMembers {
   struct Place;
 
   absl::StatusOr<Place> Find(const Json& arguments);
+  absl::StatusOr<std::shared_ptr<const Access>> NamedAccess(const Json& arguments,
+                                                            bool is_by_target) const;
   absl::StatusOr<std::shared_ptr<const Access>> PickledAccess(const Json& arguments) const;
 
   const Attachments* attachments_ = nullptr;
   Access access_;
+  std::string target_;  // Where the file leads, if it is a link into another folder.
   const std::string version_ = UniqueVersion();
 
   // Thousands of members are opened in the same few ways.
-  std::map<std::string, std::shared_ptr<const Access>> shared_;
+  std::map<std::pair<std::string, bool>, std::shared_ptr<const Access>> shared_;
 };
 
 }  // namespace ixform::internal

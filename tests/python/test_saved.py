@@ -328,3 +328,50 @@ def test_the_manuals_c_and_fortran_are_taken_from_their_tests(language, test):
         rf"^```{language}\n(.*?)^```", (ROOT / "docs/c.md").read_text(), re.S | re.M
     )
     assert "".join(block.split()) in "".join((ROOT / "tests/c" / test).read_text().split())
+
+
+@pytest.mark.parametrize("second", ["read-only", "missing"])
+def test_a_write_that_one_member_refuses_reaches_none(tmp_path, second):
+    first = stored(tmp_path / "a", np.ones(3, "i4"))
+    np.save(tmp_path / "b.npy", np.ones(3, "i4"))
+    views = [first, ixform.open(tmp_path / "b.npy")]
+    ixform.concat(views).save(tmp_path / "concat.json")
+    ixform.overlay(views, [(0,), (2,)]).save(tmp_path / "overlay.json")
+    if second == "missing":
+        os.remove(tmp_path / "b.npy")
+    for name in "concat.json", "overlay.json":
+        with pytest.raises(OSError, match=r"b\.npy"):
+            ixform.open(tmp_path / name, "r+").write(7)
+        assert first.read().tolist() == [1, 1, 1]
+    ixform.open(tmp_path / "concat.json", "r+")[:2] = 7
+    assert first.read().tolist() == [7, 7, 1]
+
+
+def test_a_link_finds_the_members_beside_its_target_or_else_beside_itself(tmp_path):
+    real, other = tmp_path / "real", tmp_path / "other"
+    stored(real / "a", counting(3)).save(real / "v.json")
+    other.mkdir()
+    (other / "v.json").symlink_to("../real/v.json")
+    view = ixform.open(other / "v.json")
+    assert pickle.loads(pickle.dumps(view)).read().tolist() == view.read().tolist() == [0, 1, 2]
+    stored(other / "a", counting(3) + 5)
+    with pytest.raises(ValueError, match=r"could be .*other/a or .*real/a"):
+        ixform.open(other / "v.json")
+    shutil.rmtree(real / "a")
+    assert ixform.open(other / "v.json").read().tolist() == [5, 6, 7]
+
+
+def test_a_view_that_was_saved_in_a_zip_pickles(tmp_path, http):
+    stored(tmp_path / "in/a", counting(3))[1:].save(tmp_path / "in/v.ixform.json")
+    shutil.make_archive(str(tmp_path / "z"), "zip", tmp_path / "in")
+    for folder in tmp_path, http.url:
+        view = ixform.open(f"{folder}/z.zip/v.ixform.json")
+        assert pickle.loads(pickle.dumps(view)).read().tolist() == [1, 2]
+
+
+def test_the_keys_of_a_file_with_the_usual_name_may_have_any_order(tmp_path):
+    path = tmp_path / "v.ixform.json"
+    days(tmp_path).save(path)
+    want = ixform.open(path).read()
+    path.write_text(json.dumps(dict(reversed(json.loads(path.read_text()).items()))))
+    assert_same(ixform.open(path).read(), want)
