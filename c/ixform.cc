@@ -89,8 +89,16 @@ absl::StatusOr<BasicArrayRef<Byte>> ToBuffer(const View& view, const char* dtype
   }
   if (data == nullptr && !view.domain().empty())
     return InvalidArgument("the argument data is NULL");
+  // No process has more addresses.
+  constexpr double kMostBytes = 0x1p56;
+  double extent = 0;
   for (int d = 0; d < rank; ++d) {
     if (byte_strides == nullptr || sizes[d] < 2 || view.domain().empty()) continue;
+    extent += std::abs(static_cast<double>(byte_strides[d])) * static_cast<double>(sizes[d] - 1);
+    if (extent >= kMostBytes) {
+      return InvalidArgument("the stride ", byte_strides[d], " of dimension ", d,
+                             " leads past any memory");
+    }
     // A write may repeat one element, as in broadcasting.
     if (byte_strides[d] == 0 && std::is_const_v<Byte>) continue;
     if (byte_strides[d] <= -type.item_size() || byte_strides[d] >= type.item_size()) continue;

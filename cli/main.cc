@@ -39,6 +39,9 @@ class CommandLine {
   int Run(int count, char** words) {
     try {
       app_.parse(count, words);
+    } catch (const CLI::ExtrasError&) {
+      std::cerr << DescribeExtras() << "\nRun with --help for more information.\n";
+      return 2;
     } catch (const CLI::ParseError& error) {
       std::ostringstream complaint;
       const int code = app_.exit(error, std::cout, complaint);
@@ -62,6 +65,16 @@ class CommandLine {
 
  private:
   using Runner = absl::Status (*)(const Arguments&);
+
+  // What follows a mistyped --header is a secret, so only the names of options are shown.
+  std::string DescribeExtras() const {
+    for (const std::string& word : app_.remaining(/*recurse=*/true)) {
+      if (word.size() < 2 || word[0] != '-' || word == "--") continue;
+      const size_t end = word[1] == '-' ? word.find_first_of("=: ") : 2;
+      return absl::StrCat("The option ", word.substr(0, end), " was not expected");
+    }
+    return "There are too many arguments; quote a selection or a header that has spaces";
+  }
 
   void AddReadingCommands() {
     CLI::App* info = Command("info", "Show an array's metadata, or a group's members", RunInfo);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <set>
 
@@ -11,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "ixform/cli/sources.h"
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/file.h"
 
@@ -26,6 +28,18 @@ void AddLocations(const View& view, std::set<std::string>& locations) {
     if (!next->info().location.empty()) locations.insert(next->info().location);
     for (const View& member : next->members()) pending.push_back(member.source().get());
   }
+}
+
+// References name the files that hold their chunks, which no view shows.
+bool RefersTo(const std::filesystem::path& references, const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (references.extension() != ".json" || !std::filesystem::is_regular_file(references, ignored))
+    return false;
+  std::ifstream text(references);
+  for (std::string quoted; std::getline(text, quoted, '"');) {
+    if (quoted.substr(quoted.find_last_of("/}") + 1) == file.filename()) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -53,8 +67,11 @@ void ShowProgress(Index done_bytes, Index total_bytes) {
 
 absl::Status CheckSuffix(const std::string& output, std::string_view written) {
   constexpr std::string_view kPromising[] = {
-      ".csv", ".grib", ".h5",  ".h5ad", ".hdf",     ".hdf5", ".jpg", ".json", ".nc",   ".nc3",
-      ".nc4", ".npy",  ".npz", ".png",  ".parquet", ".svg",  ".tif", ".tiff", ".zarr", ".zip"};
+      ".bin",  ".bmp",     ".btf",  ".cdf",  ".csv",  ".fits", ".gif",  ".grb", ".grb2",
+      ".grib", ".grib2",   ".gz",   ".h5",   ".h5ad", ".hdf",  ".hdf5", ".he5", ".jp2",
+      ".jpeg", ".jpg",     ".json", ".mat",  ".nc",   ".nc3",  ".nc4",  ".nii", ".npy",
+      ".npz",  ".parquet", ".pdf",  ".png",  ".raw",  ".svg",  ".svs",  ".tar", ".tif",
+      ".tiff", ".tsv",     ".txt",  ".xlsx", ".zarr", ".zip"};
   const std::string shown = RedactUrl(output);
   const std::string suffix = absl::AsciiStrToLower(
       std::filesystem::path(absl::StripSuffix(shown, "/")).extension().native());
@@ -69,8 +86,10 @@ absl::Status CheckIsNoSource(const std::string& output, const std::string& sourc
   std::error_code ignored;
   if (!fs::is_regular_file(output, ignored)) return absl::OkStatus();
   const fs::path replaced = fs::canonical(output, ignored);
-  std::set<std::string> locations = {source};
+  std::set<std::string> locations = IndexFilesRead();
+  locations.insert(source);
   if (const View* view = std::get_if<View>(&node.value)) AddLocations(*view, locations);
+  std::set<fs::path> searched;
   for (const fs::path location : locations) {
     // The location is a file, something inside one, or a folder of Zarr.
     fs::path existing = location;
@@ -80,7 +99,8 @@ absl::Status CheckIsNoSource(const std::string& output, const std::string& sourc
     const bool is_inside = existing == location && replaced.native().starts_with(folder) &&
                            replaced.extension() != ".npy" && replaced.extension() != ".svg" &&
                            !replaced.native().ends_with(".ixform.json");
-    if (is_inside || fs::equivalent(existing, output, ignored)) {
+    const bool is_referred = searched.insert(existing).second && RefersTo(existing, replaced);
+    if (is_inside || is_referred || fs::equivalent(existing, output, ignored)) {
       return absl::InvalidArgumentError(
           absl::StrCat(output, " holds what is being read; give the output another name"));
     }

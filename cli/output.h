@@ -22,7 +22,7 @@ void ShowProgress(Index done_bytes, Index total_bytes);
 // Refuses a name that promises another format than the one whose suffix is `written`.
 absl::Status CheckSuffix(const std::string& output, std::string_view written);
 
-// Refuses a file that holds `source`, or that `node` is read from.
+// Refuses a file that holds `source` or indices, or that `node` is read from.
 absl::Status CheckIsNoSource(const std::string& output, const std::string& source,
                              const Node& node);
 

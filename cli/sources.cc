@@ -22,6 +22,7 @@ namespace {
 using internal::Kind;
 
 absl::StatusOr<Term> LoadIndices(std::string_view path) {
+  IndexFilesRead().emplace(path);
   IXFORM_ASSIGN_OR_RETURN(const View file, LoadNpy(std::string(path)));
   IXFORM_ASSIGN_OR_RETURN(const Array values, file.Read());
   if (file.dtype().kind() == Kind::kBool)
@@ -42,6 +43,11 @@ absl::StatusOr<Term> LoadIndices(std::string_view path) {
 Context& CommandContext() {
   static auto* const context = new Context(FullContext());
   return *context;
+}
+
+std::set<std::string>& IndexFilesRead() {
+  static auto* const paths = new std::set<std::string>;
+  return *paths;
 }
 
 DimensionId ToDimension(const std::string& word) {

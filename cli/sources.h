@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +13,9 @@ namespace ixform::cli {
 
 // Knows every format and store. The flags change it before a command runs.
 Context& CommandContext();
+
+// The files that selections have named so far, as in "[@rows.npy]".
+std::set<std::string>& IndexFilesRead();
 
 // A number or a label.
 DimensionId ToDimension(const std::string& word);

@@ -75,6 +75,9 @@ static void SelectsAndReadsIntoAStridedBuffer(void) {
   const int64_t strides[] = {-8, 24};
   OK(ixform_read(part, "float64", 2, shape, strides, buffer + 1));
   for (int i = 0; i < 9; ++i) CHECK(buffer[i] == expected[i]);
+  const int64_t endless[] = {INT64_MIN, 8};
+  FAILS(ixform_read(part, "float64", 2, shape, endless, buffer), IXFORM_INVALID_ARGUMENT,
+        "past any memory");
   ixform_free(part);
 }
 

@@ -137,6 +137,8 @@ def test_advise_takes_bracketed_selections_and_weights(cli):
         (["read", "a", "[1,,]"], 1, "character 4"),
         (["read", "a", "[@missing.npy]"], 1, "missing.npy"),
         (["read", "a", "-o", "missing/out.npy"], 1, "missing/out.npy"),
+        (["read", "a", "-o", "out.txt"], 1, "promises .txt"),
+        (["copy", "a", "out.grib2"], 1, "promises .grib2"),
     ],
 )
 def test_failures_have_a_status_and_a_cause(cli, words, status, cause):
@@ -196,3 +198,28 @@ def test_a_pyramid_takes_a_method_and_a_scale(cli, tmp_path):
     assert pyramid["1"].read().tolist() == [[1, 7]]
     level = pyramid.attributes["ome"]["multiscales"][0]["datasets"][1]
     assert level["coordinateTransformations"][0]["scale"] == [1, 4]
+
+
+def test_an_output_replaces_neither_indices_nor_what_references_lead_to(cli, tmp_path):
+    np.save(tmp_path / "rows.npy", np.array([1, 2], "<i8"))
+    before = (tmp_path / "rows.npy").read_bytes()
+    array = {"zarr_format": 2, "shape": [2], "chunks": [2], "dtype": "<i8", "order": "C"}
+    array |= {"fill_value": 0, "compressor": None, "filters": None}
+    (tmp_path / "r.json").write_text(json.dumps({".zarray": array, "0": ["rows.npy", 128, 16]}))
+    for source in ["a", "[@rows.npy]"], ["r.json", "[::-1]"]:
+        assert "another name" in cli("read", *source, "-o", "rows.npy", status=1)
+    assert (tmp_path / "rows.npy").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--headers=Key: secret"], "--headers"),
+        (["[0]", "--headers", "Key: secret"], "--headers"),
+        (["-HKey: secret"], "-H"),
+        (["--header", "Key:", "Bearer", "secret"], "too many"),
+    ],
+)
+def test_a_mistyped_header_is_not_shown(cli, words, cause):
+    message = cli("read", "a", *words, status=2)
+    assert cause in message and "secret" not in message
