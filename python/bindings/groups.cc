@@ -151,8 +151,9 @@ void BindAppends(nb::module_& module, nb::class_<Group>& group) {
              std::shared_ptr<Appender> made;
              RunReleased([&] {
                absl::StatusOr<Appender> appender = Appender::Create(target, label, memory);
-               if (appender.ok()) made = std::make_shared<Appender>(*std::move(appender));
-               return appender.status();
+               if (!appender.ok()) return appender.status();
+               made = std::make_shared<Appender>(*std::move(appender));
+               return absl::OkStatus();
              });
              new (self) HeldAppender{std::move(made)};
            })

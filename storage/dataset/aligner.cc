@@ -230,7 +230,7 @@ absl::Status Aligner::CheckSame(size_t member, const std::string& name) const {
 absl::StatusOr<bool> Aligner::Varies(const std::string& name) const {
   const auto find = [&]() -> absl::StatusOr<bool> {
     for (const size_t sample : options_.samples) {
-      const absl::StatusOr<bool> are_same = HasModelValues(sample, name);
+      absl::StatusOr<bool> are_same = HasModelValues(sample, name);
       if (!are_same.ok() && !IsLasting(are_same.status())) return are_same;
       if (are_same.value_or(true)) continue;
       IXFORM_ASSIGN_OR_RETURN(const View model, Model(name));
