@@ -7,6 +7,7 @@
 #include "ixform/storage/arithmetic.h"
 #include "ixform/storage/compute/broadcast.h"
 #include "ixform/storage/compute/steps.h"
+#include "ixform/storage/compute/times.h"
 #include "ixform/storage/element/ufuncs.h"
 #include "ixform/storage/view.h"
 #include "ixform/storage/view/names.h"
@@ -93,6 +94,7 @@ void BindArithmetic(nb::module_& module) {
   module.def("check_not_encoded", [](const View& view, const std::string& step) {
     Check(internal::CheckNotEncoded(view, step));
   });
+  module.def("counts_from_epoch", &internal::CountsFromEpoch);
   module.def("is_writable", [](const View& view) { return view.info().writable; });
   module.def("broadcast", [](const std::vector<View>& views, const std::string& step) {
     return Unwrap(internal::Broadcast(std::vector<Operand>(views.begin(), views.end()), step));

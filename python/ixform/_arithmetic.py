@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import datetime
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._described import Described
 from ._dims import Dims
+from ._in_place import note_update
 from ._memory import to_core_view
+from ._numpy_functions import OnlyForNumPy, call_function
 
 if TYPE_CHECKING:
     from ._view import View
@@ -30,10 +33,16 @@ def _binary(name: str, on_values: Callable[[Any, Any], Any]) -> tuple[_Operator,
     """An operator, and its reflection."""
 
     def apply(*operands: Any) -> Any:
-        if any(map(_has_own_arithmetic, operands)):
-            _check_dims(operands)
-            return NotImplemented
-        return operate(name, on_values, operands)
+        if not any(map(_has_own_arithmetic, operands)):
+            return operate(name, on_values, operands)
+        _core.check_not_encoded(_first_view(operands)._core, name)
+        _check_dims(operands)
+        _check_times(operands)
+        if any(isinstance(operand, np.ndarray) for operand in operands):
+            return on_values(*map(_to_values, operands))
+        if any(hasattr(operand, "dask") and not hasattr(operand, "dims") for operand in operands):
+            return on_values(*(v.to_dask() if hasattr(v, "to_dask") else v for v in operands))
+        return NotImplemented
 
     return (lambda view, other: apply(view, other)), (lambda view, other: apply(other, view))
 
@@ -46,6 +55,7 @@ def _in_place(operation: Callable[[Any, Any], Any]) -> _Operator:
         if not _core.is_writable(view._core):
             return result
         view.write(result)
+        note_update(view)
         return view
 
     return apply
@@ -95,6 +105,20 @@ class Calculating(Described):
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
 
+    # Above that of masked arrays, whose operators would otherwise read the view themselves.
+    __array_priority__ = 20
+
+    @OnlyForNumPy
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Collection[type],
+        arguments: tuple[Any, ...],
+        options: Mapping[str, Any],
+    ) -> Any:
+        return call_function(function, types, arguments, options)
+
+    @OnlyForNumPy
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """A plain call of a common ufunc gives a view. Any other works on the values."""
         written = [*options.get("out", ()), *inputs[: method == "at"]]
@@ -108,6 +132,7 @@ class Calculating(Described):
                 return view
         if method == "__call__" and ufunc.signature is None:
             _check_dims(inputs)
+            _check_times(inputs)
             inputs = _match_labels(name, inputs)
         options = {key: _to_values(value) for key, value in options.items()}
         return getattr(ufunc, method)(*map(_to_values, inputs), **options)
@@ -139,8 +164,20 @@ def to_operands(values: Sequence[Any]) -> list[Any]:
             dtype = None
             if type(value) in (int, complex):
                 dtype = np.result_type(*(v.dtype for v in values if hasattr(v, "dtype")), value)
-            operands.append((to_core_view(np.asarray(value, dtype)),))
+            operands.append((to_core_view(_to_array(value, dtype)),))
     return operands
+
+
+def _to_array(value: Any, dtype: Any) -> Any:
+    """Dates and durations get a type of NumPy whose unit has a length."""
+    if isinstance(value, datetime.date | datetime.timedelta):
+        if hasattr(value, "to_numpy"):
+            return np.asarray(value.to_numpy())
+        return np.asarray(value, "M8[us]" if isinstance(value, datetime.date) else "m8[us]")
+    array = np.asarray(value, dtype)
+    if array.dtype.kind == "M" and np.datetime_data(array.dtype)[0] in ("Y", "M", "generic"):
+        return array.astype("M8[D]")
+    return array
 
 
 def _has_own_arithmetic(value: Any) -> bool:
@@ -160,6 +197,19 @@ def _check_dims(operands: Sequence[Any]) -> None:
             raise ValueError(f"a view with the labels {labels} meets the dims {dims}; transpose it")
 
 
+def _check_times(operands: Sequence[Any]) -> None:
+    """NumPy would take counts since an epoch for plain numbers, and find them equal to no date."""
+    if not any(isinstance(v, Described) and _core.counts_from_epoch(v._core) for v in operands):
+        return
+    for operand in operands:
+        dtype = operand.dtype if hasattr(operand, "dtype") else np.asarray(operand).dtype
+        if dtype.kind in "MmOSUT" and not isinstance(operand, int):
+            raise TypeError(
+                f"times that count from an epoch cannot meet this {type(operand).__name__}: give "
+                "numpy.datetime64, or turn the times into dates with astype('datetime64[s]')"
+            )
+
+
 def _first_view(values: Sequence[Any]) -> Calculating:
     return next(value for value in values if isinstance(value, Calculating))
 
@@ -177,6 +227,7 @@ def operate(name: str, on_values: Callable[..., Any], operands: Sequence[Any]) -
     """What the core does not compute, such as text and times, NumPy computes at once."""
     if (view := _compute(name, operands)) is not None:
         return view
+    _check_times(operands)
     matched = _match_labels(name, operands)
     # Types that NumPy refuses too are refused before anything is read.
     on_values(*map(_emptied, matched))

@@ -135,6 +135,9 @@ class Transferring(Computing):
     def __float__(self) -> float:
         return float(self.read())
 
+    def __format__(self, spec: str) -> str:
+        return format(self.read(), spec) if spec and not self.shape else super().__format__(spec)
+
 
 def read_batch(views: Iterable[Transferring]) -> list[NDArray[Any]]:
     """Reads several views, decoding only once a chunk that views of one opened array share."""

@@ -14,6 +14,8 @@ from ._computed import axis_errors, to_axis
 from ._context import Context
 from ._dims import Dims
 from ._elements import to_dtype, to_elements, to_type_name
+from ._in_place import Origin, is_stored_already
+from ._indexer_labels import label_selected
 from ._keys import NUMPY, OUTER, VECTORIZED, Indexer, Sizes, to_sizes, to_terms
 from ._memory import to_core_view
 from ._transfers import Transferring
@@ -23,8 +25,13 @@ _new_object = object.__new__
 
 
 class WritableIndexer(Indexer["View"]):
+    def __init__(self, view: View, mode: int) -> None:
+        super().__init__(view._select, mode)
+        self._view = view
+
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
-        self[key].write(values)
+        if not is_stored_already(values, self._view, key, self._mode):
+            self[key].write(values)
 
 
 class View(Transferring):
@@ -34,7 +41,9 @@ class View(Transferring):
     locations that it touches and the steps that lead from them.
     """
 
-    __slots__ = ()
+    __slots__ = ("_origin",)
+
+    _origin: Origin
 
     def __init__(self, core: _core.View) -> None:
         """Stored pickles call this."""
@@ -52,17 +61,18 @@ class View(Transferring):
         return view
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
-        self[key].write(values)
+        if type(values) is not View or not is_stored_already(values, self, key, NUMPY):
+            self[key].write(values)
 
     @property
     def oindex(self) -> WritableIndexer:
         """Indexing in which each array selects along its own dimension."""
-        return WritableIndexer(self._select, OUTER)
+        return WritableIndexer(self, OUTER)
 
     @property
     def vindex(self) -> WritableIndexer:
         """Indexing in which the arrays broadcast together, and their dimensions come first."""
-        return WritableIndexer(self._select, VECTORIZED)
+        return WritableIndexer(self, VECTORIZED)
 
     def transpose(self, *order: int | str | Iterable[int | str] | None) -> View:
         """Reverses the dimensions, or puts them in the order given by position or label."""
@@ -108,6 +118,10 @@ class View(Transferring):
             meta=np.empty((0,) * self.ndim, self.dtype),
         )
 
+    def to_dask_array(self) -> Any:
+        """Dask calls this where a view meets one of its arrays."""
+        return self.to_dask()
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("a view of rank 0 has no length")
@@ -130,7 +144,15 @@ class View(Transferring):
         return _saved.token(self._core)
 
     def _select(self, mode: int, key: Any) -> View:
-        return self._with(self._core.select(mode, to_terms(self._match_masks(key))))
+        terms = to_terms(self._match_masks(key))
+        view = self._with(self._core.select(mode, terms))
+        given = key if isinstance(key, tuple) else (key,)
+        if not any(map(_is_lazy, given)):
+            return view
+        if labels := label_selected(view.labels, mode, given, terms, self.ndim):
+            view = view.apply(Dims(*range(view.ndim)).label(labels))
+        view._origin = Origin(self, key, mode)
+        return view
 
     def _with(self, core: _core.View) -> View:
         """Another view of the same type."""
@@ -148,15 +170,19 @@ class View(Transferring):
         return self
 
 
+def _is_lazy(term: Any) -> bool:
+    return hasattr(term, "__array__") and not isinstance(term, np.ndarray | np.generic)
+
+
 def from_array(array: ArrayLike) -> View:
     """A view of a NumPy array, through which the array can be written.
 
-    Strings of variable length, and numbers in a foreign byte order, are copied and read-only.
+    Strings of variable length, numbers in a foreign byte order, and arrays with masked elements,
+    which become missing, are copied and read-only. A DataArray keeps its dims, packing and units.
     """
-    values = np.asarray(array)
-    view = View(to_core_view(values))
-    if values.dtype.names:
-        view._dtype = values.dtype
+    view = View(to_core_view(array))
+    if view.dtype.type is np.void:
+        view._dtype = np.asarray(array).dtype
     return view
 
 

@@ -1,7 +1,9 @@
 #include "ixform/storage/arithmetic.h"
 
 #include "ixform/storage/compute/broadcast.h"
+#include "ixform/storage/compute/placement.h"
 #include "ixform/storage/compute/steps.h"
+#include "ixform/storage/compute/times.h"
 #include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view/derived.h"
@@ -29,7 +31,7 @@ absl::StatusOr<View> ApplyUfunc(Ufunc function, absl::Span<const Operand> operan
   IXFORM_ASSIGN_OR_RETURN(BroadcastOperands broadcast,
                           BroadcastOperands::Of(operands, name, expression));
   IXFORM_ASSIGN_OR_RETURN(const Expression::Value result,
-                          expression.Call(function, broadcast.values));
+                          CallOnTimes(function, broadcast.views, broadcast.values, expression));
   Recipe recipe = RecipeWithOperands("ufunc", {{"function", name}}, operands);
   if (recipe.members.empty()) {
     IXFORM_ASSIGN_OR_RETURN(const View first, operands[0].internal_view());
@@ -38,7 +40,9 @@ absl::StatusOr<View> ApplyUfunc(Ufunc function, absl::Span<const Operand> operan
   }
   SourceInfo info{.domain = std::move(broadcast.domain),
                   .format = name,
+                  .attributes = SharedPlacement(broadcast.views),
                   .read_only_reason = absl::StrCat("its elements are computed by ", name)};
+  KeepEpoch(function, broadcast.views, info.attributes);
   return std::move(expression).Finish(result, std::move(info), std::move(recipe));
 }
 
@@ -58,7 +62,8 @@ bool HoldsEveryValue(const DataType& to, const DataType& from) {
 }
 
 absl::StatusOr<View> ConvertType(const View& view, const DataType& dtype) {
-  IXFORM_RETURN_IF_ERROR(CheckCast(view.dtype(), dtype));
+  const bool gives_dates = dtype.kind() == Kind::kDatetime && CountsFromEpoch(view);
+  if (!gives_dates) IXFORM_RETURN_IF_ERROR(CheckCast(view.dtype(), dtype));
   const Encoding encoding = view.info().encoding().value_or(Encoding());
   // The same numbers in a wider type stand for the same values.
   const bool keeps_encoding = HoldsEveryValue(dtype, view.dtype()) && !encoding.is_unsigned;
@@ -67,6 +72,7 @@ absl::StatusOr<View> ConvertType(const View& view, const DataType& dtype) {
   SourceInfo info = DescribeComputed(view, "astype");
   if (keeps_encoding) {
     info.attributes = DeriveInfo(view, "").attributes;
+    ForgetStoredBooleans(info.attributes);
     Encoding::Retype(info.attributes, view.dtype(), dtype);
     if (IsReal(dtype) == IsReal(view.dtype()) && view.dtype().kind() != Kind::kBool &&
         dtype.kind() != Kind::kComplex)
@@ -74,6 +80,10 @@ absl::StatusOr<View> ConvertType(const View& view, const DataType& dtype) {
   }
   Expression expression;
   IXFORM_ASSIGN_OR_RETURN(Expression::Value value, expression.Input(view));
+  if (gives_dates) {
+    IXFORM_ASSIGN_OR_RETURN(value, At(ToDates(view, value, dtype, expression), "astype"));
+    Encoding::EraseMeaningFrom(info.attributes);
+  }
   IXFORM_ASSIGN_OR_RETURN(value, expression.Cast(value, dtype));
   return std::move(expression)
       .Finish(value, std::move(info), {"astype", {{"dtype", dtype.name()}}, {view}});

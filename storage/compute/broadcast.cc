@@ -68,7 +68,8 @@ absl::Status CheckEpochs(absl::Span<const View> views) {
     return InvalidArgument(
         "one operand counts \"", first->units, "\" and another \"", encoding.units, "\"",
         first->units == encoding.units ? " in another calendar" : "",
-        "; open_dataset decodes times, and rescale() converts numbers and drops their units");
+        "; astype('datetime64[s]') gives the dates of each, and rescale() converts numbers and "
+        "drops their units");
   }
   return absl::OkStatus();
 }
@@ -112,7 +113,7 @@ absl::StatusOr<BroadcastOperands> BroadcastOperands::Of(absl::Span<const Operand
                                                         std::string_view step,
                                                         Expression& expression) {
   IXFORM_ASSIGN_OR_RETURN(const std::vector<View> views, Broadcast(operands, step));
-  BroadcastOperands broadcast{views[0].domain()};
+  BroadcastOperands broadcast{views[0].domain(), views};
   // An expression needs an input, even if all its operands are constants.
   bool needs_input = std::ranges::all_of(operands, IsConstantNumber);
   const bool are_all_numbers = std::ranges::all_of(operands, &Operand::internal_is_number);

@@ -20,6 +20,7 @@ struct BroadcastOperands {
                                               std::string_view step, Expression& expression);
 
   IndexDomain domain;
+  std::vector<View> views;
   std::vector<Expression::Value> values;
 };
 

@@ -165,6 +165,15 @@ absl::StatusOr<Expression::Value> Expression::Call(Ufunc function, std::vector<V
                                    : AddCall(function, argument, operands);
 }
 
+Expression::Value Expression::Recount(const Value& value, const TimeUnits& from,
+                                      const TimeUnits& to, const DataType& dtype) {
+  return Add({.kind = Instruction::Kind::kRecount,
+              .operands = {value.instruction},
+              .dtype = dtype,
+              .from_times = from,
+              .to_times = to});
+}
+
 absl::StatusOr<Expression::Value> Expression::Mask(const Value& value, const Value& missing) {
   IXFORM_ASSIGN_OR_RETURN(const Value nan, Constant(std::numeric_limits<double>::quiet_NaN()));
   IXFORM_ASSIGN_OR_RETURN(const Value is_missing, Call(Ufunc::kEqual, {value, missing}));

@@ -30,6 +30,10 @@ class Expression {
   absl::StatusOr<Value> Cast(const Value& value, const DataType& dtype);
   absl::StatusOr<Value> Call(Ufunc function, std::vector<Value> operands);
 
+  // The same times in other units. `value` is not a number that has yet to meet its type.
+  Value Recount(const Value& value, const TimeUnits& from, const TimeUnits& to,
+                const DataType& dtype);
+
   // NaN where `value` equals `missing`, and otherwise `value`.
   absl::StatusOr<Value> Mask(const Value& value, const Value& missing);
 

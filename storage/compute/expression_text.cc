@@ -49,6 +49,26 @@ constexpr Infix kInfixes[] = {{"**", kPowerLevel, Ufunc::kPower},
                               {"<", 0, Ufunc::kLess},
                               {">", 0, Ufunc::kGreater}};
 
+// A mask that has the labels of the first dimensions in another order is turned to meet them.
+absl::StatusOr<View> SelectByMask(const View& view, View mask) {
+  if (mask.dtype() != DataType::Of<bool>())
+    return InvalidArgument("an expression in brackets must be a mask, not ", mask.dtype().name());
+  std::vector<DimensionId> met;
+  bool is_turned = false;
+  for (int d = 0; d < std::min(mask.rank(), view.rank()); ++d) {
+    const std::string& own = mask.domain()[d].label;
+    met.emplace_back(view.domain()[d].label);
+    is_turned |= !own.empty() && own != view.domain()[d].label && view.domain().Find(own).ok();
+  }
+  if (is_turned) {
+    IXFORM_ASSIGN_OR_RETURN(mask, At(mask.Transpose(std::move(met)), "the labels of the mask"));
+  }
+  IXFORM_ASSIGN_OR_RETURN(const Array values, mask.Read());
+  const absl::Span<const bool> flags(reinterpret_cast<const bool*>(values.data()),
+                                     values.num_elements());
+  return view.Select(Mask(flags, values.shape()));
+}
+
 class ExpressionParser {
  public:
   ExpressionParser(const View& view, std::string_view text, const Selection::ArrayLoader& load)
@@ -60,8 +80,7 @@ class ExpressionParser {
         Rest().empty() || Rest().starts_with('[') || Rest().starts_with('.') ||
         (infix != nullptr && (infix->token != "-" || !absl::StrContains(Rest(), 'v')));
     if (!omits_view && !absl::StrContains(Rest(), 'v')) return SelectByRest();
-    IXFORM_ASSIGN_OR_RETURN(Operand result,
-                            omits_view ? Operand(ApplySteps(view_, text_)) : Unary(0));
+    IXFORM_ASSIGN_OR_RETURN(Operand result, omits_view ? Operand(Steps(view_, 0)) : Unary(0));
     IXFORM_RETURN_IF_ERROR(result.internal_view().status());
     IXFORM_ASSIGN_OR_RETURN(result, Infixes(result, kComparisonLevel, 0));
     if (!Rest().empty()) return Expected("a step or an operator");
@@ -127,8 +146,21 @@ class ExpressionParser {
     IXFORM_ASSIGN_OR_RETURN(Operand primary, Primary(depth));
     if (primary.internal_is_number()) return primary;
     IXFORM_ASSIGN_OR_RETURN(View view, primary.internal_view());
-    IXFORM_ASSIGN_OR_RETURN(view, ApplySteps(view, text_));
+    IXFORM_ASSIGN_OR_RETURN(view, Steps(view, depth));
     return Operand(view);
+  }
+
+  absl::StatusOr<View> Steps(View view, int depth) {
+    while (true) {
+      IXFORM_ASSIGN_OR_RETURN(view, ApplySteps(view, text_));
+      if (!StartsWithMask(Rest())) return view;
+      Take("[");
+      IXFORM_RETURN_IF_ERROR(text_.CountStep());
+      IXFORM_ASSIGN_OR_RETURN(const Operand given, Whole(kComparisonLevel, depth + 1));
+      if (!Take("]")) return Expected("']' after the mask");
+      IXFORM_ASSIGN_OR_RETURN(const View mask, given.internal_view());
+      IXFORM_ASSIGN_OR_RETURN(view, SelectByMask(view, mask));
+    }
   }
 
   // A name or a number, whose exponent may have a sign.

@@ -1,10 +1,14 @@
 #include "ixform/storage/compute/program.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <limits>
+#include <optional>
 
 #include "ixform/storage/base/buffer.h"
 #include "ixform/storage/element/elementwise.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
@@ -18,6 +22,41 @@ void FillWith(const Instruction& constant, std::byte* to, Index count) {
   std::memcpy(to, constant.constant.data(), size);
   for (Index filled = 1; filled < count; filled *= 2)
     std::memcpy(to + filled * size, to, std::min(filled, count - filled) * size);
+}
+
+absl::Status RecountTime(const Instruction& recount, const DataType& from, const std::byte* in,
+                         std::byte* out) {
+  constexpr int64_t kMissingCount = std::numeric_limits<int64_t>::min();
+  const DataType& to = recount.dtype;
+  const TimeUnits& units = recount.to_times;
+  std::optional<Instant> instant = recount.from_times.Load(from, in);
+  if (!instant) {
+    const bool is_missing =
+        IsReal(from) ? std::isnan(LoadReal(from, in)) : LoadInteger(from, in) == kMissingCount;
+    if (!is_missing || IsInteger(to)) return InvalidArgument(LoadReal(from, in), " is not a time");
+    if (IsReal(to)) {
+      StoreReal(to, std::nan(""), out);
+    } else {
+      StoreInteger(to, kMissingCount, out);
+    }
+    return absl::OkStatus();
+  }
+  if (!HaveSameDate(recount.from_times.calendar, units.calendar, *instant))
+    return InvalidArgument("before 1582-10-15 the standard calendar and datetime64 differ");
+  if (IsTime(to)) instant = FloorDiv(*instant, units.step) * units.step;
+  // A real number may round.
+  if (units.Store(*instant, to, out) || IsReal(to)) return absl::OkStatus();
+  return InvalidArgument(to.name(), " cannot hold ", FormatInstant(*instant, units.calendar),
+                         " as ", units.ToText());
+}
+
+absl::Status RecountTimes(const Instruction& recount, const DataType& from, const std::byte* in,
+                          std::byte* out, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    IXFORM_RETURN_IF_ERROR(
+        RecountTime(recount, from, in + i * from.item_size(), out + i * recount.dtype.item_size()));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -77,6 +116,10 @@ absl::Status Program::Run(absl::Span<const std::byte* const> inputs, std::byte* 
         case Instruction::Kind::kCast:
           IXFORM_RETURN_IF_ERROR(Cast(instructions_[instruction.operands[0]].dtype, operands[0],
                                       instruction.dtype, to, length));
+          break;
+        case Instruction::Kind::kRecount:
+          IXFORM_RETURN_IF_ERROR(RecountTimes(
+              instruction, instructions_[instruction.operands[0]].dtype, operands[0], to, length));
           break;
         case Instruction::Kind::kCall:
           if (!instruction.kernel(operands, to, length))

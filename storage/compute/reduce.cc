@@ -29,6 +29,8 @@ absl::StatusOr<View> ReduceNothing(const View& input, uint32_t axes,
   }
   info.dtype = reduction.result;
   const bool is_zero = options.method == Method::kSum || is_extreme;
+  if (IsTime(info.dtype) && !is_zero)
+    return Constant(std::move(info), std::numeric_limits<int64_t>::min());
   return Constant(std::move(info),
                   is_zero ? Operand(0) : Operand(std::numeric_limits<double>::quiet_NaN()));
 }

@@ -219,6 +219,17 @@ class TileReducer {
   std::shared_ptr<OpenTile> tile_;
 };
 
+// The totals of a tile without groups take about as much as a block, and are not counted.
+Index CountBytesOfGroups(const ReductionRun& run) {
+  if (!run.spread.groups) return 0;
+  RankVector<Index> results = run.tiling.LargestBlock();
+  for (int d = 0; d < std::ssize(results); ++d) {
+    if (run.spread.grain.axes[d].is_grouped)
+      results[d] = run.spread.target.transform.domain()[d].interval.size();
+  }
+  return SaturatingProduct(results, kBytesOfTotals);
+}
+
 bool HaveSameGroups(const Spread& a, const Spread& b) {
   return a.groups && b.groups ? *a.groups == *b.groups : a.groups == b.groups;
 }
@@ -237,6 +248,8 @@ bool ReductionRun::TryAdd(const ReductionJob& job, const Tiling& its_tiling, con
                            }) -
       inputs.begin();
   if (input == kMostSharingBlocks) return false;
+  // Groups that were set apart to save memory would come together again.
+  if (input == inputs.size() && CountSideBySide() < 2) return false;
   if (input == inputs.size()) inputs.push_back({job.input, kept});
   auto entry = std::ranges::find_if(entries, [&](const Entry& other) {
     return other.reduction == job.reduction && other.input == input;
@@ -244,6 +257,11 @@ bool ReductionRun::TryAdd(const ReductionJob& job, const Tiling& its_tiling, con
   if (entry == entries.end()) entry = entries.insert(entries.end(), {job.reduction, input});
   entry->targets.push_back(job.spread.target);
   return true;
+}
+
+int ReductionRun::CountSideBySide() const {
+  const Index bytes = SaturatingProduct({CountBytesOfGroups(*this), std::ssize(inputs)});
+  return static_cast<int>(std::max<Index>(WorkingMemory() / std::max<Index>(bytes, 1), 1));
 }
 
 absl::Status ReductionRun::Run() const {
@@ -261,7 +279,9 @@ absl::Status ReductionRun::Run() const {
     IXFORM_ASSIGN_OR_RETURN(const bool more, reducer.Step());
     if (!more) return absl::OkStatus();
   }
-  return RunSteps(tiling.Width(concurrency, element_bytes), [&] { return reducer.Step(); });
+  // The threads that work on one tile share its totals.
+  const Index totals = CountBytesOfGroups(*this) / tiling.CountBlocks(tiling.TileAt(0));
+  return RunSteps(tiling.Width(concurrency, element_bytes, totals), [&] { return reducer.Step(); });
 }
 
 }  // namespace ixform::internal

@@ -13,6 +13,10 @@
 
 namespace ixform::internal {
 
+// About what a result takes until its tile is finished. It is the same for all reductions, so that
+// they are cut alike and share their blocks.
+inline constexpr Index kBytesOfTotals = 48;
+
 struct ReductionJob {
   const Reduction* reduction;
   Spread spread;
@@ -25,6 +29,9 @@ struct ReductionRun {
   bool TryAdd(const ReductionJob& job, const Tiling& its_tiling, const View& kept);
 
   absl::Status Run() const;
+
+  // How many runs like this one have room for their totals at once.
+  int CountSideBySide() const;
 
   struct Input {
     View view;

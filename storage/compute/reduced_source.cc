@@ -28,6 +28,48 @@ class PlannedReduction final : public Sink {
   }
 };
 
+// The dimensions along which results only repeat become one, whose two positions are the opposite
+// corners of their box. Otherwise each reduction within another would multiply the plan's domain.
+absl::StatusOr<Transfer> FoldRepeats(const Transfer& transfer) {
+  const IndexDomain& domain = transfer.source.domain();
+  uint32_t needed = 0;
+  for (const OutputMap& map : transfer.source.maps()) needed |= InputMask(map);
+  for (const OutputMap& map : transfer.memory.transform.maps()) {
+    if (map.is_array()) needed |= InputMask(map);
+  }
+  if (SaturatingProduct(MaskedShape(domain, ~needed)) == 1) return transfer;
+  RankVector<Dimension> dimensions = {{IndexInterval({}, 0, 2)}};
+  RankVector<OutputMap> maps;
+  for (int d = 0; d < domain.rank(); ++d) {
+    const IndexInterval interval = domain[d].interval;
+    if ((needed >> d & 1) != 0) {
+      maps.push_back(OutputMap::Strided(static_cast<int>(dimensions.size())));
+      dimensions.push_back({interval});
+    } else if (interval.size() == 1) {
+      maps.push_back(OutputMap::Constant(interval.inclusive_min()));
+    } else {
+      maps.push_back(OutputMap::Strided(0, interval.inclusive_min(), interval.size() - 1));
+    }
+  }
+  Transfer folded = transfer;
+  IXFORM_ASSIGN_OR_RETURN(folded.source, Reindex(dimensions, maps, transfer.source));
+  IXFORM_ASSIGN_OR_RETURN(folded.memory.transform,
+                          Reindex(dimensions, maps, transfer.memory.transform));
+  return folded;
+}
+
+// Those of a transfer from 0 whose positions along `axis` are `count` from `first` on, also from 0.
+absl::StatusOr<Transfer> TakeSlab(Transfer transfer, int axis, Index first, Index count) {
+  RankVector<Dimension> dimensions = transfer.source.domain().dimensions();
+  RankVector<OutputMap> maps = IndexTransform::Identity(transfer.source.domain()).maps();
+  dimensions[axis].interval = {{}, 0, count};
+  maps[axis] = OutputMap::Strided(axis, first);
+  IXFORM_ASSIGN_OR_RETURN(transfer.source, Reindex(dimensions, maps, transfer.source));
+  IXFORM_ASSIGN_OR_RETURN(transfer.memory.transform,
+                          Reindex(dimensions, maps, transfer.memory.transform));
+  return transfer;
+}
+
 // A transfer as jobs. Where it repeats or reorders results they go to `distinct` first.
 struct LoweredTransfer {
   absl::Status DeliverRepeats() const {
@@ -82,7 +124,8 @@ class ReducedSource final : public ComputedSource {
 
   absl::StatusOr<std::vector<MemberTransfer>> Route(const Transfer& transfer) const override {
     if (gathering_.groups) return RouteGroups(transfer);
-    IXFORM_ASSIGN_OR_RETURN(std::vector<Spread> spreads, SpreadOut(gathering_, transfer));
+    IXFORM_ASSIGN_OR_RETURN(const Transfer folded, FoldRepeats(transfer));
+    IXFORM_ASSIGN_OR_RETURN(std::vector<Spread> spreads, SpreadOut(gathering_, folded));
     std::vector<MemberTransfer> routed;
     for (Spread& spread : spreads) {
       RankVector<Index> factors;
@@ -96,6 +139,8 @@ class ReducedSource final : public ComputedSource {
   }
 
   Index StagedBytes(const Transfer& transfer) const override {
+    // Staging would compute an inner reduction once for each way that leads to it.
+    if (nesting().reductions > 1 && nesting().is_tangled()) return kMaxFiniteIndex;
     RankVector<Index> sizes = {std::min(SaturatingProduct(transfer.source.domain().shape()),
                                         Distinct::CountAtMost(transfer.source, info().domain))};
     if (gathering_.groups) sizes[0] = Distinct::CountAtMost(transfer.source, info().domain);
@@ -147,6 +192,7 @@ class ReducedSource final : public ComputedSource {
         IXFORM_RETURN_IF_ERROR(AddToRuns(job, nullptr, runs));
       width = std::max(width, source->concurrency());
     }
+    for (const ReductionRun& run : runs) width = std::min(width, run.CountSideBySide());
     IXFORM_RETURN_IF_ERROR(
         ParallelFor(std::ssize(runs), width, [&](Index i) { return runs[i].Run(); }));
     for (const LoweredTransfer& lowered : all) IXFORM_RETURN_IF_ERROR(lowered.DeliverRepeats());
@@ -166,11 +212,38 @@ class ReducedSource final : public ComputedSource {
     IXFORM_ASSIGN_OR_RETURN(const Array results, Array::Allocate(info().dtype, box.shape()));
     lowered.distinct = results;
     lowered.from_distinct = {std::move(distinct.places), transfer.memory};
-    IXFORM_ASSIGN_OR_RETURN(
-        Spread spread,
-        SpreadRising(gathering_, {distinct.picks,
-                                  DensePlacement(box, results.data(), info().dtype.item_size())}));
+    const Transfer rising{distinct.picks,
+                          DensePlacement(box, results.data(), info().dtype.item_size())};
+    IXFORM_ASSIGN_OR_RETURN(Spread spread, SpreadRising(gathering_, rising));
+    if (gathering_.groups && SaturatingProduct(box.shape(), kBytesOfTotals) > WorkingMemory())
+      return SpreadFewGroupsEach(rising, spread);
     return std::vector{std::move(spread)};
+  }
+
+  // A tile has totals for all the groups of its job, across at least a chunk.
+  absl::StatusOr<std::vector<Spread>> SpreadFewGroupsEach(const Transfer& rising,
+                                                          const Spread& whole) const {
+    const int axis = grouped_axis();
+    IXFORM_ASSIGN_OR_RETURN(const View input, members()[0].Apply(whole.elements));
+    IXFORM_ASSIGN_OR_RETURN(const View kept, KeepingRepeats(input));
+    IXFORM_ASSIGN_OR_RETURN(const Tiling tiling, Tiling::Create(kept, whole.grain));
+    RankVector<Index> across = tiling.LargestBlock();
+    across[axis] = 1;
+    const Index most =
+        std::max<Index>(WorkingMemory() / SaturatingProduct(across, kBytesOfTotals), 1);
+    const Index groups = rising.source.domain()[axis].interval.size();
+    std::vector<Spread> spreads;
+    for (Index first = 0; first < groups; first += most) {
+      IXFORM_ASSIGN_OR_RETURN(const Transfer slab,
+                              TakeSlab(rising, axis, first, std::min(most, groups - first)));
+      IXFORM_ASSIGN_OR_RETURN(spreads.emplace_back(), SpreadRising(gathering_, slab));
+    }
+    return spreads;
+  }
+
+  int grouped_axis() const {
+    const RankVector<Grain::Axis>& axes = gathering_.grain.axes;
+    return static_cast<int>(std::ranges::find_if(axes, &Grain::Axis::is_grouped) - axes.begin());
   }
 
   absl::StatusOr<LoweredTransfer> Lower(const Transfer& transfer) const {
@@ -187,8 +260,7 @@ class ReducedSource final : public ComputedSource {
   // The positions of the selected groups are a last dimension. Of a group that is selected several
   // times, only one result is planned.
   absl::StatusOr<std::vector<MemberTransfer>> RouteGroups(const Transfer& transfer) const {
-    const RankVector<Grain::Axis>& axes = gathering_.grain.axes;
-    const auto grouped = std::ranges::find_if(axes, &Grain::Axis::is_grouped) - axes.begin();
+    const int grouped = grouped_axis();
     IXFORM_ASSIGN_OR_RETURN(const Transfer lined_up, LineUp(transfer));
     const IndexDomain& results = lined_up.source.domain();
     const OutputMap& picked = lined_up.source.maps()[grouped];

@@ -7,6 +7,7 @@
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/names.h"
+#include "ixform/storage/view/repeats.h"
 #include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
@@ -59,7 +60,7 @@ absl::StatusOr<Groups> RecordedGroups(const View& saved, Index length) {
 }  // namespace
 
 bool KeepsEncoding(const View& input, Method method) {
-  const absl::StatusOr<Encoding> found = FindEncoding(input.info());
+  const absl::StatusOr<Encoding> found = FindEncoding(DeriveInfo(input, ""));
   if (!found.ok()) return false;
   if (method == Method::kMode) return true;
   const Encoding& encoding = *found;
@@ -89,7 +90,10 @@ SourceInfo DescribeReduced(const View& input, Method method, std::string_view fo
 absl::StatusOr<View> MakeReducedView(const View& input, ReducedOptions options, SourceInfo info) {
   const RankVector<Index> shape = input.shape();
   if (options.chunk_shape.empty()) {
-    IXFORM_ASSIGN_OR_RETURN(options.chunk_shape, TypicalChunkShape(input, SplitUnit::kChunks));
+    // A plan follows every way down, except to what is kept.
+    IXFORM_ASSIGN_OR_RETURN(const View planned,
+                            Nesting::Of({&input, 1}).is_tangled() ? KeepingRepeats(input) : input);
+    IXFORM_ASSIGN_OR_RETURN(options.chunk_shape, TypicalChunkShape(planned, SplitUnit::kChunks));
   }
   RankVector<Grain::Axis> axes;
   Index most = 1;

@@ -10,7 +10,7 @@ namespace ixform::internal {
 
 absl::Status CheckNotEncoded(const View& view, std::string_view step) {
   const std::string& location = view.info().location;
-  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, At(FindEncoding(view.info()), step));
+  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, At(FindEncoding(DeriveInfo(view, "")), step));
   if (!encoding.is_encoded()) return absl::OkStatus();
   return InvalidArgument(step, ": the numbers of ", location.empty() ? "the array" : location,
                          " stand for other values, by its ", encoding.FindDifference({}),
@@ -23,7 +23,12 @@ SourceInfo DescribeComputed(const View& view, std::string_view step) {
   info.is_raw = false;
   info.read_only_reason = absl::StrCat("its elements are computed by ", step);
   Encoding::EraseFrom(info.attributes);
+  ForgetStoredBooleans(info.attributes);
   return info;
+}
+
+void ForgetStoredBooleans(Attributes& attributes) {
+  if (attributes["dtype"] == "bool") attributes.Erase("dtype");
 }
 
 Json NumberToJson(const ConstArrayRef& number) {

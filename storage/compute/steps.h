@@ -18,6 +18,9 @@ absl::Status CheckNotEncoded(const View& view, std::string_view step);
 // has no encoding and no fill value.
 SourceInfo DescribeComputed(const View& view, std::string_view step);
 
+// xarray stores booleans as int8, with an attribute that makes it read any numbers as booleans.
+void ForgetStoredBooleans(Attributes& attributes);
+
 // A bool, an integer or a real number, of rank 0.
 Json NumberToJson(const ConstArrayRef& number);
 

@@ -24,6 +24,13 @@ constexpr Index kRowElements = Index{1} << 12;
 // Where grids differ, a block grows up to this size so that few chunks are decoded twice.
 constexpr Index kLargeBlockElements = Index{1} << 23;
 
+constexpr Index kMostWorkingBytes = Index{256} << 20;
+
+// The size of a large block where the order of additions does not depend on it.
+Index CountLargeBlockElements() {
+  return std::min<Index>(kLargeBlockElements, WorkingMemory() / sizeof(double));
+}
+
 Index RoundUpTo(Index value, Index multiple) { return CeilDiv(value, multiple) * multiple; }
 
 // Makes dimension d a multiple of what it was, with no more than `most` elements in all.
@@ -32,8 +39,7 @@ void GrowAlong(Sizes& sizes, int d, Index length, Index most) {
 }
 
 // Operands that are chunked along different dimensions have no common block of a sensible size.
-void ShrinkToLargestChunk(Sizes& sizes, IndexSpan least, const View& input) {
-  Index most = kLargeBlockElements;
+void ShrinkToLargestChunk(Sizes& sizes, IndexSpan least, const View& input, Index most) {
   if (SaturatingProduct(sizes) <= most) return;
   for (const Source* source : AllSources(*input.source())) {
     if (const std::optional<ChunkLayout>& layout = source->info().layout;
@@ -58,10 +64,10 @@ Index CountBlockElements(const View& input, const Grain& grain) {
   return sweeps ? 8 * kBlockElements : kBlockElements;
 }
 
-Index FindReach(IndexSpan sizes, IndexSpan shape) {
+Index FindReach(IndexSpan sizes, IndexSpan shape, Index most) {
   int cut = 0;
   for (size_t d = 0; d < sizes.size(); ++d) cut += sizes[d] < shape[d] ? 1 : 0;
-  const Index room = kLargeBlockElements / SaturatingProduct(sizes);
+  const Index room = most / SaturatingProduct(sizes);
   Index reach = 16;
   while (reach > 1 && SaturatingProduct(Sizes(cut, reach)) > room) --reach;
   return reach;
@@ -80,7 +86,7 @@ absl::StatusOr<Sizes> ChooseSizes(const View& input, const Grain& grain, bool is
     sizes[d] = std::min(shape[d], axis.split != 0 ? axis.split : RoundUpTo(sizes[d], axis.factor));
   }
   if (is_small) return sizes;
-  ShrinkToLargestChunk(sizes, least, input);
+  ShrinkToLargestChunk(sizes, least, input, CountLargeBlockElements());
   const Index most = CountBlockElements(input, grain);
   for (int d = input.rank() - 1; d >= 0; --d) {
     if (grain.axes[d].split == 0) GrowAlong(sizes, d, shape[d], most);
@@ -118,13 +124,19 @@ struct BlockEnds {
 
 }  // namespace
 
+Index WorkingMemory() {
+  // With less, chunks would be decoded many times over to save little.
+  constexpr Index kLeastBytes = Index{8} << 20;
+  return std::max(MemoryLimit::Apply(kMostWorkingBytes), kLeastBytes);
+}
+
 Grain Grain::OfReduction(const View& input, IndexSpan chunk_shape, RankVector<Axis> axes,
                          bool may_split) {
   const Sizes shape = input.shape();
   const int rank = input.rank();
   Sizes sizes;
   for (int d = 0; d < rank; ++d) sizes.push_back(std::min(chunk_shape[d], shape[d]));
-  ShrinkToLargestChunk(sizes, Sizes(rank, 1), input);
+  ShrinkToLargestChunk(sizes, Sizes(rank, 1), input, kLargeBlockElements);
   for (int d = rank - 1; d >= 0; --d) GrowAlong(sizes, d, shape[d], kRowElements);
   // A few chunks for a whole result are worth more than the cache, since no totals are merged.
   const Index most =
@@ -139,7 +151,7 @@ Grain Grain::OfReduction(const View& input, IndexSpan chunk_shape, RankVector<Ax
     GrowAlong(sizes, d, axis.factor, kBlockElements);
     axis.split = sizes[d];
   }
-  return {std::move(axes), FindReach(sizes, shape)};
+  return {std::move(axes), FindReach(sizes, shape, kLargeBlockElements)};
 }
 
 absl::StatusOr<Tiling> Tiling::Create(const View& input, const Grain& grain, bool is_small) {
@@ -149,7 +161,7 @@ absl::StatusOr<Tiling> Tiling::Create(const View& input, const Grain& grain, boo
   if (sizes != shape) {
     IXFORM_ASSIGN_OR_RETURN(cuts, Cuts::Of(input, SplitUnit::kChunks));
   }
-  const Index reach = FindReach(sizes, shape);
+  const Index reach = FindReach(sizes, shape, CountLargeBlockElements());
   Tiling tiling;
   for (int d = 0; d < input.rank(); ++d) {
     const Grain::Axis& axis = grain.axes[d];
@@ -210,19 +222,23 @@ IndexDomain Tiling::Block(const Tile& tile, Index number) const {
   return {{}, std::move(box)};
 }
 
-Parallelism Tiling::Width(int concurrency, Index element_bytes) const {
-  constexpr Index kMostBytes = Index{256} << 20;
-  constexpr Index kMostWaiting = 64;
+RankVector<Index> Tiling::LargestBlock() const {
   Sizes largest;
   for (const Edges& edges : axes_) {
     Index& size = largest.emplace_back(1);
     for (size_t i = 1; i < edges.blocks.size(); ++i)
       size = std::max(size, edges.blocks[i] - edges.blocks[i - 1]);
   }
-  const Index bytes = SaturatingProduct(largest, element_bytes);
+  return largest;
+}
+
+Parallelism Tiling::Width(int concurrency, Index element_bytes, Index more_bytes) const {
+  constexpr Index kMostWaiting = 64;
+  const Index bytes = std::min(SaturatingProduct(LargestBlock(), element_bytes), kMaxFiniteIndex) +
+                      std::min(more_bytes, kMaxFiniteIndex);
   // Each core may have a block of any size, unless the operation has a limit of its own.
   const Index most =
-      MemoryLimit::Apply(std::max(kMostBytes, SaturatingProduct({bytes, concurrency})));
+      MemoryLimit::Apply(std::max(kMostWorkingBytes, SaturatingProduct({bytes, concurrency})));
   const auto total = static_cast<int>(
       std::clamp<Index>(most / bytes, 1, std::max<Index>(kMostWaiting, concurrency)));
   return {std::min(concurrency, total), total};

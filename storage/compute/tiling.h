@@ -16,6 +16,9 @@ namespace ixform::internal {
 // How many different views of a batch may go through the same blocks.
 inline constexpr size_t kMostSharingBlocks = 16;
 
+// What the blocks and totals of one computation may take: less under a MemoryLimit.
+Index WorkingMemory();
+
 // What a source settles for all selections from it, so that each adds its elements in one order.
 struct Grain {
   struct Axis {
@@ -53,8 +56,11 @@ class Tiling {
   Index CountBlocks(const Tile& tile) const;
   IndexDomain Block(const Tile& tile, Index number) const;
 
-  // The threads that may each hold a block, of so many bytes for each element.
-  Parallelism Width(int concurrency, Index element_bytes) const;
+  // The most that a block has along each dimension.
+  RankVector<Index> LargestBlock() const;
+
+  // The threads that may each hold so many bytes for each element of a block, and `more_bytes`.
+  Parallelism Width(int concurrency, Index element_bytes, Index more_bytes = 0) const;
 
   friend bool operator==(const Tiling&, const Tiling&) = default;
 

@@ -216,11 +216,26 @@ absl::StatusOr<Selection> TextCursor::ParseSelection(std::string_view part) cons
   return Selection::Parse(absl::StrCat(std::string(part.data() - whole.data(), ' '), part), load);
 }
 
+bool StartsWithMask(std::string_view text) {
+  if (!text.starts_with('[')) return false;
+  const auto is_in_name = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
+  int depth = 0;
+  for (size_t i = 0; i + 1 < text.size(); ++i) {
+    // The name of a file, or a label, may have any letters.
+    if (text[i] == '@' || text[i] == '\'' || text[i] == '"') return false;
+    if (text[i] == '[') ++depth;
+    if (text[i] == ']' && --depth == 0) return false;
+    if (text[i] == 'v' && !is_in_name(text[i - 1]) && !is_in_name(text[i + 1])) return true;
+  }
+  return false;
+}
+
 absl::StatusOr<View> ApplySteps(View view, TextCursor& text) {
   std::string_view& rest = text.rest;
   while (true) {
     const std::string_view start = rest = absl::StripLeadingAsciiWhitespace(rest);
-    while ((rest.starts_with('[') || rest.starts_with('.')) && !StartsWithComputedStep(rest)) {
+    while ((rest.starts_with('[') || rest.starts_with('.')) && !StartsWithComputedStep(rest) &&
+           !StartsWithMask(rest)) {
       // The parser of selections says best what is wrong with one.
       if (!ConsumeStep(rest).ok()) rest = start.substr(start.size());
     }

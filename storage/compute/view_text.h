@@ -22,7 +22,10 @@ struct TextCursor {
   absl::StatusOr<Selection> ParseSelection(std::string_view part) const;
 };
 
-// Applies all the steps in brackets or after a dot that come next.
+// Whether a subscript comes next that is an expression of the view, as in "[v > 10]".
+bool StartsWithMask(std::string_view text);
+
+// Applies all the steps in brackets or after a dot that come next, up to such a subscript.
 absl::StatusOr<View> ApplySteps(View view, TextCursor& text);
 
 }  // namespace ixform::internal

@@ -99,6 +99,27 @@ struct TimeExtremes {
   bool has_gap = false;
 };
 
+struct DurationSum {
+  using Element = int64_t;
+  void Add(int64_t value) {
+    const bool is_gap = value == TimeExtremes::kNotATime;
+    Merge(is_gap ? DurationSum{.has_gap = true} : DurationSum{static_cast<uint64_t>(value), 1});
+  }
+  void Merge(const DurationSum& later) {
+    sum += later.sum;
+    count += later.count;
+    has_gap |= later.has_gap;
+  }
+  int64_t Finish(const ReductionOptions& options, double /*count*/) const {
+    if (has_gap && !options.skipna) return TimeExtremes::kNotATime;
+    if (options.method == Method::kSum) return static_cast<int64_t>(sum);
+    return count == 0 ? TimeExtremes::kNotATime : static_cast<int64_t>(sum) / count;
+  }
+  uint64_t sum = 0;  // It wraps, as NumPy's does.
+  int64_t count = 0;
+  bool has_gap = false;
+};
+
 template <bool kSkips, bool kHasSquares>
 struct ComplexMoments {
   using Element = std::complex<double>;
@@ -116,7 +137,9 @@ struct ComplexMoments {
   }
   Element Finish(const ReductionOptions& options, double /*count*/) const {
     if (kHasSquares) return Spread(options, squares + 0 * std::abs(sum), count);
-    return options.method == Method::kSum ? sum : sum / count;
+    if (options.method == Method::kSum) return sum;
+    // NumPy divides by a complex count, so that a part that is not finite spoils the other.
+    return Element(sum.real() + sum.imag() * 0, sum.imag() - sum.real() * 0) / count;
   }
   Element sum = 0;
   double count = 0;
@@ -225,6 +248,8 @@ absl::StatusOr<Reduction> Reduction::Create(const Options& options, const DataTy
     UseExtremes(dtype, reduction);
   } else if (IsNumeric(dtype)) {
     UseSums(dtype, most, reduction);
+  } else if (dtype.kind() == Kind::kTimedelta && options.method <= Method::kMean) {
+    UseTotals<DurationSum>(dtype, reduction);
   }
   if (reduction.choose != nullptr || reduction.finish != nullptr) return reduction;
   const Method named = options.method == Method::kRoundedMean ? Method::kMean : options.method;

@@ -7,6 +7,7 @@
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/footprint.h"
 #include "ixform/storage/view/repeats.h"
+#include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -57,6 +58,19 @@ Shape SizesByGrid(const ChunkGrid& grid, IndexSpan shape, IndexSpan chunk, Index
     if (best < 0) return sizes;
     sizes[best] = grown(best);
   }
+}
+
+// No sample tells how long the text is elsewhere, so a block also has only a few chunks of it.
+absl::StatusOr<Index> CountTextsInBlock(const View& view, const BlockOptions& options) {
+  constexpr Index kRoomForChunk = Index{16} << 20;
+  constexpr Index kFewTexts = 32;  // Tiny chunks are not worth a block each.
+  const auto has_chunks = [](const Source* source) { return source->info().layout.has_value(); };
+  if (std::ranges::none_of(internal::AllSources(*view.source()), has_chunks))
+    return kMaxFiniteIndex;
+  IXFORM_ASSIGN_OR_RETURN(Shape chunk, internal::TypicalChunkShape(view, options.unit));
+  for (int d = 1; options.c_order && d < view.rank(); ++d) chunk[d] = view.shape()[d];
+  const Index chunks = std::max<Index>(options.memory / kRoomForChunk, 1);
+  return std::max(internal::SaturatingProduct(chunk, chunks), kFewTexts);
 }
 
 absl::Status CheckGrid(const ChunkGrid& grid, const IndexDomain& domain) {
@@ -129,7 +143,11 @@ absl::StatusOr<Blocks> Blocks::Create(const View& whole, const BlockOptions& opt
     if (count > 1 && options.memory > each) {
       IXFORM_ASSIGN_OR_RETURN(each, internal::MemoryPerElement(view));
     }
-    const Index most = std::max<Index>(options.memory / std::max<Index>(each, 1), 1);
+    Index most = std::max<Index>(options.memory / std::max<Index>(each, 1), 1);
+    if (count > 1 && most > 1 && view.dtype().is_variable_length()) {
+      IXFORM_ASSIGN_OR_RETURN(const Index texts, CountTextsInBlock(view, options));
+      most = std::min(most, texts);
+    }
     if (count <= most) return Blocks(std::move(state));
     IXFORM_ASSIGN_OR_RETURN(const Shape chunk, internal::TypicalChunkShape(view, options.unit));
     if (options.grid) {

@@ -27,7 +27,7 @@ Nesting Nesting::Of(absl::Span<const View> views) {
       all.concurrency = std::max(all.concurrency, source.concurrency());
       if (const ComputedSource* computed = source.internal_computed()) {
         all.depth = std::max(all.depth, computed->nesting().depth);
-        all.has_reduction |= computed->nesting().has_reduction;
+        all.reductions = std::max(all.reductions, computed->nesting().reductions);
         paths = std::max(paths, computed->nesting().paths);
         continue;
       }
@@ -51,7 +51,7 @@ ComputedSource::ComputedSource(SourceInfo info, std::vector<View> members, Recip
     : DerivedSource(std::move(info), std::move(members), std::move(recipe)),
       nesting_(Nesting::Of(this->members())) {
   ++nesting_.depth;
-  nesting_.has_reduction |= is_reduction;
+  if (is_reduction) ++nesting_.reductions;
 }
 
 absl::StatusOr<View> ComputedSource::Checked(std::shared_ptr<const ComputedSource> source) {

@@ -18,10 +18,13 @@ class Program;
 struct Nesting {
   static Nesting Of(absl::Span<const View> views);
 
+  // Whether so many ways lead to reductions that their results must be held, whatever their size.
+  bool is_tangled() const { return reductions > 0 && paths > 16; }
+
   int depth = 0;    // Of computed sources within one another.
   Index paths = 0;  // How many ways lead down through them. A plan follows each.
   int concurrency = 1;
-  bool has_reduction = false;
+  int reductions = 0;  // The most that lie within one another.
 };
 
 Index SumItemSizes(absl::Span<const View> views);

@@ -127,7 +127,7 @@ absl::StatusOr<View> PadWithConstants(const View& view, int d, PadWidth width,
 
 // The padding of an encoded array is missing, unless it is given.
 absl::StatusOr<Operand> ChoosePadding(const View& view, const std::optional<Operand>& given) {
-  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, At(FindEncoding(view.info()), "pad"));
+  IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, At(FindEncoding(DeriveInfo(view, "")), "pad"));
   if (!encoding.is_encoded()) return given.value_or(0);
   if (given && !encoding.is_packed()) return *given;
   const Json& missing = encoding.missing();

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <map>
 #include <mutex>
 
+#include "absl/container/flat_hash_map.h"
 #include "ixform/storage/base/wait.h"
 #include "ixform/storage/view/computed_source.h"
 #include "ixform/storage/view/distinct.h"
@@ -15,6 +17,7 @@ namespace {
 
 constexpr Index kMostKeptBytes = Index{64} << 20;
 constexpr Index kMostKeptBytesOfReduction = Index{1} << 30;
+constexpr Index kMostKeptBytesUnrepeated = Index{1} << 20;
 constexpr Index kMostListedRepeats = Index{1} << 24;
 constexpr int kMostLevelsSearched = 64;
 
@@ -101,6 +104,28 @@ class RewiredSource final : public DerivedSource {
   const std::shared_ptr<const Source> original_;
 };
 
+// What is kept for a selection from a source. The entry does not keep it alive.
+using KeptResults = absl::flat_hash_map<std::pair<std::shared_ptr<const Source>, IndexTransform>,
+                                        std::weak_ptr<const Source>>;
+
+// Stands for the input of a kept reduction. When that is read, and so it is known which of its
+// operands' elements are needed, those that are kept already are not computed again.
+class SharingSource final : public DerivedSource {
+ public:
+  SharingSource(const std::shared_ptr<const Source>& input, std::shared_ptr<const KeptResults> kept)
+      : DerivedSource(input->info(), {View(input)}), kept_(std::move(kept)) {}
+
+  const KeptResults& kept() const { return *kept_; }
+
+ private:
+  const std::shared_ptr<const KeptResults> kept_;
+};
+
+bool IsReduction(const Source& source) {
+  const ComputedSource* computed = source.internal_computed();
+  return computed != nullptr && computed->program() == nullptr;
+}
+
 bool IsWorthKeeping(const View& view, const Nesting& below) {
   const auto is_long_list = [](const OutputMap& map) {
     return map.is_array() && SaturatingProduct(map.array().shape()) > kMostListedRepeats;
@@ -108,54 +133,122 @@ bool IsWorthKeeping(const View& view, const Nesting& below) {
   if (view.info().memory || std::ranges::any_of(view.transform().maps(), is_long_list))
     return false;
   const Index distinct = Distinct::CountAtMost(view.transform(), view.info().domain);
-  const Index most = below.has_reduction ? kMostKeptBytesOfReduction : kMostKeptBytes;
-  return distinct <= SaturatingProduct(view.shape()) / 2 &&
-         SaturatingProduct({distinct, view.dtype().item_size()}) <= most;
+  const Index most = below.reductions > 0 ? kMostKeptBytesOfReduction : kMostKeptBytes;
+  const Index bytes = SaturatingProduct({distinct, view.dtype().item_size()});
+  if (below.is_tangled() && IsReduction(*view.source()) && bytes <= kMostKeptBytesUnrepeated)
+    return true;
+  return distinct <= SaturatingProduct(view.shape()) / 2 && bytes <= most;
 }
 
-// `batch` is null unless the view is an operand of an expression. The result has the view's domain.
-absl::StatusOr<View> KeepRepeats(const View& view, std::shared_ptr<KeptBatch> batch, int level) {
-  if (view.domain().empty() || level > kMostLevelsSearched) return view;
-  const Nesting below = Nesting::Of({&view, 1});
-  if ((batch || below.has_reduction) && IsWorthKeeping(view, below)) {
-    IXFORM_ASSIGN_OR_RETURN(Distinct distinct, Distinct::Of(view.transform()));
-    const View once({}, view.source(), std::move(distinct.picks));
-    return View({},
-                std::make_shared<KeptSource>(once, batch ? batch : std::make_shared<KeptBatch>()),
-                std::move(distinct.places));
-  }
-  const Source& source = *view.source();
-  const ComputedSource* computed = source.internal_computed();
-  if (below.depth == 0 || (computed == nullptr && source.forwarding() == Source::Forwarding::kNone))
-    return view;
-  // An expression takes the selection to its members, so that only what is selected is kept.
-  const bool is_expression = computed != nullptr && computed->program() != nullptr;
-  IXFORM_ASSIGN_OR_RETURN(const View from_zero, view.Select(Ellipsis()));
-  batch = is_expression ? std::make_shared<KeptBatch>() : nullptr;
-  std::vector<View> members;
-  bool has_changed = false;
-  for (View member : source.members()) {
-    if (is_expression) {
-      IXFORM_ASSIGN_OR_RETURN(member, member.Apply(from_zero.transform()));
-    }
-    IXFORM_ASSIGN_OR_RETURN(View kept, KeepRepeats(member, batch, level + 1));
-    has_changed |= kept.source() != member.source();
-    members.push_back(std::move(kept));
-  }
-  if (!has_changed) return view;
-  const View remade =
-      computed != nullptr
-          ? computed->WithMembers(std::move(members))
-          : View(std::make_shared<RewiredSource>(view.source(), std::move(members)));
-  return View({}, remade.source(),
-              is_expression ? FromOrigin(view.domain()) : IndexTransform(view.transform()));
+View WithSource(const View& view, std::shared_ptr<const Source> source) {
+  return {{}, std::move(source), IndexTransform(view.transform())};
 }
+
+bool CanBeRewired(const Source& source) {
+  return source.internal_computed() != nullptr || source.forwarding() != Source::Forwarding::kNone;
+}
+
+std::shared_ptr<const Source> Rewire(const std::shared_ptr<const Source>& source,
+                                     std::vector<View> members) {
+  if (const ComputedSource* computed = source->internal_computed())
+    return computed->WithMembers(std::move(members)).source();
+  return std::make_shared<RewiredSource>(source, std::move(members));
+}
+
+class RepeatKeeper {
+ public:
+  // By how many reductions lie within one another. A batch then waits only for shallower ones.
+  using Batches = std::map<int, std::shared_ptr<KeptBatch>>;
+
+  // `batches` is null unless the view is an operand of an expression. The result has its domain.
+  absl::StatusOr<View> Visit(const View& view, Batches* batches, int level) {
+    if (view.domain().empty() || level > kMostLevelsSearched) return view;
+    const Source& source = *view.source();
+    if (const auto* sharing = dynamic_cast<const SharingSource*>(&source)) {
+      for (const auto& [selected, kept] : sharing->kept()) {
+        if (!kept.expired()) kept_->emplace(selected, kept);
+      }
+      return Visit(WithSource(view, source.members()[0].source()), batches, level + 1);
+    }
+    const Nesting below = Nesting::Of({&view, 1});
+    if ((batches != nullptr || below.reductions > 0) && IsWorthKeeping(view, below)) {
+      Batches own;
+      return Keep(view, (batches != nullptr ? *batches : own)[std::max(below.reductions, 1)]);
+    }
+    if (below.depth == 0 || !CanBeRewired(source)) return view;
+    return VisitMembers(view, level);
+  }
+
+ private:
+  absl::StatusOr<View> VisitMembers(const View& view, int level) {
+    // An expression takes the selection to its members, so that only what is selected is kept.
+    const ComputedSource* computed = view.source()->internal_computed();
+    const bool is_expression = computed != nullptr && computed->program() != nullptr;
+    IXFORM_ASSIGN_OR_RETURN(const View from_zero, view.Select(Ellipsis()));
+    Batches batches;
+    std::vector<View> members;
+    bool has_changed = false;
+    for (View member : view.source()->members()) {
+      if (is_expression) {
+        IXFORM_ASSIGN_OR_RETURN(member, member.Apply(from_zero.transform()));
+      }
+      IXFORM_ASSIGN_OR_RETURN(View kept,
+                              Visit(member, is_expression ? &batches : nullptr, level + 1));
+      has_changed |= kept.source() != member.source();
+      members.push_back(std::move(kept));
+    }
+    if (!has_changed) return view;
+    return View({}, Rewire(view.source(), std::move(members)),
+                is_expression ? FromOrigin(view.domain()) : IndexTransform(view.transform()));
+  }
+
+  absl::StatusOr<View> Keep(const View& view, std::shared_ptr<KeptBatch>& batch) {
+    IXFORM_ASSIGN_OR_RETURN(Distinct distinct, Distinct::Of(view.transform()));
+    std::weak_ptr<const Source>& known = (*kept_)[{view.source(), distinct.picks}];
+    std::shared_ptr<const Source> kept = known.lock();
+    if (!kept) {
+      if (!batch) batch = std::make_shared<KeptBatch>();
+      const View once({}, Share(view.source(), 0), std::move(distinct.picks));
+      known = kept = std::make_shared<KeptSource>(once, batch);
+    }
+    return View({}, std::move(kept), std::move(distinct.places));
+  }
+
+  // An equal source, whose outermost reductions know what is kept.
+  std::shared_ptr<const Source> Share(const std::shared_ptr<const Source>& source, int level) {
+    const View whole(source);
+    if (level > kMostLevelsSearched || !CanBeRewired(*source) ||
+        Nesting::Of({&whole, 1}).reductions < 2)
+      return source;
+    std::shared_ptr<const Source>& shared = shared_[source];
+    if (shared) return shared;
+    const bool is_reduction = IsReduction(*source);
+    std::vector<View> members;
+    for (const View& member : source->members()) {
+      const auto& input = member.source();
+      members.push_back(
+          WithSource(member, is_reduction ? SharingInput(input) : Share(input, level + 1)));
+    }
+    return shared = Rewire(source, std::move(members));
+  }
+
+  // One for each input, so that its mean and its deviation still go through the same blocks.
+  std::shared_ptr<const Source> SharingInput(const std::shared_ptr<const Source>& input) {
+    std::shared_ptr<const Source>& sharing = inputs_[input];
+    if (!sharing) sharing = std::make_shared<SharingSource>(input, kept_);
+    return sharing;
+  }
+
+  const std::shared_ptr<KeptResults> kept_ = std::make_shared<KeptResults>();
+  std::map<std::shared_ptr<const Source>, std::shared_ptr<const Source>> shared_;
+  std::map<std::shared_ptr<const Source>, std::shared_ptr<const Source>> inputs_;
+};
 
 }  // namespace
 
 absl::StatusOr<View> KeepingRepeats(const View& view) {
   IXFORM_ASSIGN_OR_RETURN(const View from_zero, view.Select(Ellipsis()));
-  return NoThrow([&] { return KeepRepeats(from_zero, nullptr, 0); });
+  return NoThrow([&] { return RepeatKeeper().Visit(from_zero, nullptr, 0); });
 }
 
 }  // namespace ixform::internal

@@ -5,6 +5,7 @@
 #include "ixform/storage/element/convert_encoded.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/pending_writes.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/storage/view/write_order.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -48,9 +49,10 @@ ConstArrayRef WithoutRepeats(ConstArrayRef array) {
   return array;
 }
 
-absl::StatusOr<Array> ToStored(const ConstArrayRef& values, const SourceInfo& target) {
-  IXFORM_ASSIGN_OR_RETURN(const internal::StoredForm form,
-                          internal::StoredForm::Of(target.dtype, target.attributes));
+absl::StatusOr<Array> ToStored(const ConstArrayRef& values, const View& target) {
+  IXFORM_ASSIGN_OR_RETURN(
+      const internal::StoredForm form,
+      internal::StoredForm::Of(target.dtype(), internal::SelectedAttributes(target)));
   return internal::ConvertArray(values, form);
 }
 
@@ -167,7 +169,7 @@ absl::Status View::Write(const ConstArrayRef& values) const {
   return NoThrow([&]() -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(const Transfer transfer, Pair(*this, values));
     if (values.dtype != dtype()) {
-      IXFORM_ASSIGN_OR_RETURN(const Array converted, ToStored(WithoutRepeats(values), info()));
+      IXFORM_ASSIGN_OR_RETURN(const Array converted, ToStored(WithoutRepeats(values), *this));
       return Write(ConstArrayRef(converted.ref()));
     }
     IXFORM_RETURN_IF_ERROR(internal::AwaitEarlierWrites(*this));
@@ -199,7 +201,7 @@ absl::StatusOr<View> View::Append(const ConstArrayRef& values, const DimensionId
   IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
   if (values.dtype != dtype()) {
     IXFORM_ASSIGN_OR_RETURN(const Array converted,
-                            NoThrow([&] { return ToStored(values, info()); }));
+                            NoThrow([&] { return ToStored(values, *this); }));
     return Append(ConstArrayRef(converted.ref()), d);
   }
   IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<const Source> longer,

@@ -1,5 +1,6 @@
 """Dask runs the blocks of a split."""
 
+import dask.array as da
 import distributed
 import numpy as np
 import pytest
@@ -58,3 +59,26 @@ def test_expressions_and_reductions_run_on_a_cluster(tmp_path, cluster):
         assert array.npartitions > 1 or not view.ndim
         assert_same(np.asarray(array.compute(scheduler=cluster)), view.read())
     assert t.mean("t").to_dask(4).name != t.mean("t", skipna=True).std().to_dask(4).name
+
+
+@pytest.mark.parametrize("convert", [lambda v: v.to_dask(4), da.from_array, da.asanyarray])
+def test_blocks_are_values_and_not_live_views(tmp_path, convert):
+    values = counting((4, 4))
+    view = ixform.create(tmp_path, (4, 4), "i4", (2, 2), labels=["y", "x"], sync=False)
+    view.write(values)
+    array = convert(view)
+    assert_same((array - array.T).compute(), values - values.T)
+    assert_same((array * array[:, 0] + view).compute(), values * values[:, 0] + values)
+    assert_same((view + array).mean(0).compute(), 2 * values.mean(0))
+    assert_same(np.concatenate([view, array]).compute(), np.concatenate([values, values]))
+    assert type(convert(view.mean(0)).compute()) is np.ndarray
+
+    def blank(block):
+        block[...] = 0
+        return block
+
+    array.map_blocks(blank, dtype="i4").compute()
+    assert_same(view.read(), values)
+    held = array.persist(scheduler="sync")  # On a cluster it would return before it had read.
+    view.write(-1)
+    assert_same(held.compute(), values)

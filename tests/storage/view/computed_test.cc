@@ -115,6 +115,16 @@ TEST(Chain, TakesBracedArgumentsAndStopsAtTheFirstError) {
   EXPECT_EQ(Chain(view).Sum(2).Downsample({2}).Read().status(), view.Sum(2).status());
 }
 
+TEST(Text, TakesAnExpressionAsAMask) {
+  const View view = Counting({2, 3}, {});
+  const auto read = [&](const char* text) { return Chain(view.Select(text)).Read<int>().value(); };
+  EXPECT_THAT(read("v[v > 3]"), ElementsAre(4, 5));
+  EXPECT_THAT(read("[(v[:, 0] > 0)][0, 1:] * 2"), ElementsAre(8, 10));
+  EXPECT_THAT(read("v[~(v % 2 == 0)].max()"), ElementsAre(5));
+  EXPECT_FALSE(view.Select("v[v + 1]").ok());
+  EXPECT_FALSE(view.Select("v[v > 1, 0]").ok());
+}
+
 // It is too large to be staged, so it is read in blocks.
 class LargeArray : public testing::Test {
  protected:
