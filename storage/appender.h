@@ -17,6 +17,9 @@ namespace ixform {
 // It gathers steps until they complete the largest chunk along the label, and then appends them as
 // Group::Append does. Its methods may be called from several threads at once. After the first
 // failure to store something, each returns that error.
+//
+// It also stores what it holds at exit, and before a thread that has used it changes the shape or
+// the metadata of one of its arrays in another way.
 class Appender {
  public:
   // Past `memory` bytes, steps are stored before their chunk is complete.
@@ -40,9 +43,9 @@ class Appender {
 
  private:
   struct State;
-  explicit Appender(std::unique_ptr<State> state);
+  explicit Appender(std::shared_ptr<State> state);
 
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace ixform

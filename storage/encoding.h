@@ -45,6 +45,11 @@ struct Encoding {
   // epoch, however that is spelt, the attributes that say so stay too.
   static void KeepShared(Attributes& attributes, const Attributes& other, const DataType& dtype);
 
+  // The first thing by which the same stored numbers mean something else `after` a change of the
+  // attributes, or an empty name. Units may be added, and attributes need not be valid.
+  static std::string_view FindChange(const Attributes& before, const Attributes& after,
+                                     const DataType& dtype);
+
   // Whether equal numbers are equal dates.
   bool HasEpochOf(const Encoding& other) const;
 
@@ -54,7 +59,11 @@ struct Encoding {
   // Whether it has a missing value other than NaN that somebody asked for.
   bool has_missing_number() const;
 
-  bool is_packed() const { return scale || offset || is_unsigned; }
+  double scale_value() const { return scale ? scale->value : 1; }
+  double offset_value() const { return offset ? offset->value : 0; }
+  bool is_scaled() const { return scale_value() != 1 || offset_value() != 0; }
+
+  bool is_packed() const { return is_scaled() || is_unsigned; }
 
   bool is_encoded() const { return is_packed() || has_missing_number(); }
 
@@ -74,6 +83,9 @@ struct Encoding {
   std::optional<bool> is_unsigned;  // Set only where it differs from the type's own sign.
   std::string units;
   std::string calendar;
+
+  // Whether the least int64 is NaT, as xarray has it in times and durations that are not encoded.
+  bool has_not_a_time = false;
 };
 
 }  // namespace ixform

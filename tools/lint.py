@@ -34,6 +34,7 @@ FRONT_END_HEADERS = {
         "compute/broadcast compute/steps element/convert_encoded element/numbers element/ufuncs "
         "view/derived view/full view/spacing"
     ),
+    "the arrays that an append converts to": "dataset/append_target",
     "the GIL, fork and exit": "base/fork base/named_lock base/parallel base/system base/task",
     "stores and codecs in Python": "codec/builtin store/handles store/keys store/wave",
     "pickles and h5py": "hdf5/dimension_names open/packed_indices open/recipes open/saved_text",

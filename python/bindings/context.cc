@@ -3,6 +3,7 @@
 #include <nanobind/stl/pair.h>
 
 #include "ixform/storage/aws.h"
+#include "ixform/storage/file.h"
 #include "ixform/storage/full_context.h"
 #include "python/bindings/codecs.h"
 #include "python/bindings/support.h"
@@ -44,6 +45,8 @@ RemoteOptions MakeRemoteOptions(int requests_in_flight, int timeout,
 }  // namespace
 
 void BindContext(nb::module_& module) {
+  module.def("redact_url",
+             [](const nb::bytes& location) { return FromPath(RedactUrl(ToPath(location))); });
   nb::class_<RemoteOptions>(module, "RemoteOptions").def_static("create", MakeRemoteOptions);
   nb::class_<Context>(module, "Context")
       .def_static("create", MakeContext)

@@ -1,9 +1,13 @@
 // Creating, changing metadata, and the buffered writer.
 
+#include <nanobind/stl/map.h>
+
 #include "ixform/storage/create.h"
+#include "ixform/storage/dataset/append_target.h"
 #include "ixform/storage/element/convert_encoded.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/storage/writer.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/support.h"
@@ -28,18 +32,48 @@ CreateOptions ToCreateOptions(const nb::dict& given) {
 
 namespace {
 
+internal::StoredForm FormOf(const View& target) {
+  return Unwrap(internal::StoredForm::Of(target.dtype(), internal::SelectedAttributes(target)));
+}
+
 Array FillMasked(const View& target, nb::handle given, const std::string& type_name,
                  nb::handle mask) {
   const Values values(target, given, type_name);
   const ArrayBuffer flags(mask, /*writable=*/false);
-  const auto form = Unwrap(internal::StoredForm::Of(target.dtype(), target.info().attributes));
-  return Unwrap(internal::ConvertArray(values.array(), form, flags.As(DataType::Of<bool>())));
+  return Unwrap(
+      internal::ConvertArray(values.array(), FormOf(target), flags.As(DataType::Of<bool>())));
+}
+
+Array CountDates(const View& target, nb::handle microseconds, const std::string& calendar) {
+  const ArrayBuffer counts(microseconds, /*writable=*/false);
+  return Unwrap(
+      internal::ConvertDatesIn(calendar, counts.As(DataType::Of<int64_t>()), FormOf(target)));
+}
+
+View Described(const View& values, Attributes attributes, bool is_raw) {
+  SourceInfo info = internal::DeriveInfo(values, "described");
+  info.attributes = std::move(attributes);
+  info.writable = values.info().writable;
+  info.is_raw = is_raw;
+  return internal::Relabel(values, std::move(info));
 }
 
 View WithAttributes(const View& values, const std::string& attributes) {
-  SourceInfo info = internal::DeriveInfo(values, "described");
-  info.attributes = FromJsonText(attributes);
-  return internal::Relabel(values, std::move(info));
+  return Described(values, FromJsonText(attributes), /*is_raw=*/false);
+}
+
+View DescribedAs(const View& values, const View& like) {
+  return Described(values, internal::SelectedAttributes(like), like.info().is_raw);
+}
+
+// What a write of an array would store, with the target's meaning.
+View AsStored(const View& target, nb::handle given, const std::string& type_name) {
+  const Values values(target, given, type_name);
+  const Array stored = values.array().dtype == target.dtype()
+                           ? Unwrap(Unwrap(FromArray(values.array())).Read())
+                           : Unwrap(internal::ConvertArray(values.array(), FormOf(target)));
+  return Described(Unwrap(internal::ConstantView(stored)), internal::SelectedAttributes(target),
+                   /*is_raw=*/false);
 }
 
 // Destroying a writer waits for threads that may need the GIL.
@@ -73,7 +107,14 @@ void BindWriting(nb::module_& module) {
          options = ToCreateOptions(given)] { return Create(path, shape, type, options, context); });
   });
   module.def("with_attributes", WithAttributes);
+  module.def("described_as", DescribedAs);
   module.def("fill_masked", FillMasked);
+  module.def("count_dates", CountDates);
+  module.def("as_stored", AsStored);
+  module.def("appended_arrays", [](const Group& group, const std::string& label,
+                                   const std::vector<std::string>& names) {
+    return Released([&] { return internal::OpenAppendedArrays(group, label, names); });
+  });
   module.def("update_attributes", [](const View& view, const std::string& changes) {
     return Released([&, parsed = FromJsonText(changes)] { return view.UpdateAttributes(parsed); });
   });

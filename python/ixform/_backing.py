@@ -9,6 +9,8 @@ import weakref
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ._context import redact_url
+
 if TYPE_CHECKING:
     from zarr.abc.store import Store
 
@@ -19,6 +21,7 @@ class Backing:
     directory: where the objects are files of this machine.
     is_private: no other process sees it.
     is_remote: other machines may write there, and nothing keeps them apart.
+    has_secret: its URL has a password or a query.
     """
 
     lock_name: str
@@ -27,6 +30,7 @@ class Backing:
     is_remote: bool = False
     is_web: bool = False
     is_icechunk: bool = False
+    has_secret: bool = False
 
     @staticmethod
     def of(store: Store) -> Backing:
@@ -59,7 +63,11 @@ def _of_file_system(system: Any, path: str) -> Backing:
     name = f"{min(protocols)}/{path.strip('/')}"
     if "memory" in protocols:
         return Backing(name, is_private=True)
-    return Backing(name, is_remote=True, is_web=bool(protocols & {"http", "https"}))
+    is_web = bool(protocols & {"http", "https"})
+    # Those such as FTP's take the password out of the URL.
+    options = getattr(system, "storage_options", {})
+    has_secret = redact_url(path) != path or bool(options.get("password"))
+    return Backing(name, is_remote=True, is_web=is_web, has_secret=has_secret)
 
 
 def _of_object_store(store: Any) -> Backing:
@@ -69,7 +77,9 @@ def _of_object_store(store: Any) -> Backing:
         return _in_directory(store.prefix or "/")
     if isinstance(store, obstore.store.MemoryStore):
         return Backing(str(id(store)), is_private=True)
-    return Backing(f"obstore/{getattr(store, 'prefix', None) or ''}", is_remote=True)
+    name = f"obstore/{getattr(store, 'prefix', None) or ''}"
+    url = str(getattr(store, "url", ""))
+    return Backing(name, is_remote=True, has_secret=redact_url(url) != url)
 
 
 def _is_icechunk(store: Store) -> bool:
@@ -109,6 +119,11 @@ class StoreName:
                     return name
             names.add(name := StoreName(store))
             return name
+
+    @staticmethod
+    def find(url: str) -> StoreName | None:
+        with _naming:
+            return next((n for names in _NAMES.values() for n in names if n.url == url), None)
 
 
 def make_url(store: object) -> str:

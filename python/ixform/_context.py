@@ -63,9 +63,9 @@ class Context:
                 self._settings[name] = _to_count(name, value)
         if isinstance(trusted, str | bytes | os.PathLike):
             raise TypeError("trusted is a list of places, not one place")
-        places = [_to_place(place) for place in trusted]
+        self._trusted = [_to_place(place) for place in trusted]
         self._settings |= {
-            "trusted": places,
+            "trusted": [redact_url(place) for place in self._trusted],
             "forbidden_is_absent": bool(forbidden_is_absent),
             "requester_pays": bool(requester_pays),
             "sole_writer": bool(sole_writer),
@@ -81,7 +81,11 @@ class Context:
             bool(sole_writer),
         )
         self._unowned = _core.Context.create(
-            threads or 0, cache_bytes, bytes_in_flight, list(map(os.fsencode, places)), remote
+            threads or 0,
+            cache_bytes,
+            bytes_in_flight,
+            list(map(os.fsencode, self._trusted)),
+            remote,
         )
         self._token: str = uuid.uuid4().hex
 
@@ -97,7 +101,7 @@ class Context:
 
     def _without_cache(self) -> Context:
         headers = dict(self._headers.pairs) if self._headers else None
-        settings: dict[str, Any] = {**self._settings, "cache_bytes": 0}
+        settings: dict[str, Any] = {**self._settings, "cache_bytes": 0, "trusted": self._trusted}
         return Context(**settings, headers=headers)
 
     def __repr__(self) -> str:
@@ -105,6 +109,11 @@ class Context:
         if self._headers:
             listed.append(f"headers={ {name: '...' for name, _ in self._headers.pairs} }")
         return f"ixform.Context({', '.join(listed)})"
+
+
+def redact_url(location: str) -> str:
+    """Without a user name, a password and a query."""
+    return os.fsdecode(_core.redact_url(os.fsencode(location)))
 
 
 def _to_count(name: str, value: Any) -> int:

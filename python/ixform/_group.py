@@ -11,7 +11,7 @@ from typing import Any, Literal
 from numpy.typing import DTypeLike
 
 from . import _core, _saved
-from ._appender import Appender, to_core_group
+from ._appender import Appender, append_to_group
 from ._context import Context
 from ._coordinates import NotInCoordinate, labels_of_lists, to_wanted
 from ._elements import to_json_text, to_type_name
@@ -204,14 +204,12 @@ class Group(_Reducing, Mapping[str, Any]):
         The values are converted to this group's types, packing and epoch. Steps that it has
         already, by their coordinate, are not added again, and must have the stored values.
         """
-        self._core.append(to_core_group(dataset), _to_name(label, "the label"))
+        append_to_group(self._core, dataset, _to_name(label, "the label"))
         return self
 
     def appender(self, label: str, memory: int = 256 << 20) -> Appender:
         """Appends a step at a time, through a buffer of at most `memory` bytes."""
-        return Appender(
-            _core.Appender(self._core, _to_name(label, "the label"), to_sizes(memory)[0])
-        )
+        return Appender(self._core, _to_name(label, "the label"), to_sizes(memory)[0])
 
     def save(self, path: Any, *, context: Context | None = None) -> None:
         """Stores how to make this group, but not its stored values, as JSON that `open` reads."""

@@ -116,7 +116,7 @@ class StoreContext(Context):
         if is_copy and base._settings["cache_bytes"]:
             # It has the original's URL, under which the cache holds the original's chunks.
             base = base._without_cache()
-        self._settings, self._headers = base._settings, base._headers
+        self._settings, self._headers, self._trusted = base._settings, base._headers, base._trusted
         if isinstance(store, MemoryStore):
             self._unowned = _core.with_memory_store(base._unowned, url, store._core)
         else:
@@ -125,4 +125,17 @@ class StoreContext(Context):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Stored pickles name this class."""
+        base, store, url = self._recipe
+        if not isinstance(store, MemoryStore) and Backing.of(store).has_secret:
+            return load_live_store, (base, url)
         return StoreContext, self._recipe
+
+
+def load_live_store(base: Context, url: str) -> StoreContext:
+    """Stored pickles name this function."""
+    if (name := StoreName.find(url)) is None:
+        raise ValueError(
+            "this was pickled without its store, whose URL has a password or a query; open it "
+            "again in this process"
+        )
+    return StoreContext(base, name.store, url, name)

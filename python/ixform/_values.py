@@ -10,23 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._dims import Dims
-from ._elements import encode_strings, to_elements, to_json_text, to_type_name
+from ._elements import encode_strings, to_elements, to_type_name
+from ._memory import (
+    as_masked,
+    dims_of,
+    has_masked_elements,
+    is_from_xarray,
+    loaded,
+    with_encoding_of,
+    with_labels,
+)
 
 # A view, an array of the core, or a NumPy array. The last comes with the name of its type, unless
 # that is the target's.
 Values = tuple[Any, str]
 
 _LARGEST_EXACT = 2**53
-_ENCODING = (
-    "scale_factor",
-    "add_offset",
-    "_FillValue",
-    "missing_value",
-    "_Unsigned",
-    "units",
-    "calendar",
-)
+_NOT_A_TIME = -(2**63)
 
 _NUMBER_NAMES = {np.dtype(code): np.dtype(code).name for code in "?bhilBHILefdFD"}
 _NUMBERS_OF_PYTHON = {int, float}
@@ -50,54 +50,55 @@ def to_values(values: Any, target: _core.View, dtype: np.dtype[Any]) -> Values:
             return array, name
     if isinstance(view := getattr(values, "_core", None), _core.View):
         return view, ""
-    if isinstance(getattr(values, "dims", None), tuple) and hasattr(values, "attrs"):
+    if is_from_xarray(values):
         return _from_xarray(values, target, dtype), ""
     if isinstance(values, list | tuple) and values and all(hasattr(v, "_core") for v in values):
         return _core.stack([v._core for v in values], 0), ""
-    if hasattr(values, "__array__"):
-        # An array of Dask or a variable of netCDF4 may turn out to be masked.
-        values = np.asanyarray(values.compute() if hasattr(values, "dask") else values)
-    if (masked := _as_masked(values)) is None:
+    values = loaded(values)
+    if (dates := _from_cftime(values, target)) is not None:
+        return dates, ""
+    if (masked := as_masked(values)) is None:
         return _to_core(values, dtype)
-    mask = np.ma.getmaskarray(masked)
-    if mask.dtype.names:
-        if np.ma.flatten_mask(mask).any():
-            raise ValueError("some values are masked, but records have no missing value")
-    elif mask.any():
-        # What lies under the mask may be of no type at all.
-        present = np.zeros((), dtype) if masked is np.ma.masked else masked.data
-        return _core.fill_masked(target, *_to_core(present, dtype), mask), ""
-    return _to_core(masked.data, dtype)
+    if not has_masked_elements(masked):
+        return _to_core(masked.data, dtype)
+    # What lies under the mask may be of no type at all.
+    present = np.zeros((), dtype) if masked is np.ma.masked else masked.data
+    return _core.fill_masked(target, *_to_core(present, dtype), np.ma.getmaskarray(masked)), ""
 
 
 def _from_xarray(values: Any, target: _core.View, dtype: np.dtype[Any]) -> _core.View:
     """A view with the array's encoding, and with its labels if the target has any of them."""
-    array, type_name = _to_core(np.asarray(values), dtype)
-    if isinstance(array, _core.Array):
-        view = array.view()
+    plain = np.asarray(values)
+    if (dates := _from_cftime(plain, target)) is not None:
+        view = _core.as_stored(target, dates, "")
     else:
-        view = _core.from_array(array, type_name or target.dtype(), False)
-    names = [name if isinstance(name, str) else "" for name in values.dims]
-    if set(names) & set(target.transform().labels()) - {""}:
-        view = view.apply(Dims(*range(len(names))).label(names)._core)
-    encoding = {name: values.attrs[name] for name in _ENCODING if name in values.attrs}
-    return _core.with_attributes(view, to_json_text(encoding)) if encoding else view
+        array, type_name = _to_core(plain, dtype)
+        if isinstance(array, _core.Array):
+            view = array.view()
+        else:
+            view = _core.from_array(array, type_name or target.dtype(), False)
+        view = with_encoding_of(view, values)
+    names = dims_of(values)
+    return (
+        with_labels(view, names) if set(names) & set(target.transform().labels()) - {""} else view
+    )
 
 
-def _as_masked(values: Any) -> Any:
-    """None unless it is a masked array, or a list that has one."""
-    if "numpy.ma" not in sys.modules:
+def _from_cftime(values: Any, target: _core.View) -> _core.Array | None:
+    """The stored numbers, if the values are dates of cftime."""
+    cftime = sys.modules.get("cftime")
+    first = values
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, np.ndarray) and first.dtype == object:
+        first = next(iter(np.ma.compressed(first)), None)
+    if cftime is None or not isinstance(first, cftime.datetime):
         return None
-    if isinstance(values, np.ma.MaskedArray):
-        return values
-    if not isinstance(values, list | tuple):
-        return None
-    if not any(issubclass(kind, np.ma.MaskedArray | list) for kind in set(map(type, values))):
-        return None
-    parts = [_as_masked(part) for part in values]
-    if all(part is None for part in parts):
-        return None
-    return np.ma.stack([v if part is None else part for v, part in zip(values, parts, strict=True)])
+    epoch = first.replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
+    dates, tick = np.ma.asarray(values, object), datetime.timedelta(microseconds=1)
+    counts = np.full(dates.shape, _NOT_A_TIME, np.int64)
+    counts[~np.ma.getmaskarray(dates)] = [(date - epoch) // tick for date in dates.compressed()]
+    return _core.count_dates(target, counts, first.calendar)
 
 
 def _to_core(values: Any, dtype: np.dtype[Any]) -> Values:
@@ -137,10 +138,11 @@ def _from_objects(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         return array
     if dtype.kind in "TUS":
         return array.astype(np.dtypes.StringDType(coerce=False))
-    if dtype.kind in "mM" or isinstance(items[0], datetime.date):
+    if dtype.kind in "mM" or isinstance(items[0], datetime.date | datetime.timedelta):
+        are_durations = dtype.kind == "m" or isinstance(items[0], datetime.timedelta)
         # Those of pandas have nanoseconds, which NumPy would drop.
         times = [item.to_numpy() if hasattr(item, "to_numpy") else item for item in items]
-        return np.array(times, "m8" if dtype.kind == "m" else "M8").reshape(array.shape)
+        return np.array(times, "m8" if are_durations else "M8").reshape(array.shape)
     if dtype.kind not in "biu":
         return array.astype(complex if dtype.kind == "c" else float)
     least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)

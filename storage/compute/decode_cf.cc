@@ -75,7 +75,8 @@ absl::StatusOr<View> Decode(const View& view) {
   // One band of an image may have a packing of its own.
   const SourceInfo info = DeriveInfo(view, "");
   IXFORM_ASSIGN_OR_RETURN(const Encoding encoding, FindEncoding(info));
-  if (encoding.FindDifference({}).empty()) return view;
+  // A scale of 1 still gives the values its type.
+  if (!encoding.scale && !encoding.offset && encoding.FindDifference({}).empty()) return view;
   DataType packed = info.dtype;
   if (encoding.is_unsigned)
     packed = {{}, *encoding.is_unsigned ? Kind::kUint : Kind::kInt, packed.item_size()};

@@ -15,6 +15,7 @@
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/pending_writes.h"
 #include "ixform/storage/view/repeats.h"
+#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -136,13 +137,12 @@ absl::StatusOr<View> MatchByLabels(const View& values, const View& target) {
   return view.Apply(order);
 }
 
-bool IsScaled(const StoredForm& form) { return form.encoding.scale || form.encoding.offset; }
-
 // What raw() gives. Arrays in memory cannot say which number is missing, so the target's serves.
 bool HoldsStoredNumbers(const View& values, const StoredForm& target) {
   if (values.info().is_raw) return true;
-  if (IsScaled(target) || (IsReal(values.dtype()) && IsInteger(target.dtype))) return false;
-  if (values.dtype().kind() == Kind::kDatetime) return false;
+  if (target.encoding.is_scaled() || (IsReal(values.dtype()) && IsInteger(target.dtype)))
+    return false;
+  if (IsTime(values.dtype())) return false;
   return std::ranges::all_of(AllSources(*values.source()), [](const Source* source) {
     const SourceInfo& info = source->info();
     return info.attributes.size() == 0 && (info.memory || !source->members().empty());
@@ -153,13 +153,14 @@ absl::StatusOr<Recoder> RecoderFor(const View& values, const View& target) {
   const SourceInfo& ours = values.info();
   const SourceInfo& theirs = target.info();
   IXFORM_ASSIGN_OR_RETURN(const StoredForm from,
-                          StoredForm::Of(ours.dtype, ours.attributes, ours.fill_value));
-  IXFORM_ASSIGN_OR_RETURN(const StoredForm to,
-                          StoredForm::Of(theirs.dtype, theirs.attributes, theirs.fill_value));
+                          StoredForm::Of(ours.dtype, SelectedAttributes(values), ours.fill_value));
+  IXFORM_ASSIGN_OR_RETURN(
+      const StoredForm to,
+      StoredForm::Of(theirs.dtype, SelectedAttributes(target), theirs.fill_value));
   if (theirs.is_raw || HoldsStoredNumbers(values, to))
     return Recoder::Between({from.dtype}, {to.dtype});
   const auto is_raw = [](const Source* source) { return source->info().is_raw; };
-  if (IsScaled(to) && !IsScaled(from) && IsInteger(from.dtype) &&
+  if (to.encoding.is_scaled() && !from.encoding.is_scaled() && IsInteger(from.dtype) &&
       std::ranges::any_of(AllSources(*values.source()), is_raw)) {
     return InvalidArgument(
         "the target is packed, and integers that are computed from raw() could be values or "
@@ -171,7 +172,7 @@ absl::StatusOr<Recoder> RecoderFor(const View& values, const View& target) {
 View Recoded(const View& values, const View& target, Recoder recoder) {
   SourceInfo info = DeriveInfo(values, "recoded");
   info.dtype = target.dtype();
-  info.attributes = target.info().attributes;
+  info.attributes = SelectedAttributes(target);
   info.fill_value = target.info().fill_value;
   info.is_raw = target.info().is_raw;
   if (recoder.is_identity()) return Relabel(values, std::move(info));

@@ -8,6 +8,7 @@ namespace {
 
 absl::StatusOr<std::shared_ptr<Store>> OpenUrl(std::string_view url, const Context& context,
                                                const std::string& opener) {
+  IXFORM_RETURN_IF_ERROR(CheckNotMistakenUrl(url));
   const std::string scheme = SchemeOf(url);
   const auto& stores = context.internal_state().stores;
   if (const auto found = stores.find(opener); found != stores.end()) {

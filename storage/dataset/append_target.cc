@@ -8,6 +8,7 @@
 #include "ixform/storage/compute/write_view.h"
 #include "ixform/storage/dataset/aligner.h"
 #include "ixform/storage/dataset/derived_group.h"
+#include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/pending_writes.h"
 #include "ixform/transform/internal/status.h"
 
@@ -67,6 +68,20 @@ bool IsRising(const Coordinate& steps) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::map<std::string, View>> OpenAppendedArrays(const Group& group,
+                                                               const std::string& label,
+                                                               const Names& names) {
+  IXFORM_ASSIGN_OR_RETURN(const JoinMember member,
+                          JoinMember::Of(KeepingMembers(group), "the target"));
+  std::map<std::string, View> arrays;
+  for (const std::string& name : names) {
+    if (!member.Has(name)) continue;
+    IXFORM_ASSIGN_OR_RETURN(View view, member.OpenArray(name, label));
+    arrays.emplace(name, std::move(view));
+  }
+  return arrays;
+}
 
 absl::StatusOr<AppendTarget> AppendTarget::Open(const Group& group, const std::string& label) {
   if (group.source()->editor() == nullptr) {
@@ -191,6 +206,8 @@ absl::StatusOr<AppendTarget::Repeat> AppendTarget::FindRepeat(const Coordinate& 
 
 absl::Status AppendTarget::CheckStored(const Steps& steps, Repeat repeat) const {
   for (size_t i = 0; i < arrays_.size(); ++i) {
+    // FindRepeat has matched it, within rounding.
+    if (i == coordinate_) continue;
     const auto& [path, view, axis] = arrays_[i];
     IXFORM_ASSIGN_OR_RETURN(const View given, SelectAlong(steps[i], axis, Slice(0, repeat.count)));
     IXFORM_ASSIGN_OR_RETURN(
@@ -276,6 +293,16 @@ absl::Status AppendTarget::StoreReserved(const Steps& steps) {
   return absl::IsAborted(status) ? Store(steps) : status;
 }
 
+std::vector<std::string> AppendTarget::ListPlaces() const {
+  std::vector<std::string> places;
+  for (const GrowingArray& array : arrays_) {
+    for (const Source* source : AllSources(*array.view.source())) {
+      if (source->members().empty()) places.push_back(PlaceOf(*source));
+    }
+  }
+  return places;
+}
+
 bool AppendTarget::IsChunkComplete() const {
   Index most_bytes = -1;
   Index chunk = 1;
@@ -298,6 +325,8 @@ absl::Status Group::Append(const Group& dataset, const std::string& label) const
   return internal::NoThrow([&]() -> absl::Status {
     IXFORM_ASSIGN_OR_RETURN(auto target, internal::AppendTarget::Open(*this, label));
     IXFORM_ASSIGN_OR_RETURN(const auto steps, target.Prepare(dataset));
+    // The target then finds that it has grown, as it does after any other writer.
+    internal::StoreEarlierAppends(target.ListPlaces());
     return target.Store(steps);
   });
 }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,12 @@
 #include "ixform/storage/dataset/variables.h"
 
 namespace ixform::internal {
+
+// Those of the names that are arrays of the group, described as an append along the label sees
+// them.
+absl::StatusOr<std::map<std::string, View>> OpenAppendedArrays(const Group& group,
+                                                               const std::string& label,
+                                                               const Names& names);
 
 class AppendTarget {
  public:
@@ -29,6 +36,9 @@ class AppendTarget {
   // reserved, and StoreReserved must be given all that are before Store is called again.
   absl::StatusOr<bool> Reserve(const Steps& steps);
   absl::Status StoreReserved(const Steps& steps);
+
+  // Those of the arrays that grow, as PlaceOf gives them.
+  std::vector<std::string> ListPlaces() const;
 
   bool has_reserved() const { return reserved_ > 0; }
 

@@ -1,10 +1,14 @@
 #include "ixform/storage/appender.h"
 
+#include <atomic>
 #include <mutex>
+#include <thread>
 
 #include "ixform/storage/base/fork.h"
 #include "ixform/storage/base/lost_writes.h"
+#include "ixform/storage/base/task.h"
 #include "ixform/storage/dataset/append_target.h"
+#include "ixform/storage/view/pending_writes.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
@@ -13,13 +17,36 @@ namespace ixform {
 using internal::AppendTarget;
 
 struct Appender::State {
-  State(AppendTarget target, Index memory) : target(std::move(target)), memory(memory) {}
+  State(AppendTarget opened, Index memory)
+      : target(std::move(opened)),
+        memory(memory),
+        appends{target.ListPlaces(), [this] { FlushUnasked(); }} {}
 
-  absl::Status Run(absl::FunctionRef<absl::Status()> work) {
+  absl::Status Locked(absl::FunctionRef<absl::Status()> work) {
     if (generation != internal::ForkGeneration())
       return absl::FailedPreconditionError("the appender belongs to the parent process");
+    if (mutex_holder == std::this_thread::get_id())
+      return absl::FailedPreconditionError("an appender cannot be used from within its own write");
     const std::scoped_lock lock(mutex);
-    return failure.ok() ? internal::NoThrow(work) : failure;
+    mutex_holder = std::this_thread::get_id();
+    absl::Status status = internal::NoThrow(work);
+    mutex_holder = std::thread::id();
+    return status;
+  }
+
+  absl::Status Run(absl::FunctionRef<absl::Status()> work) {
+    return Locked([&] {
+      absl::Status status = failure.ok() ? work() : failure;
+      if (!failure.ok()) unheard.MarkAsHeard();
+      return status;
+    });
+  }
+
+  void FlushUnasked() {
+    Locked([&] {
+      unheard.Set(Flush());
+      return absl::OkStatus();
+    }).IgnoreError();
   }
 
   absl::Status Append(const Group& dataset) {
@@ -38,7 +65,7 @@ struct Appender::State {
       if (is_reserved) {
         held.push_back(std::move(steps));
         held_bytes += bytes;
-        return target.IsChunkComplete() ? Flush() : absl::OkStatus();
+        return target.IsChunkComplete() || internal::Task::IsExiting() ? Flush() : absl::OkStatus();
       }
     }
     IXFORM_RETURN_IF_ERROR(Flush());
@@ -61,12 +88,15 @@ struct Appender::State {
 
   const int generation = internal::ForkGeneration();
   std::mutex mutex;
+  std::atomic<std::thread::id> mutex_holder;
   AppendTarget target;
   const Index memory;
+  const internal::HeldAppends appends;
   std::vector<AppendTarget::Steps> held;
   Index held_bytes = 0;
   bool is_closed = false;
   absl::Status failure;
+  internal::UnheardFailure unheard;
 };
 
 absl::StatusOr<Appender> Appender::Create(const Group& target, const std::string& label,
@@ -74,20 +104,27 @@ absl::StatusOr<Appender> Appender::Create(const Group& target, const std::string
   if (memory < 1) return internal::InvalidArgument("the memory is ", memory, " bytes");
   return internal::NoThrow([&]() -> absl::StatusOr<Appender> {
     IXFORM_ASSIGN_OR_RETURN(AppendTarget opened, AppendTarget::Open(target, label));
-    return Appender(std::make_unique<State>(std::move(opened), std::min(memory, Index{1} << 48)));
+    auto state = std::make_shared<State>(std::move(opened), std::min(memory, Index{1} << 48));
+    internal::Task::FlushAtExit(
+        std::shared_ptr<const std::function<void()>>(state, &state->appends.store));
+    return Appender(std::move(state));
   });
 }
 
-Appender::Appender(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Appender::Appender(std::shared_ptr<State> state) : state_(std::move(state)) {}
 Appender::Appender(Appender&&) noexcept = default;
 
 Appender::~Appender() {
-  if (!state_ || state_->generation != internal::ForkGeneration() || state_->held.empty()) return;
-  internal::UnheardFailure unheard;
-  unheard.Set(Close());
+  if (state_) state_->FlushUnasked();
 }
 
 absl::Status Appender::Append(const Group& steps) {
+  // Outside the lock, since another appender may be waiting for this one in the same way.
+  IXFORM_RETURN_IF_ERROR(internal::NoThrow([&] {
+    internal::StoreEarlierAppends(state_->appends.places, &state_->appends);
+    internal::AddHeldAppends({state_, &state_->appends});
+    return absl::OkStatus();
+  }));
   return state_->Run([&] { return state_->Append(steps); });
 }
 

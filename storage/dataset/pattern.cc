@@ -108,6 +108,7 @@ bool IsPattern(std::string_view location) {
 absl::StatusOr<std::vector<std::string>> ExpandPattern(std::string_view location,
                                                        const Context& context) {
   return internal::NoThrow([&]() -> absl::StatusOr<std::vector<std::string>> {
+    IXFORM_RETURN_IF_ERROR(internal::CheckNotMistakenUrl(location));
     if (!IsPattern(location)) return std::vector{std::string(location)};
     const bool is_file_url = internal::SchemeOf(location) == "file";
     return internal::Expand(is_file_url ? internal::PathOf(location) : std::string(location),

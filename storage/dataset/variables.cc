@@ -144,11 +144,8 @@ std::optional<TimeUnits> FindTimeUnits(const View& view) {
 }
 
 std::optional<TimeUnits> FindDurationUnits(std::string_view units) {
-  // "S" and "H" are siemens and henry.
-  if (units.empty() || !std::ranges::all_of(units, absl::ascii_islower)) return std::nullopt;
-  const absl::StatusOr<TimeUnits> found =
-      TimeUnits::Parse(absl::StrCat(units, " since 1970-01-01"), "");
-  return found.ok() ? std::optional(TimeUnits{.step = found->step}) : std::nullopt;
+  const std::optional<Wide> step = FindDurationStep(DataType::Of<int64_t>(), units);
+  return step ? std::optional(TimeUnits{.step = *step}) : std::nullopt;
 }
 
 bool AreSameUnits(std::string_view a, std::string_view b) {

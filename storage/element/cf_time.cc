@@ -59,6 +59,14 @@ std::optional<int64_t> TakeDigits(std::string_view& text, size_t most) {
   return count == 0 ? std::nullopt : std::optional(number);
 }
 
+std::optional<Wide> StepOfType(const DataType& dtype) {
+  std::string_view unit = dtype.unit();
+  const int64_t count = TakeDigits(unit, 10).value_or(1);
+  const auto* const step = std::ranges::find(kNamedSteps, unit, &NamedStep::in_numpy);
+  if (step == kNamedSteps.end() || count == 0) return std::nullopt;
+  return Wide{count} * step->nanos;
+}
+
 // Takes a separator and the number after it, or nothing.
 std::optional<int64_t> TakeField(std::string_view& text, std::string_view separators, size_t most) {
   const size_t start = text.find_first_not_of(separators);
@@ -204,12 +212,10 @@ absl::StatusOr<TimeUnits> TimeUnits::Parse(std::string_view units, std::string_v
 }
 
 absl::StatusOr<TimeUnits> TimeUnits::Of(const DataType& datetime) {
-  std::string_view unit = datetime.unit();
-  const int64_t count = TakeDigits(unit, 10).value_or(1);
-  const auto* const step = std::ranges::find(kNamedSteps, unit, &NamedStep::in_numpy);
-  if (datetime.kind() != Kind::kDatetime || step == kNamedSteps.end() || count == 0)
+  const std::optional<Wide> step = StepOfType(datetime);
+  if (datetime.kind() != Kind::kDatetime || !step)
     return InvalidArgument(datetime.name(), " does not count nanoseconds to weeks");
-  return TimeUnits{Calendar::kProlepticGregorian, Wide{count} * step->nanos, 0};
+  return TimeUnits{Calendar::kProlepticGregorian, *step, 0};
 }
 
 std::string TimeUnits::ToText() const {
@@ -251,6 +257,12 @@ bool TimeUnits::Store(Instant instant, const DataType& dtype, std::byte* to) con
             static_cast<double>(whole) + static_cast<double>(rest) / static_cast<double>(step), to);
   const std::optional<Instant> held = Load(dtype, to);
   return held && *held - instant < 1'000 && instant - *held < 1'000;
+}
+
+std::optional<Wide> FindDurationStep(const DataType& dtype, std::string_view units) {
+  if (dtype.kind() == Kind::kTimedelta) return StepOfType(dtype);
+  if (!IsInteger(dtype) && !IsReal(dtype)) return std::nullopt;
+  return FindStep(absl::StripAsciiWhitespace(units), Calendar::kStandard);
 }
 
 bool HaveSameDate(Calendar a, Calendar b, Instant instant) {

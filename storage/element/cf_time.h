@@ -65,6 +65,9 @@ struct TimeUnits {
   Instant epoch = 0;
 };
 
+// The nanoseconds in one count of a timedelta64, or of numbers in units such as "hours".
+std::optional<Wide> FindDurationStep(const DataType& dtype, std::string_view units);
+
 // Whether the instant has one date in both: they are one calendar, or Gregorian by then.
 bool HaveSameDate(Calendar a, Calendar b, Instant instant);
 

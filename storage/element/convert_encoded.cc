@@ -22,12 +22,8 @@ using ElementBytes = std::vector<std::byte>;
 // A byte for each element, which is 1 where it is missing.
 using MissingMarks = std::vector<uint8_t>;
 
-bool IsScaled(const Encoding& encoding) { return encoding.scale || encoding.offset; }
-double ScaleOf(const Encoding& encoding) { return encoding.scale ? encoding.scale->value : 1; }
-double OffsetOf(const Encoding& encoding) { return encoding.offset ? encoding.offset->value : 0; }
-
 bool HaveOneScale(const Encoding& a, const Encoding& b) {
-  return ScaleOf(a) == ScaleOf(b) && OffsetOf(a) == OffsetOf(b);
+  return a.scale_value() == b.scale_value() && a.offset_value() == b.offset_value();
 }
 
 // The type of the stored numbers, with the sign that they are meant to have.
@@ -66,10 +62,15 @@ std::vector<ElementBytes> MissingNumbers(const StoredForm& form) {
   return elements;
 }
 
-// NaN or NaT, if the type has one.
-std::optional<ElementBytes> OwnMissing(const DataType& dtype) {
+bool HasNotATime(const StoredForm& form) {
+  return IsTime(form.dtype) || form.encoding.has_not_a_time;
+}
+
+// NaN or NaT, if the form has one.
+std::optional<ElementBytes> OwnMissing(const StoredForm& form) {
+  const DataType& dtype = form.dtype;
   ElementBytes element(dtype.item_size());
-  if (IsTime(dtype)) {
+  if (HasNotATime(form)) {
     StoreInteger(dtype, std::numeric_limits<int64_t>::min(), element.data());
   } else if (IsReal(dtype) || dtype.kind() == Kind::kComplex) {
     StoreReal(IsReal(dtype) ? dtype : PartOf(dtype), std::nan(""), element.data());
@@ -89,7 +90,7 @@ bool IsAmong(const std::vector<ElementBytes>& elements, const std::byte* element
 MissingMarks FindMissing(const Array& values, const StoredForm& form) {
   const DataType& dtype = form.dtype;
   std::vector<ElementBytes> missing = MissingNumbers(form);
-  if (IsTime(dtype)) missing.push_back(OwnMissing(dtype).value_or(ElementBytes()));
+  if (HasNotATime(form)) missing.push_back(OwnMissing(form).value_or(ElementBytes()));
   MissingMarks marks(values.num_elements());
   if (missing.empty() && !IsReal(dtype)) return marks;
   for (size_t i = 0; i < marks.size(); ++i) {
@@ -120,7 +121,7 @@ absl::StatusOr<Array> PutBackMissing(const Array& present, const MissingMarks& m
   const bool has_gaps = present.num_elements() != std::ssize(marks);
   if (!has_gaps && present.dtype() == to.dtype) return present;
   const std::vector<ElementBytes> named = MissingNumbers(to);
-  std::optional<ElementBytes> missing = named.empty() ? OwnMissing(to.dtype) : named[0];
+  std::optional<ElementBytes> missing = named.empty() ? OwnMissing(to) : named[0];
   if (!missing) missing = stand_in;
   if (has_gaps && !missing) {
     return InvalidArgument("some values are missing, but the target of ", to.dtype.name(),
@@ -155,10 +156,10 @@ double PrecisionOf(const StoredForm& form) {
 // An integer stands for a value if the two differ only as unpacking in floating point may.
 absl::StatusOr<Array> PackValues(const Array& doubles, const StoredForm& from,
                                  const StoredForm& to) {
-  const double scale = ScaleOf(to.encoding);
-  const double offset = OffsetOf(to.encoding);
+  const double scale = to.encoding.scale_value();
+  const double offset = to.encoding.offset_value();
   const double precision = 2 * std::max(PrecisionOf(from), PrecisionOf(to));
-  const double offsets = std::abs(offset) + std::abs(OffsetOf(from.encoding));
+  const double offsets = std::abs(offset) + std::abs(from.encoding.offset_value());
   const DataType packed = SignedAsMeant(to);
   for (double& value : DoublesOf(doubles)) {
     const double number = (value - offset) / scale;
@@ -219,6 +220,15 @@ absl::Status Recoder::FindTimeUnits() {
     to_times_ = theirs;
     return absl::OkStatus();
   }
+  const std::optional<Wide> our_step = FindDurationStep(from_.dtype, from.units);
+  const std::optional<Wide> their_step = FindDurationStep(to_.dtype, to.units);
+  if (our_step && their_step) {
+    if (our_step == their_step && !are_dates) return absl::OkStatus();
+    from_times_ = TimeUnits{.step = *our_step};
+    to_times_ = TimeUnits{.step = *their_step};
+    are_durations_ = true;
+    return absl::OkStatus();
+  }
   const bool target_has_units = !to.units.empty() || IsTime(to_.dtype);
   if (from.units.empty() || !target_has_units || (from.units == to.units && !are_dates))
     return absl::OkStatus();
@@ -236,7 +246,7 @@ absl::StatusOr<Array> Recoder::Apply(const Array& values) const {
   if (is_identity()) return values;
   const std::vector<ElementBytes> own_missing = MissingNumbers(from_);
   if (own_missing.empty() && MissingNumbers(to_).empty() && !to_.encoding.is_packed() &&
-      !IsScaled(from_.encoding) && !from_times_)
+      !from_.encoding.is_scaled() && !from_.encoding.has_not_a_time && !from_times_)
     return ConvertPresent(values);
   const MissingMarks marks = FindMissing(values, from_);
   IXFORM_ASSIGN_OR_RETURN(const Array present, TakePresent(values, marks));
@@ -252,17 +262,18 @@ absl::StatusOr<Array> Recoder::Apply(const Array& values) const {
 absl::StatusOr<Array> Recoder::ConvertPresent(const Array& present) const {
   const DataType packed = SignedAsMeant(to_);
   ConstArrayRef numbers = Retyped(present.ref(), SignedAsMeant(from_));
+  if (are_durations_) return ConvertDurations(numbers);
   if (!from_times_ && HaveOneScale(from_.encoding, to_.encoding))
     return Convert(numbers, packed, Naming::kValueOnly);
   std::optional<Array> doubles;
-  if (IsScaled(from_.encoding) || !from_times_) {
+  if (from_.encoding.is_scaled() || !from_times_) {
     IXFORM_ASSIGN_OR_RETURN(doubles, Convert(numbers, DataType::Of<double>(), Naming::kValueOnly));
     for (double& value : DoublesOf(*doubles))
-      value = value * ScaleOf(from_.encoding) + OffsetOf(from_.encoding);
+      value = value * from_.encoding.scale_value() + from_.encoding.offset_value();
     if (!from_times_) return PackValues(*doubles, from_, to_);
     numbers = doubles->ref();
   }
-  const bool packs = IsScaled(to_.encoding);
+  const bool packs = to_.encoding.is_scaled();
   IXFORM_ASSIGN_OR_RETURN(Array times,
                           Array::Allocate(packs ? DataType::Of<double>() : packed, numbers.shape));
   IXFORM_RETURN_IF_ERROR(ConvertTimes(numbers, from_times_.value_or(TimeUnits()), times.ref(),
@@ -271,11 +282,47 @@ absl::StatusOr<Array> Recoder::ConvertPresent(const Array& present) const {
   return times;
 }
 
+absl::StatusOr<Array> Recoder::ConvertDurations(const ConstArrayRef& counts) const {
+  const Wide our_step = from_times_.value_or(TimeUnits()).step;
+  const TimeUnits theirs = to_times_.value_or(TimeUnits());
+  const DataType int64 = DataType::Of<int64_t>();
+  const ConstArrayRef numbers = IsTime(counts.dtype) ? Retyped(counts, int64) : counts;
+  const StoredForm to = IsTime(to_.dtype) ? StoredForm{int64} : to_;
+  if (IsReal(numbers.dtype) || IsReal(to.dtype) || from_.encoding.is_scaled() ||
+      to.encoding.is_scaled()) {
+    IXFORM_ASSIGN_OR_RETURN(const Array doubles,
+                            Convert(numbers, DataType::Of<double>(), Naming::kValueOnly));
+    const double longer = static_cast<double>(std::max(our_step, theirs.step));
+    const double ratio = longer / static_cast<double>(std::min(our_step, theirs.step));
+    for (double& value : DoublesOf(doubles)) {
+      value = value * from_.encoding.scale_value() + from_.encoding.offset_value();
+      value = our_step > theirs.step ? value * ratio : value / ratio;
+    }
+    return PackValues(doubles, from_, to);
+  }
+  IXFORM_ASSIGN_OR_RETURN(const Array given, Convert(numbers, numbers.dtype));
+  IXFORM_ASSIGN_OR_RETURN(Array stored, Array::Allocate(SignedAsMeant(to), numbers.shape));
+  for (Index i = 0, count = given.num_elements(); i < count; ++i) {
+    const std::byte* in = given.data() + i * given.dtype().item_size();
+    std::byte* out = stored.data() + i * stored.dtype().item_size();
+    const Wide length = LoadInteger(given.dtype(), in);
+    // Past this a count of nanoseconds could overflow, and no 64 bits would hold it.
+    const bool is_too_long = (length < 0 ? -length : length) > (Wide{1} << 126) / our_step;
+    if (!is_too_long && theirs.Store(length * our_step, stored.dtype(), out)) continue;
+    const auto units_of = [](const StoredForm& form) {
+      return IsTime(form.dtype) ? form.dtype.name() : form.encoding.units;
+    };
+    return InvalidArgument(stored.dtype().name(), " cannot hold ", NameElement(given.dtype(), in),
+                           " of \"", units_of(from_), "\" as \"", units_of(to_), "\"");
+  }
+  return stored;
+}
+
 absl::Status Recoder::CheckNoneLooksMissing(const Array& stored) const {
   std::vector<ElementBytes> missing = MissingNumbers(to_);
   if (const auto our_fill = ElementFor(from_.fill_value, to_);
       our_fill && from_.fill_value != 0 && !from_.encoding.is_encoded() &&
-      !IsScaled(to_.encoding) && !from_times_)
+      !to_.encoding.is_scaled() && !from_times_)
     std::erase(missing, *our_fill);
   for (Index i = 0, count = missing.empty() ? 0 : stored.num_elements(); i < count; ++i) {
     const std::byte* element = stored.data() + i * to_.dtype.item_size();
@@ -299,18 +346,44 @@ absl::StatusOr<Array> ConvertArray(const ConstArrayRef& values, const StoredForm
     IXFORM_ASSIGN_OR_RETURN(const Array stored, ConvertArray(present.ref(), to));
     return PutBackMissing(stored, marks, values.shape, to);
   }
-  if (values.dtype.kind() == Kind::kDatetime && IsNumeric(to.dtype) && HoldsTimes(to)) {
+  const bool is_counted =
+      values.dtype.kind() == Kind::kDatetime
+          ? HoldsTimes(to)
+          : IsTime(values.dtype) && FindDurationStep(to.dtype, to.encoding.units);
+  if (is_counted && IsNumeric(to.dtype)) {
     IXFORM_ASSIGN_OR_RETURN(const Recoder recoder, Recoder::Between({values.dtype}, to));
     IXFORM_ASSIGN_OR_RETURN(const Array dates, Convert(values, values.dtype));
     return recoder.Apply(dates);
   }
-  if (IsReal(values.dtype) && IsInteger(to.dtype) && IsScaled(to.encoding)) {
+  if (IsReal(values.dtype) && IsInteger(to.dtype) && to.encoding.is_scaled()) {
     return InvalidArgument(
         "the target is packed, and an array of ", values.dtype.name(),
         " could hold values or stored numbers; write values as a view, such as from_array gives, "
         "and stored numbers as integers");
   }
   return Convert(values, to.dtype);
+}
+
+absl::StatusOr<Array> ConvertDatesIn(std::string_view calendar, const ConstArrayRef& microseconds,
+                                     const StoredForm& to) {
+  if (!HoldsTimes(to)) {
+    return InvalidArgument("the values are dates, but the target has no units such as ",
+                           "\"days since 2000-01-01\"");
+  }
+  const Encoding counts{.units = "microseconds since 1970-01-01",
+                        .calendar = std::string(calendar),
+                        .has_not_a_time = true};
+  IXFORM_ASSIGN_OR_RETURN(const Array given, Convert(microseconds, DataType::Of<int64_t>()));
+  IXFORM_ASSIGN_OR_RETURN(const Recoder recoder, Recoder::Between({given.dtype(), counts}, to));
+  return recoder.Apply(given);
+}
+
+std::optional<std::vector<std::byte>> FindMissingUnlike(const StoredForm& form,
+                                                        const std::byte* element) {
+  const std::vector<ElementBytes> missing = MissingNumbers(form);
+  if (missing.empty() || IsAmong(missing, element)) return std::nullopt;
+  if (IsReal(form.dtype) && std::isnan(LoadReal(form.dtype, element))) return std::nullopt;
+  return missing[0];
 }
 
 }  // namespace ixform::internal

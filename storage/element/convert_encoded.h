@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/array.h"
@@ -37,17 +38,28 @@ class Recoder {
 
   absl::Status FindTimeUnits();
   absl::StatusOr<Array> ConvertPresent(const Array& present) const;
+  absl::StatusOr<Array> ConvertDurations(const ConstArrayRef& counts) const;
   absl::Status CheckNoneLooksMissing(const Array& stored) const;
 
   StoredForm from_;
   StoredForm to_;
   std::optional<TimeUnits> from_times_;  // Both are set only if the times need converting.
   std::optional<TimeUnits> to_times_;
+  bool are_durations_ = false;  // Then only their steps count.
 };
 
 // For an array, which has no encoding. Its numbers are the stored ones, as a read gives them, but
-// dates become the target's times. Where `mask`, of bools, is set, the elements are missing.
+// dates and durations are counted in the target's units. Where `mask`, of bools, is set, the
+// elements are missing.
 absl::StatusOr<Array> ConvertArray(const ConstArrayRef& values, const StoredForm& to,
                                    const std::optional<ConstArrayRef>& mask = std::nullopt);
+
+// For dates in any calendar, as microseconds since 1970 with NaT. The target must hold times.
+absl::StatusOr<Array> ConvertDatesIn(std::string_view calendar, const ConstArrayRef& microseconds,
+                                     const StoredForm& to);
+
+// The element that the form's attributes call missing, unless `element` is missing too.
+std::optional<std::vector<std::byte>> FindMissingUnlike(const StoredForm& form,
+                                                        const std::byte* element);
 
 }  // namespace ixform::internal

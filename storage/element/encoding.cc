@@ -47,6 +47,13 @@ absl::StatusOr<std::optional<Encoding::Coefficient>> FindCoefficient(const Attri
   return Encoding::Coefficient{numbers[0].get<double>(), dtype.value_or(plain), dtype.has_value()};
 }
 
+// Other spellings, such as "s", are left to measurements, for which it writes no NaT.
+bool IsDurationOfXarray(std::string_view units) {
+  constexpr std::string_view kNames[] = {"days",         "hours",        "minutes",    "seconds",
+                                         "milliseconds", "microseconds", "nanoseconds"};
+  return std::ranges::count(kNames, units) > 0;
+}
+
 bool IsNanValue(const Json& value) {
   return value.is_number_float() && std::isnan(value.get<double>());
 }
@@ -76,6 +83,8 @@ absl::StatusOr<Encoding> Encoding::Of(const Attributes& attributes, const DataTy
   const std::string sign = internal::ToText(attributes[internal::kUnsignedName]);
   if (dtype.kind() == internal::Kind::kInt && sign == "true") encoding.is_unsigned = true;
   if (dtype.kind() == internal::Kind::kUint && sign == "false") encoding.is_unsigned = false;
+  encoding.has_not_a_time = dtype == DataType::Of<int64_t>() && !encoding.is_encoded() &&
+                            (encoding.has_epoch() || internal::IsDurationOfXarray(encoding.units));
   return encoding;
 }
 
@@ -133,6 +142,26 @@ void Encoding::KeepShared(Attributes& attributes, const Attributes& other, const
   attributes.KeepShared(respelt);
 }
 
+std::string_view Encoding::FindChange(const Attributes& before, const Attributes& after,
+                                      const DataType& dtype) {
+  const absl::StatusOr<Encoding> was = Of(before, dtype);
+  const absl::StatusOr<Encoding> is = Of(after, dtype);
+  if (was.ok() && is.ok()) {
+    if (const std::string_view name = was->FindDifference(*is); !name.empty()) return name;
+  } else {
+    for (const std::string_view name :
+         {internal::kScaleName, internal::kOffsetName, internal::kUnsignedName, kFillName,
+          internal::kMissingName}) {
+      if (!internal::SameJson(before[name], after[name])) return name;
+    }
+  }
+  const bool has_other_units = !internal::SameJson(before["units"], after["units"]);
+  if (!internal::TimeUnits::AreIn(internal::ToText(before["units"])))
+    return has_other_units && !before["units"].is_null() && before["units"] != "" ? "units" : "";
+  if (has_other_units) return "epoch";
+  return before["calendar"] != after["calendar"] ? "calendar" : "";
+}
+
 bool Encoding::HasEpochOf(const Encoding& other) const {
   if (units == other.units && calendar == other.calendar) return true;
   const auto ours = internal::TimeUnits::Parse(units, calendar);
@@ -148,11 +177,8 @@ bool Encoding::has_missing_number() const {
 }
 
 std::string_view Encoding::FindDifference(const Encoding& other) const {
-  const auto differ = [](const std::optional<Coefficient>& a, const std::optional<Coefficient>& b) {
-    return a.has_value() != b.has_value() || (a && a->value != b->value);
-  };
-  if (differ(scale, other.scale)) return internal::kScaleName;
-  if (differ(offset, other.offset)) return internal::kOffsetName;
+  if (scale_value() != other.scale_value()) return internal::kScaleName;
+  if (offset_value() != other.offset_value()) return internal::kOffsetName;
   if (is_unsigned != other.is_unsigned) return internal::kUnsignedName;
   if (!internal::SameJson(fill, other.fill)) return kFillName;
   if (!std::ranges::equal(also_missing, other.also_missing, internal::SameJson))

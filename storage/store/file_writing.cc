@@ -19,6 +19,7 @@
 #include "ixform/storage/base/system.h"
 #include "ixform/storage/base/system_error.h"
 #include "ixform/storage/file.h"
+#include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/trust.h"
 
 namespace ixform {
@@ -31,6 +32,13 @@ namespace fs = std::filesystem;
 constexpr std::string_view kDraftSuffix = ".draft.lock";
 
 thread_local const LastCheck* innermost_check = nullptr;
+thread_local const NewFilesLike* innermost_model = nullptr;
+
+// Empty unless the store is a directory.
+std::string LocalPathOf(const Store& store, std::string_view key) {
+  const std::string root = store.location();
+  return root.starts_with('/') ? JoinKey(root, key) : "";
+}
 
 std::string FolderOf(const std::string& path) {
   return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
@@ -73,14 +81,22 @@ absl::Status KeepPermissions(int draft, const struct stat& old) {
   return absl::OkStatus();
 }
 
+// The file whose permissions one at `path` is to have.
+std::optional<struct stat> FindPredecessor(const std::string& path, bool was_absent) {
+  struct stat old;
+  if (!was_absent && stat(path.c_str(), &old) == 0) return old;
+  const std::string model = NewFilesLike::FindModel();
+  if (!model.empty() && stat(model.c_str(), &old) == 0) return old;
+  return std::nullopt;
+}
+
 // Makes the file `draft`, which is to replace `path`.
 absl::StatusOr<int> CreateDraft(const std::string& draft, const std::string& path) {
-  struct stat old;
-  const bool replaces = stat(path.c_str(), &old) == 0;
+  const std::optional<struct stat> old = FindPredecessor(path, /*was_absent=*/false);
   const int descriptor =
-      open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
+      open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
   if (descriptor < 0) return SystemError("create the file");
-  if (const absl::Status status = replaces ? KeepPermissions(descriptor, old) : absl::OkStatus();
+  if (const absl::Status status = old ? KeepPermissions(descriptor, *old) : absl::OkStatus();
       !status.ok()) {
     close(descriptor);
     unlink(draft.c_str());
@@ -136,9 +152,8 @@ absl::StatusOr<bool> TryReplaceByUnnamedFile(const std::string& path,
   }
   if (draft < 0) return false;
   const absl::Cleanup closer = [draft] { CloseUninherited(draft); };
-  if (struct stat old; !was_absent && stat(path.c_str(), &old) == 0) {
-    IXFORM_RETURN_IF_ERROR(KeepPermissions(draft, old));
-  }
+  if (const std::optional<struct stat> old = FindPredecessor(path, was_absent))
+    IXFORM_RETURN_IF_ERROR(KeepPermissions(draft, *old));
   const int copy = fcntl(draft, F_DUPFD_CLOEXEC, 0);
   if (copy < 0) return SystemError("create the file");
   IXFORM_RETURN_IF_ERROR(Finish(copy, WriteParts(copy, parts), sync));
@@ -180,6 +195,25 @@ LastCheck::~LastCheck() { innermost_check = outer_; }
 
 absl::Status LastCheck::Run() {
   return innermost_check != nullptr ? innermost_check->check_() : absl::OkStatus();
+}
+
+NewFilesLike::NewFilesLike(const Store& store, std::string model)
+    : store_(store), model_(std::move(model)), outer_(std::exchange(innermost_model, this)) {}
+
+NewFilesLike::~NewFilesLike() { innermost_model = outer_; }
+
+std::string NewFilesLike::FindModel() {
+  if (innermost_model == nullptr) return "";
+  return LocalPathOf(innermost_model->store_, innermost_model->model_);
+}
+
+absl::Status CopyPermissions(const Store& store, std::string_view from, std::string_view to) {
+  struct stat model;
+  if (stat(LocalPathOf(store, from).c_str(), &model) != 0) return absl::OkStatus();
+  const int descriptor = open(LocalPathOf(store, to).c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor < 0) return errno == ENOENT ? absl::OkStatus() : SystemError("open");
+  const absl::Cleanup closer = [descriptor] { close(descriptor); };
+  return KeepPermissions(descriptor, model);
 }
 
 absl::Status LockFile(FileLock& lock, const std::string& path, bool sync) {

@@ -28,6 +28,27 @@ class LastCheck {
   const LastCheck* const outer_;
 };
 
+// While it lives, a new file that this thread makes gets the permissions of the object `model`, if
+// that is a local file. The store must outlive it.
+class NewFilesLike {
+ public:
+  NewFilesLike(const Store& store, std::string model);
+  NewFilesLike(const NewFilesLike&) = delete;
+  NewFilesLike& operator=(const NewFilesLike&) = delete;
+  ~NewFilesLike();
+
+  // Empty if there is none.
+  static std::string FindModel();
+
+ private:
+  const Store& store_;
+  const std::string model_;
+  const NewFilesLike* const outer_;
+};
+
+// Gives one object the permissions of another, if they are local files.
+absl::Status CopyPermissions(const Store& store, std::string_view from, std::string_view to);
+
 // Waits for the lock of `path`, making its folders if need be.
 absl::Status LockFile(FileLock& lock, const std::string& path, bool sync);
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "ixform/storage/file.h"
+#include "ixform/transform/internal/status.h"
 
 namespace ixform {
 namespace internal {
@@ -30,6 +31,18 @@ std::string PercentDecode(std::string_view text) {
   return decoded;
 }
 
+bool IsBucketScheme(std::string_view scheme) {
+  return scheme == "s3" || scheme == "gs" || scheme == "gcs";
+}
+
+// In a bucket a question mark may be a part of a key, or of a pattern.
+bool HasSignedQuery(std::string_view url) {
+  const std::string query = absl::AsciiStrToLower(url.substr(std::min(url.find('?'), url.size())));
+  constexpr std::string_view kMarks[] = {"signature=", "credential=", "token="};
+  return std::ranges::any_of(kMarks,
+                             [&](std::string_view mark) { return absl::StrContains(query, mark); });
+}
+
 }  // namespace
 
 std::string SchemeOf(std::string_view location) {
@@ -48,6 +61,21 @@ std::string PathOf(std::string_view location) {
   location.remove_prefix(location.find(kAfterScheme) + kAfterScheme.size());
   if (location.starts_with("localhost/")) location.remove_prefix(location.find('/'));
   return PercentDecode(location);
+}
+
+absl::Status CheckNotMistakenUrl(std::string_view location) {
+  if (const std::string scheme = SchemeOf(location); !scheme.empty()) {
+    if (!IsBucketScheme(scheme) || !HasSignedQuery(location)) return absl::OkStatus();
+    return InvalidArgument(RedactUrl(location), " has a signed query, which only an https:// URL ",
+                           "can have");
+  }
+  const size_t colon = location.find(":/");
+  const std::string start = absl::AsciiStrToLower(location.substr(0, colon));
+  if (colon == std::string_view::npos ||
+      (start != "http" && start != "https" && !IsBucketScheme(start)))
+    return absl::OkStatus();
+  return InvalidArgument("the path starts with ", start, ":/, as a URL does that has been made a ",
+                         "path; give a URL as text, or start the path with ./");
 }
 
 UrlPath::UrlPath(std::string_view url) {
@@ -119,8 +147,8 @@ std::string RedactUrl(std::string_view location) {
   if (const size_t at = authority.rfind('@'); at != std::string_view::npos) {
     rest.remove_prefix(at + 1);
   }
-  const bool is_bucket = scheme == "s3" || scheme == "gs" || scheme == "gcs";
-  return absl::StrCat(start, is_bucket ? rest : rest.substr(0, rest.find_first_of("?#")));
+  const bool is_key = internal::IsBucketScheme(scheme) && !internal::HasSignedQuery(rest);
+  return absl::StrCat(start, is_key ? rest : rest.substr(0, rest.find_first_of("?#")));
 }
 
 std::string RedactUrlsIn(std::string_view text) {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status.h"
+
 namespace ixform::internal {
 
 // Empty for a path.
@@ -16,6 +18,10 @@ bool IsLocal(std::string_view location);
 
 // The path in a location that is a path or a file:// URL.
 std::string PathOf(std::string_view location);
+
+// Refuses a URL that has been taken for a path, and a bucket's key with a signed query in it.
+// Either would be repeated in messages as a name.
+absl::Status CheckNotMistakenUrl(std::string_view location);
 
 // A URL cut at its slashes. Only HTTP has queries and escapes: in a bucket, any text is a key.
 class UrlPath {

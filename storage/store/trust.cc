@@ -11,6 +11,7 @@ absl::StatusOr<std::string> ResolvePath(std::string_view path) {
   if (path.empty() || path.find('\0') != std::string_view::npos) {
     return InvalidArgument("the path is empty, or holds a zero byte");
   }
+  IXFORM_RETURN_IF_ERROR(CheckNotMistakenUrl(path));
   std::error_code error;
   std::filesystem::path real = std::filesystem::absolute(path, error);
   if (!error) real = std::filesystem::weakly_canonical(real, error);

@@ -20,6 +20,7 @@ struct WriteTurn::Line {
 
   // Only the line's own thread uses these.
   std::vector<std::weak_ptr<WriteHolder>> holders;
+  std::vector<std::weak_ptr<const HeldAppends>> appends;
 };
 
 namespace {
@@ -111,6 +112,23 @@ absl::Status AwaitEarlierWrites(const View& view) {
     IXFORM_ASSIGN_OR_RETURN(std::vector<Reach> reaches, ReleaseReaches(view, holders));
     return WriteTurn(OwnLine(), std::move(reaches)).Await();
   });
+}
+
+void AddHeldAppends(const std::shared_ptr<const HeldAppends>& held) {
+  std::vector<std::weak_ptr<const HeldAppends>>& appends = OwnLine()->appends;
+  std::erase_if(appends, [&](const auto& each) { return each.expired() || each.lock() == held; });
+  appends.push_back(held);
+}
+
+void StoreEarlierAppends(absl::Span<const std::string> places, const HeldAppends* except) {
+  if (!HasOwnLine()) return;
+  // A copy, since storing may call code that appends.
+  for (const auto& each : std::vector(OwnLine()->appends)) {
+    const std::shared_ptr<const HeldAppends> held = each.lock();
+    if (held && held.get() != except &&
+        std::ranges::find_first_of(places, held->places) != places.end())
+      held->store();
+  }
 }
 
 absl::StatusOr<std::shared_ptr<WriteTurn>> WriteTurn::Take(const View& target) {

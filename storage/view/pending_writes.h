@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <list>
 #include <memory>
 #include <string>
@@ -40,6 +41,19 @@ void AddWriteHolder(const std::shared_ptr<WriteHolder>& holder);
 
 // Waits until all that the calling thread has written to the view's elements is stored.
 absl::Status AwaitEarlierWrites(const View& view);
+
+// Steps that are kept for later, as an appender does. They lie past the ends of their arrays, so
+// only a change of a shape or of other metadata need come after them.
+struct HeldAppends {
+  std::vector<std::string> places;
+  std::function<void()> store;  // A failure is the holder's to tell.
+};
+
+// From now on the calling thread's changes to those arrays come after these steps.
+void AddHeldAppends(const std::shared_ptr<const HeldAppends>& held);
+
+// Stores the steps that the calling thread has appended at any of the places. It takes claims.
+void StoreEarlierAppends(absl::Span<const std::string> places, const HeldAppends* except = nullptr);
 
 // The place of a background write among those of the thread that makes it. It ends when destroyed.
 class WriteTurn {

@@ -172,6 +172,13 @@ absl::StatusOr<Leaves> WriteRouter::Route(const Source& source,
         absl::StrCat(info.location.empty() ? "the array" : info.location, " is read-only",
                      info.read_only_reason.empty() ? "" : ": ", info.read_only_reason));
   }
+  // A member that is opened late may be missing or read-only, which must show before any is
+  // written.
+  for (size_t i = 0; leaves.all().size() > 1 && i < leaves.all().size(); ++i) {
+    const Leaves::Leaf& leaf = leaves.all()[i];
+    IXFORM_ASSIGN_OR_RETURN(const auto current, leaf.source->internal_current());
+    if (current) IXFORM_RETURN_IF_ERROR(WriteRouter().Route(*current, leaf.transfers).status());
+  }
   return leaves;
 }
 

@@ -5,13 +5,16 @@
 
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/recipe.h"
+#include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/read_scope.h"
+#include "ixform/storage/view/pending_writes.h"
 #include "ixform/storage/zarr/attributes.h"
 #include "ixform/storage/zarr/chunk_keys.h"
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/description.h"
 #include "ixform/storage/zarr/guarded_io.h"
+#include "ixform/storage/zarr/object_text.h"
 #include "ixform/storage/zarr/recovery.h"
 #include "ixform/storage/zarr/reshape.h"
 #include "ixform/transform/internal/status.h"
@@ -24,6 +27,13 @@ std::string VersionOf(const ZarrDocuments& documents) {
     return Fingerprint(DumpJson(documents.array) + DumpJson(documents.attributes));
   return Fingerprint(
       absl::StrCat(documents.array_version.name, " ", documents.attributes_version.name));
+}
+
+absl::StatusOr<std::string> WithoutFillValue(const std::optional<std::string>& text) {
+  if (!text) return absl::NotFoundError("the array is gone");
+  ObjectText document(*text);
+  document.Set("fill_value", "null");
+  return document.ToString();
 }
 
 }  // namespace
@@ -258,6 +268,10 @@ absl::Status ZarrArray::Replace(IndexSpan object, bool needs_current, Store::Upd
     if (!ready) return absl::OkStatus();
   }
   if (access_.claim != nullptr) IXFORM_RETURN_IF_ERROR(access_.claim->Keep());
+  // An array that is not published yet has no metadata to go by.
+  const bool is_draft = access_.starts_empty && access_.claim != nullptr;
+  const NewFilesLike like(*place_.store, is_draft ? access_.claim->place().Key(kClaimKey)
+                                                  : place_.Key(documents_.key()));
   const absl::Status status =
       place_.store->Update(place_.Key(key), needs_current,
                            [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
@@ -274,6 +288,7 @@ absl::StatusOr<ZarrArray::Pointer> ZarrArray::Change(
     absl::FunctionRef<absl::Status(const ZarrArray&, Claim&)> change) const {
   if (!info_.writable) return Source::Write({});
   IXFORM_RETURN_IF_ERROR(At(place_.store->CheckExclusion(place_.folder), info_.location));
+  StoreEarlierAppends({identity()});
   IXFORM_ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
                           OwnPlace(place_, Claim::Purpose::kChange, array_.context));
   IXFORM_ASSIGN_OR_RETURN(const MetadataWatch::Latest latest, watch_.Look());
@@ -318,12 +333,15 @@ SourceEditor::Edited ZarrArray::Append(const ConstArrayRef& values, int axis) co
 
 SourceEditor::Edited ZarrArray::UpdateAttributes(const Json& changes) const {
   IXFORM_ASSIGN_OR_RETURN(
-      Pointer stored, Change([&](const ZarrArray&, Claim&) {
+      Pointer stored, Change([&](const ZarrArray& now, Claim&) -> absl::Status {
+        if (WouldMakeZerosMissing(now.documents_, now.info_, changes))
+          IXFORM_RETURN_IF_ERROR(place_.Edit(documents_.key(), WithoutFillValue));
         return UpdateZarrAttributes(place_, documents_.version, changes, array_.context).status();
       }));
   if (stored->metadata_.shape == metadata_.shape) return stored;
   // The caller keeps its selection, and so needs the shape that it had.
   ZarrDocuments documents{documents_.version, documents_.array, stored->documents_.attributes};
+  documents.array["fill_value"] = Member(stored->documents_.array, "fill_value");
   if (documents.version == 3) documents.array["attributes"] = stored->metadata_.attributes;
   return Make(place_, documents, array_.context, access_);
 }

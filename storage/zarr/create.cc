@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/pending_writes.h"
@@ -97,6 +98,7 @@ absl::StatusOr<ArrayDraft> ArrayDraft::Start(const ZarrPlace& place, const ZarrD
     if (const absl::StatusOr<View> view = OpenZarrArray(place, old, context, {}); view.ok())
       IXFORM_RETURN_IF_ERROR(AwaitEarlierWrites(*view));
   }
+  StoreEarlierAppends({place.Identify()});
   IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Claim> claim, OwnPlace(place, purpose, context));
   ArrayDraft draft(std::move(claim), documents, context);
   IXFORM_ASSIGN_OR_RETURN(const std::vector<ZarrDocuments> found, FindArray(place, overwrite));
@@ -109,6 +111,10 @@ absl::StatusOr<ArrayDraft> ArrayDraft::Start(const ZarrPlace& place, const ZarrD
     draft.old_shape_ = metadata.shape;
     draft.old_documents_.emplace_back(old.key());
     draft.generation_ = (old.array_version.generation + 1) % kGenerations;
+    // The claim outlasts the old files, even in a crash, and the new ones take after it.
+    IXFORM_RETURN_IF_ERROR(
+        At(CopyPermissions(*place.store, place.Key(old.key()), place.Key(kClaimKey)),
+           place.Locate(kClaimKey)));
   }
   IXFORM_ASSIGN_OR_RETURN(const ZarrMetadata metadata, ParseZarrMetadata(documents));
   IXFORM_RETURN_IF_ERROR(CheckRoom(place, ChunkKeys::Of(metadata)[0], draft.old_));

@@ -78,12 +78,31 @@ void DescribeZarrArray(const ZarrDocuments& documents, const Json& attributes, S
       {std::string(Encoding::kFillName), std::move(fill), dtype, std::make_optional(spelt)});
 }
 
+bool WouldMakeZerosMissing(const ZarrDocuments& documents, const SourceInfo& info,
+                           const Json& changes) {
+  if (documents.version != 2 || !IsNumeric(info.dtype) ||
+      Member(documents.attributes, kDimensionsName).is_array() ||
+      !Member(changes, kDimensionsName).is_array())
+    return false;
+  const Json& named = Member(changes.contains(Encoding::kFillName) ? changes : documents.attributes,
+                             Encoding::kFillName);
+  const std::string zero(info.dtype.item_size(), '\0');
+  return named != 0 && !info.fill_value.is_null() &&
+         ParseFillValue(info.fill_value, info.dtype).value_or("") == zero;
+}
+
 absl::StatusOr<CreateOptions> WithMissingValue(CreateOptions options, const DataType& dtype) {
   const bool has_names = std::ranges::count(options.labels, "") < std::ssize(options.labels) ||
                          Member(options.attributes, kDimensionsName).is_array();
   const bool fill_means_missing = options.zarr_format == 2 && has_names;
   const Json named = Member(options.attributes, Encoding::kFillName);
   if (named.is_null() || !IsNumeric(dtype)) {
+    if (options.fill_value.is_null() && !options.null_fill_value) {
+      const Json other = Encoding::Of(options.attributes, dtype).value_or(Encoding()).missing();
+      const absl::StatusOr<std::string> element = ParseFillValue(other, dtype);
+      if (!other.is_null() && element.ok())
+        options.fill_value = FillValueToJson(*element, dtype, 3);
+    }
     options.null_fill_value |= fill_means_missing && options.fill_value.is_null();
     return options;
   }

@@ -17,4 +17,9 @@ void DescribeZarrArray(const ZarrDocuments& documents, const Json& attributes, S
 // named.
 absl::StatusOr<CreateOptions> WithMissingValue(CreateOptions options, const DataType& dtype);
 
+// Whether these changes of attributes name the dimensions of a v2 array whose fill value is a zero
+// that nobody asked to be missing.
+bool WouldMakeZerosMissing(const ZarrDocuments& documents, const SourceInfo& info,
+                           const Json& changes);
+
 }  // namespace ixform::internal

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/transform/internal/status.h"
@@ -39,13 +38,7 @@ std::string_view FindChange(const ZarrArray& before, const ZarrArray& after) {
   if (!SameJson(a.codecs, b.codecs)) return "chunks or codecs";
   if (a.fill != b.fill) return "fill value";
   if (!a.labels.empty() && a.labels != b.labels) return "dimension names";
-  const Encoding was = before.info().encoding().value_or(Encoding());
-  const Encoding is = after.info().encoding().value_or(Encoding());
-  if (const std::string_view name = was.FindDifference(is); !name.empty()) return name;
-  if (!absl::StrContains(was.units, " since "))
-    return was.units.empty() || was.units == is.units ? "" : "units";
-  if (was.units != is.units) return "epoch";
-  return was.calendar != is.calendar ? "calendar" : "";
+  return Encoding::FindChange(before.info().attributes, after.info().attributes, a.dtype);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/context/chunk_cache.h"
+#include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/objects.h"
 #include "ixform/storage/zarr/consolidated.h"
@@ -38,6 +39,7 @@ absl::Status Replace(Claim& claim, Work work, bool has_attributes, const Context
   IXFORM_RETURN_IF_ERROR(claim.Record(work.ToJson()));
   if (work.has_scratch) IXFORM_RETURN_IF_ERROR(MoveStagedChunks(claim, context));
   IXFORM_RETURN_IF_ERROR(claim.Keep());
+  const NewFilesLike like(*claim.place().store, claim.place().Key(kClaimKey));
   return Publish(claim.place(), *work.replacement);
 }
 

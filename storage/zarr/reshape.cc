@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ixform/storage/element/convert_encoded.h"
 #include "ixform/storage/zarr/consolidated.h"
 #include "ixform/storage/zarr/object_text.h"
 #include "ixform/storage/zarr/recovery.h"
@@ -94,6 +95,38 @@ bool IsTransactional(const ZarrArray& array) {
   return array.place().store->traits().is_transactional;
 }
 
+// Writes what a resize adds to `before` as missing, where the fill value would stand for a value,
+// as it does in xarray's arrays. Changing that instead would change the chunks that are absent.
+absl::Status MarkAddedAsMissing(const ZarrArray& before, const ZarrArray::Pointer& both,
+                                IndexSpan shape) {
+  constexpr Index kMostMarkedChunks = Index{1} << 22;
+  const SourceInfo& info = before.info();
+  const absl::StatusOr<StoredForm> form = StoredForm::Of(info.dtype, info.attributes);
+  if (!form.ok()) return absl::OkStatus();
+  const auto missing =
+      FindMissingUnlike(*form, reinterpret_cast<const std::byte*>(before.metadata().fill.data()));
+  if (!missing) return absl::OkStatus();
+  std::vector<Term> box;
+  for (const Index size : shape) box.emplace_back(Slice(0, size));
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const Index kept = std::min(before.metadata().shape[d], shape[d]);
+    box[d] = Slice(kept, shape[d]);
+    IXFORM_ASSIGN_OR_RETURN(const View added,
+                            View(both).Select(Selection().Then(Selection::Mode::kNumPy, box)));
+    box[d] = Slice(0, kept);
+    RankVector<Index> chunks = added.shape();
+    for (size_t i = 0; i < chunks.size(); ++i)
+      chunks[i] = CeilDiv(chunks[i], before.first_object()[i]);
+    if (SaturatingProduct(chunks) > kMostMarkedChunks) {
+      return InvalidArgument("the fill value of ", info.location, " is not its missing value, so ",
+                             "more than ", kMostMarkedChunks, " new chunks would have to be ",
+                             "written; copy it with the missing value as its fill_value first");
+    }
+    IXFORM_RETURN_IF_ERROR(added.Write(ConstArrayRef{info.dtype, missing->data(), {}, {}}));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ResizeArray(const ZarrArray& array, Claim& claim, IndexSpan shape) {
@@ -104,7 +137,16 @@ absl::Status ResizeArray(const ZarrArray& array, Claim& claim, IndexSpan shape) 
   // Such a store takes no change to a chunk outside the stored shape.
   if (IsTransactional(array)) {
     IXFORM_RETURN_IF_ERROR(EraseOutside(*both, shape, claim));
-    return StoreShape(array, *resized, claim);
+    IXFORM_RETURN_IF_ERROR(StoreShape(array, *resized, claim));
+    absl::Status marked = MarkAddedAsMissing(array, resized, shape);
+    if (!marked.ok())
+      Uninterrupted([&] { return StoreShape(*resized, array, claim); }).IgnoreError();
+    return marked;
+  }
+  if (absl::Status marked = MarkAddedAsMissing(array, both, shape); !marked.ok()) {
+    // If this fails too, the next writer erases what is left.
+    GiveUpWork(claim, array.context()).IgnoreError();
+    return marked;
   }
   IXFORM_RETURN_IF_ERROR(StoreShape(array, *resized, claim));
   // Other programs believe consolidated metadata, so it must not name values that are erased.

@@ -116,3 +116,16 @@ for step in 1, 2, 0, 2.5, 3:
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a"]) == b"0\n2.5\n"
     assert ixform.open(tmp_path / "a/time").read().tolist() == [1, 2, 3]
+
+
+def test_missing_times_and_durations_in_other_units_are_appended(tmp_path):
+    def step(at, when, hours):
+        values = {"when": np.array([when], "M8[ns]"), "lag": np.array([hours], "m8[h]")}
+        return xr.Dataset({name: ("time", each) for name, each in values.items()}, {"time": [at]})
+
+    steps = [step(0, "2021-01-01", 3), step(1, "NaT", 48), step(2, "2021-01-03", "NaT")]
+    steps[0].to_zarr(tmp_path / "a", encoding={"lag": {"units": "hours"}})
+    for later in steps[1:]:
+        ixform.open(tmp_path / "a", "r+", sync=False).append(later, "time")
+    stored = xr.open_zarr(tmp_path / "a", decode_timedelta=True)
+    xr.testing.assert_equal(stored.load(), xr.concat(steps, "time"))

@@ -156,3 +156,52 @@ def test_a_writer_stores_what_a_direct_write_does_where_a_join_repeats_an_array(
     with ixform.concat([stored, stored]).writer() as writer:
         writer[[15, 7, 8, 0]] = [1, 2, 3, 4]
     assert stored.read().tolist() == [4, 0, 0, 0, 0, 0, 0, 2]
+
+
+@pytest.fixture
+def steps(tmp_path):
+    group = ixform.create_group(tmp_path / "g", sync=False)
+    group.create_array("x", 0, "i4", chunks=100, labels=["t"])
+    return group
+
+
+def test_a_threads_appends_land_in_order_whichever_way_they_go(steps):
+    with steps.appender("t") as first, steps.appender("t") as second:
+        ways = {
+            "1": first.append,
+            "2": second.append,
+            "g": lambda step: steps.append(step, "t"),
+            "a": lambda step: steps["x"].append([step["x"]]),
+        }
+        for value, way in enumerate("1g1a12212g21"):
+            ways[way]({"x": value})
+    assert steps["x"].read().tolist() == list(range(12))
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_lost"),
+    [
+        ("p = multiprocessing.get_context('fork').Process(target=add); p.start(); p.join()", False),
+        ("import zarr; add(zarr.storage.WrapperStore(zarr.storage.LocalStore('g')))", False),
+        (
+            "out = ixform.open('g', 'r+').appender('t'); late.append(lambda: out.append({'x': 5}))",
+            False,
+        ),
+        ("add(); shutil.rmtree('g/x')", True),
+    ],
+)
+def test_an_open_appender_is_stored_at_exit_or_fails_the_program(steps, tmp_path, ending, is_lost):
+    program = f"""
+        import atexit, multiprocessing, shutil
+        late = []
+        atexit.register(lambda: [call() for call in late])
+        import ixform
+        def add(place="g"):
+            global out
+            out = ixform.open(place, "r+").appender("t")
+            out.append({{"x": 5}})
+        {ending}
+    """
+    status, errors = run(tmp_path, program)
+    assert (status, "write failed" in errors) == (is_lost, is_lost)
+    assert is_lost or steps["x"].read().tolist() == [5]

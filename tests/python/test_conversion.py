@@ -1,7 +1,9 @@
 """One rule converts the values of a write, whichever way they come in."""
 
 import datetime
+import pickle
 
+import cftime
 import dask.array
 import netCDF4
 import numpy as np
@@ -244,3 +246,159 @@ def test_the_command_follows_the_same_rule(tmp_path, cli):
     np.save(tmp_path / "n.npy", [3, 70000])
     assert "70000" in cli("write", "t", "--from", "n.npy", status=1)
     assert target.read().tolist() == [6, -99]
+
+
+NAT = np.iinfo("i8").min
+
+
+def test_a_view_of_a_masked_array_keeps_what_is_missing(make):
+    target = make("i2", **PACKING)
+    for dtype in ("f4", "i2", "u8"):
+        target[...] = ixform.from_array(np.ma.array([271, 5], dtype, mask=[0, 1]))
+        assert target.read().tolist() == [2, -99]
+    joined = ixform.concat([np.ma.array([1.0, 2], mask=[1, 0]), np.array([3.0])])
+    np.testing.assert_equal(joined.read(), [np.nan, 2, 3])
+    with pytest.raises(ValueError, match="masked"):
+        ixform.from_array(np.ma.array([True, False], mask=[0, 1]))
+    unmasked = np.ma.array([1, 2], mask=False)
+    ixform.from_array(unmasked)[0] = 7
+    assert unmasked.tolist() == [7, 2]
+
+
+def test_a_view_of_a_data_array_keeps_its_dims_and_packing(make):
+    given = xr.DataArray(np.array([[2, 4], [6, -99]], "i2"), dims=("x", "y"), attrs=PACKING)
+    view, target = ixform.from_array(given), make("f4", shape=(2, 2), labels=["y", "x"])
+    for values in (view, ixform.from_array(view)):
+        target[...] = values
+        np.testing.assert_equal(target.read(), [[271, 273], [272, np.nan]])
+    view[0, 0] = 8
+    assert given.values[0, 0] == 8
+
+
+def test_dates_of_any_calendar_take_the_targets_epoch(make, write):
+    dates = [cftime.Datetime360Day(2000, 2, 30), cftime.Datetime360Day(1999, 12, 30)]
+    units = {"units": "days since 2000-01-01", "calendar": "360_day"}
+    target = make("i4", labels=["t"], **units, _FillValue=-9)
+    for values in (dates, xr.DataArray(dates, dims="t")):
+        target[...] = 0
+        write(target, values)
+        assert target.read().tolist() == [59, -1]
+    target[...] = np.ma.array(dates, mask=[1, 0])
+    assert target.read().tolist() == [-9, -1]
+    with pytest.raises(ValueError, match="calendar"):
+        write(make("i4", units=units["units"]), dates)
+    with pytest.raises(ValueError, match="no units"):
+        write(make("i8"), dates)
+
+
+def test_durations_take_the_targets_unit(make, write):
+    for values, dtype, stored in [
+        (np.array([48, "NaT"], "m8[h]"), "i8", [2, NAT]),
+        ([datetime.timedelta(hours=12), datetime.timedelta(1)], "f4", [0.5, 1]),
+        (make("i8", [24 * (2**53 + 1), NAT], units="hours"), "i8", [2**53 + 1, NAT]),
+        (make("i8", [6, NAT], units="hours"), "f8", [0.25, np.nan]),
+        (make("f8", [1, 2], units="weeks"), "i2", [7, 14]),
+        (ixform.from_array(np.array([24, 72], "m8[h]")), "i2", [1, 3]),
+    ]:
+        target = make(dtype, units="days")
+        write(target, values)
+        assert target.read().tolist() == pytest.approx(stored, rel=0, abs=0, nan_ok=True)
+    for values in (np.array([24, 25], "m8[h]"), make("f4", [24, 25], units="hours")):
+        with pytest.raises(ValueError, match="cannot hold"):
+            write(make("i8", units="days"), values)
+
+
+@pytest.mark.parametrize("units", ["seconds", "days since 2000-01-01"])
+def test_not_a_time_is_missing_in_counts_of_int64(make, units):
+    big = 2**60 + 1
+    times = make("i8", [[1, NAT, 3], [NAT, NAT, NAT], [big, big, big]], units=units)
+    assert times.count(1).read().tolist() == [2, 0, 3]
+    np.testing.assert_equal(times.mean(1, skipna=True).read(), [2, np.nan, float(big)])
+    for name, skipped, passed_on in [
+        ("min", [1, NAT, big], [NAT, NAT, big]),
+        ("max", [3, NAT, big], [NAT, NAT, big]),
+        ("sum", [4, 0, 3 * big], [NAT, NAT, 3 * big]),
+    ]:
+        assert getattr(times, name)(1, skipna=True).read().tolist() == skipped
+        assert getattr(times, name)(1).read().tolist() == passed_on
+    least = pickle.loads(pickle.dumps(times.min(1, skipna=True)))
+    assert (least.attributes["units"], least.read()[0]) == (units, 1)
+    assert times.raw().count().read() == 9
+
+
+def test_a_scale_of_one_and_an_offset_of_zero_change_nothing(make):
+    plain = make("i2", [1, 2], scale_factor=1.0, add_offset=0.0)
+    assert (plain.mean().read(), plain.decode_cf().dtype) == (1.5, "f8")
+    parts = [make("i2", [1], scale_factor=2.0, add_offset=0.0), make("i2", [2], scale_factor=2.0)]
+    for order in (1, -1):
+        assert ixform.concat(parts[::order]).decode_cf().read().tolist() == [2, 4][::order]
+
+
+@pytest.mark.parametrize("is_buffered", [False, True])
+def test_a_group_is_appended_to_by_the_same_rule(make, tmp_path, is_buffered):
+    packed = make("i2", [2, -99], **PACKING)
+    days = {"units": "days since 2000-01-01", "calendar": "noleap"}
+    cases = {
+        "views": ("f4", {}, [packed[0], packed[1]], [271, np.nan]),
+        "dask": ("f4", {}, dask.array.ma.masked_array([1.0, 2], [1, 0]), [np.nan, 2]),
+        "large": ("u8", {}, [2**64 - 1, 1], [2**64 - 1, 1]),
+        "masked": (
+            "i8",
+            {"_FillValue": 0},
+            np.ma.array([2**60 + 1, 5], mask=[0, 1]),
+            [2**60 + 1, 0],
+        ),
+        "values": ("i2", PACKING, np.ma.array([271.0, 0], mask=[0, 1]), [2, -99]),
+        "stored": ("i2", PACKING, [3, -99], [3, -99]),
+        "dates": ("i4", days, [cftime.DatetimeNoLeap(2000, m, 1) for m in (2, 3)], [31, 59]),
+    }
+    group = ixform.create_group(tmp_path / "group", sync=False)
+    for name, (dtype, attributes, _, _) in cases.items():
+        group.create_array(name, 0, dtype, labels=["t"], attributes=attributes)
+    steps = {name: case[2] for name, case in cases.items()}
+    if is_buffered:
+        with group.appender("t") as appender:
+            appender.append(steps)
+    else:
+        group.append(steps, "t")
+    for name, case in cases.items():
+        np.testing.assert_equal(group[name].read().tolist(), case[3])
+
+
+@pytest.mark.parametrize(("dtype", "missing"), [("i2", -1), ("f4", np.nan)])
+def test_what_a_resize_adds_is_missing_whatever_the_fill_value(tmp_path, dtype, missing):
+    options = {"chunks": (2, 2), "fill_value": 0, "attributes": {"_FillValue": missing}}
+    view = ixform.create(tmp_path, (3, 3), dtype, sync=False, **options)
+    view[2] = 5
+    for shape in [(5, 4), (2, 7), (4, 7)]:
+        old, expected = view.read(), np.full(shape, missing, dtype)
+        kept = tuple(slice(min(pair)) for pair in zip(old.shape, shape, strict=True))
+        expected[kept] = old[kept]
+        np.testing.assert_equal(view.resize(shape).read(), expected)
+    with pytest.raises(ValueError, match="fill_value"):
+        view.resize((2**40, 7))
+    assert view.resize((4, 8)).shape == (4, 8)
+
+
+def test_a_new_array_with_only_a_missing_value_starts_missing(make):
+    assert make("i2", missing_value=-9).read().tolist() == [-9, -9]
+
+
+@pytest.mark.parametrize(("fill", "last"), [(None, 0), (-1, np.nan)])
+def test_naming_the_dimensions_of_a_v2_array_leaves_its_zeros(tmp_path, fill, last):
+    group = ixform.create_group(tmp_path, zarr_format=2)
+    view = group.create_array("x", 3, "i4", chunks=2, fill_value=fill)
+    view[:2] = [0, 1]
+    group.consolidate()
+    view.update_attributes({"_ARRAY_DIMENSIONS": ["t"]})
+    np.testing.assert_equal(xr.open_zarr(tmp_path)["x"].values, [0, 1, last])
+    np.testing.assert_equal(view.decode_cf().read(), [0, 1, last])
+
+
+def test_a_change_of_a_packing_that_is_no_number_is_seen(make):
+    view = make("i2", np.array([1, 2], "i2"), scale_factor=[1, 2])
+    other = ixform.open(view.location, "r+").update_attributes({"title": "bands"})
+    assert view.read().tolist() == [1, 2]
+    other.update_attributes({"scale_factor": [1, 3]})
+    with pytest.raises(OSError, match="scale_factor"):
+        view.read()

@@ -261,3 +261,18 @@ def test_a_writer_copies_its_values_and_stores_a_chunk_once_it_is_complete(tmp_p
     assert view[:, 0].read().tolist() == ["0" * 30, "1" * 30, "", ""]
     del writer
     assert view[2, 0].read() == "2" * 30
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_replaced_array_keeps_its_permissions(tmp_path, version, mode):
+    options = {"chunks": 2, "zarr_format": version, "sync": False, "overwrite": True}
+    ixform.create(tmp_path, 2, "i4", **options)[...] = 1
+    for name in files(tmp_path):
+        (tmp_path / name).chmod(mode)
+    for replace in (
+        lambda: ixform.copy(ixform.from_array(VALUES[0, :4]), tmp_path, **options),
+        lambda: ixform.create(tmp_path, 6, "i4", **options)[1:].write(2),
+    ):
+        replace()
+        assert {(tmp_path / name).stat().st_mode & 0o777 for name in files(tmp_path)} == {mode}
