@@ -16,6 +16,7 @@ from ._context import Context
 from ._coordinates import NotInCoordinate, labels_of_lists, to_wanted
 from ._elements import to_json_text, to_type_name
 from ._html import group_html
+from ._in_place import Origin, is_stored_already
 from ._keys import ChunkSizes, Sizes, to_sizes, to_terms
 from ._view import View
 from ._writing import Codecs, to_attributes, to_create_options
@@ -110,9 +111,21 @@ class Group(_Reducing, Mapping[str, Any]):
             )
         try:
             core = self._core.open(name)
-            return Group(core) if isinstance(core, _core.Group) else View(core)
         except FileNotFoundError as error:
             raise KeyError(name) from error
+        if isinstance(core, _core.Group):
+            return Group(core)
+        view = View(core)
+        view._origin = Origin(self, name)
+        return view
+
+    def __setitem__(self, name: str, values: View) -> None:
+        """Only ends `group[name] += x`, which has stored its values by then."""
+        if not is_stored_already(values, self, name):
+            raise TypeError(
+                f"a member cannot be assigned: store in a writable one with group[{name!r}][...] = "
+                "values"
+            )
 
     def __contains__(self, name: object) -> bool:
         if not isinstance(name, str):

@@ -45,6 +45,15 @@ def test_an_update_under_a_lazy_mask_is_stored_once(stored, indexer):
     assert v.read().tolist() == [1, 1, 6, 6]
 
 
+def test_a_member_of_a_group_is_updated_in_place(tmp_path):
+    group = ixform.create_group(tmp_path)
+    ixform.create(tmp_path / "t", 2, "i4", sync=False)
+    group["t"] += 1
+    with pytest.raises(TypeError, match="assigned"):
+        group["t"] = group["t"] + 1
+    assert group["t"].read().tolist() == [1, 1]
+
+
 def test_numpy_moves_encoded_numbers_but_does_not_compute_with_them(stored):
     v = stored([1, 2, -9], "i2", scale_factor=0.5, _FillValue=-9)
     masked = np.ma.masked_less([1, 2, 3], 2)
