@@ -39,8 +39,10 @@ absl::StatusOr<View> ReduceCountedTimes(const View& view, const Reduction::Optio
     IXFORM_ASSIGN_OR_RETURN(View plain, reduce(view, how));
     // NaT is the least, so a minimum passes it on and a maximum skips it.
     if (how.skipna == (how.method == Method::kMax)) return plain;
-    // One less, it wraps round to the greatest.
-    IXFORM_ASSIGN_OR_RETURN(const View lowered, view - 1);
+    // As a bare number, one less wraps round to the greatest.
+    SourceInfo bare = DeriveInfo(view, view.info().format);
+    bare.attributes = Attributes();
+    IXFORM_ASSIGN_OR_RETURN(const View lowered, Relabel(view, std::move(bare)) - 1);
     return WithAttributesOf(plain, reduce(lowered, how) + 1);
   }
   if (how.method != Method::kSum) {
