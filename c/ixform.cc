@@ -51,8 +51,9 @@ void Clear(T** result) {
 }
 
 absl::Status HandOver(absl::StatusOr<Node> node, const Context& context, ixform_view** result) {
-  if (node.ok()) *result = new ixform_view{*std::move(node), context};
-  return node.status();
+  if (!node.ok()) return node.status();
+  *result = new ixform_view{*std::move(node), context};
+  return absl::OkStatus();
 }
 
 absl::Status HandOver(const std::string& text, char** result) {

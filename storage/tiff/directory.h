@@ -18,6 +18,7 @@ namespace ixform::internal::tiff {
 inline constexpr Index kMaxFields = 4096;
 
 enum class Tag : std::uint16_t {
+  kNone = 0,
   kNewSubfileType = 254,
   kImageWidth = 256,
   kImageLength = 257,
@@ -83,7 +84,7 @@ struct Field {
   // The first value, or `fallback` if there is none.
   absl::StatusOr<Index> IntegerOr(const Handle& file, Index fallback) const;
 
-  Tag tag{};
+  Tag tag = Tag::kNone;
   std::uint16_t type = 0;
   bool big_endian = false;
   bool is_inline = true;  // Whether the values are in `held`, and not at `offset`.
