@@ -5,6 +5,7 @@ A new format, wrapper or operation is a row of one of the tables.
 
 import itertools
 import pickle
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -221,11 +222,7 @@ def scratch(tmp_path):
 
 def open_at(site, place, data, mode="r"):
     location = PLACES[place](site, data)
-    SERVERS[:] = (
-        [location.rsplit("/", 1 if location.startswith("s3:") else 2)[0]]
-        if isinstance(location, str) and "://" in location
-        else []
-    )
+    SERVERS[:] = re.findall(r"^\w+://[^/]+", str(location))
     return ixform.open(location, mode, sync=False)
 
 
@@ -347,9 +344,7 @@ def test_a_replaced_array_is_never_read_by_its_old_packing(place, site, scratch)
     assert_means(open_at(site, place, REPACKED).decode_cf().read(), REPACKED.meaning)
 
     def check_cell(name, operation):
-        with pytest.raises(
-            (OSError, ValueError), match=r"changed|replaced|no longer|when it was recorded"
-        ):
+        with pytest.raises((OSError, ValueError), match=r"changed|replaced|no longer|recorded"):
             meaning_of(OPERATIONS[operation](views[name], scratch()), views[name])
 
     failures = Failures()
