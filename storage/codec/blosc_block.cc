@@ -104,10 +104,13 @@ absl::Status BloscBlockDecoder::DecodeStream(Bytes stream, MutableBytes room, In
   const char* from = AsText(stream).data();
   auto* to = reinterpret_cast<char*>(room.data());
   const auto length = static_cast<int>(stream.size());
-  const auto size = static_cast<int>(wanted);
-  const int made = wanted < std::ssize(room)
-                       ? LZ4_decompress_safe_partial(from, to, length, size, size)
-                       : LZ4_decompress_safe(from, to, length, size);
+  // LZ4 copies the match at which it stops byte by byte, and a very short stream has long matches.
+  constexpr Index kMostRatioToStopEarly = 8;
+  const bool stops_early =
+      wanted < std::ssize(room) && std::ssize(room) < kMostRatioToStopEarly * length;
+  const auto size = static_cast<int>(stops_early ? wanted : std::ssize(room));
+  const int made = stops_early ? LZ4_decompress_safe_partial(from, to, length, size, size)
+                               : LZ4_decompress_safe(from, to, length, size);
   return made == size ? absl::OkStatus() : BloscRefusal(header_);
 }
 

@@ -52,12 +52,16 @@ bool Swapped(const std::byte* const* operands, std::byte* out, Index count) {
 template <typename T>
 bool Choose(const std::byte* const* operands, std::byte* out, Index count) {
   const auto* HWY_RESTRICT condition = reinterpret_cast<const uint8_t*>(operands[0]);
+  const std::byte* const if_true = operands[1];
+  const std::byte* const if_false = operands[2];
   for (Index i = 0; i < count; ++i) {
     T chosen;
     T other;
-    hwy::CopyBytes<sizeof(T)>(operands[1] + i * sizeof(T), &chosen);
-    hwy::CopyBytes<sizeof(T)>(operands[2] + i * sizeof(T), &other);
-    const T result = condition[i] != 0 ? chosen : other;
+    hwy::CopyBytes<sizeof(T)>(if_true + i * sizeof(T), &chosen);
+    hwy::CopyBytes<sizeof(T)>(if_false + i * sizeof(T), &other);
+    // With a branch in place of these bits, the loop is not vectorised.
+    const T bits = condition[i] != 0 ? T{-1} : T{0};
+    const T result = (chosen & bits) | (other & ~bits);
     hwy::CopyBytes<sizeof(T)>(&result, out + i * sizeof(T));
   }
   return true;

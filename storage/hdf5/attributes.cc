@@ -174,8 +174,12 @@ absl::StatusOr<Attributes> ReadAttributes(hid_t object) {
   if (H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect, &names) < 0)
     return LastError("list the attributes");
   std::ranges::sort(names);
-  const bool is_scale = ToText(ReadAttribute(object, ".", "CLASS")) == "DIMENSION_SCALE";
-  const bool is_netcdf = FollowsNetcdf(object);
+  const auto has = [&](std::string_view name) {
+    return std::ranges::count(names, name, &Names::value_type::second) > 0;
+  };
+  const bool is_scale =
+      has("CLASS") && ToText(ReadAttribute(object, ".", "CLASS")) == "DIMENSION_SCALE";
+  const bool is_netcdf = is_scale || has("DIMENSION_LIST") || FollowsNetcdf(object);
   std::vector<Attribute> attributes;
   for (const auto& [order, name] : names) {
     // These hold references, which have no value outside the file.
