@@ -1,5 +1,5 @@
 // Headers that ./dev precompiles. No source relies on this file: the Clang, Arm and Bzlmod
-// projects of ./dev downstream go without it.
+// projects of ./dev downstream go without it. A change here makes ./dev precompile anew.
 
 #include <algorithm>
 #include <atomic>
