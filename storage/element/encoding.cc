@@ -157,7 +157,7 @@ std::string_view Encoding::FindChange(const Attributes& before, const Attributes
   }
   const bool has_other_units = !internal::SameJson(before["units"], after["units"]);
   if (!internal::TimeUnits::AreIn(internal::ToText(before["units"])))
-    return has_other_units && !before["units"].is_null() && before["units"] != "" ? "units" : "";
+    return has_other_units && !internal::ToText(before["units"]).empty() ? "units" : "";
   if (has_other_units) return "epoch";
   return before["calendar"] != after["calendar"] ? "calendar" : "";
 }

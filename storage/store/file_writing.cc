@@ -96,7 +96,7 @@ absl::StatusOr<int> CreateDraft(const std::string& draft, const std::string& pat
   const int descriptor =
       open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
   if (descriptor < 0) return SystemError("create the file");
-  if (const absl::Status status = old ? KeepPermissions(descriptor, *old) : absl::OkStatus();
+  if (absl::Status status = old ? KeepPermissions(descriptor, *old) : absl::OkStatus();
       !status.ok()) {
     close(descriptor);
     unlink(draft.c_str());
