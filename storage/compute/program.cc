@@ -15,7 +15,8 @@
 namespace ixform::internal {
 namespace {
 
-constexpr Index kProgramStretch = 1024;
+// A few registers of this many doubles fit the first cache.
+constexpr Index kProgramStretch = 512;
 
 void FillWith(const Instruction& constant, std::byte* to, Index count) {
   const Index size = constant.dtype.item_size();
