@@ -91,8 +91,8 @@ class OptionReader {
       return InvalidArgument("the options threads and cache_bytes cannot be negative");
     }
     // Views that share a context share its connections.
-    static const auto* const kShared = new Context(MakeContext({}));
-    Context context = headers.empty() ? *kShared : MakeContext(headers);
+    static const auto* const shared_context = new Context(MakeContext({}));
+    Context context = headers.empty() ? *shared_context : MakeContext(headers);
     if (threads > 0) context.set_threads(threads);
     if (cache_bytes > 0) context.set_cache_bytes(cache_bytes);
     if (!trusted.empty()) context.set_trusted(std::move(trusted));

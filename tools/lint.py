@@ -31,9 +31,10 @@ FRONT_END_HEADERS = {
     "messages and JSON text": "status base/byte_text base/json_text view/names",
     "taking indices without a copy": "arithmetic maps numpy_indexing sequence",
     "NumPy's types and operands": (
-        "compute/broadcast compute/steps element/convert_encoded element/numbers element/ufuncs "
-        "view/derived view/full view/spacing"
+        "compute/broadcast compute/steps compute/times element/convert_encoded element/numbers "
+        "element/ufuncs view/derived view/full view/spacing"
     ),
+    "xarray's labelled indexers": "dataset/select",
     "the arrays that an append converts to": "dataset/append_target",
     "the GIL, fork and exit": "base/fork base/named_lock base/parallel base/system base/task",
     "stores and codecs in Python": "codec/builtin store/handles store/keys store/wave",

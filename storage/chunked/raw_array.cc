@@ -135,7 +135,7 @@ class RawSource final : public Source {
     SharedBound bound;
     IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<const Handle> handle, Open(kHeader, bound));
     has_begun = true;
-    const absl::Status status = bound->reader->Read(*handle, transfers);
+    absl::Status status = bound->reader->Read(*handle, transfers);
     if (absl::IsCancelled(status) || HasHeld(*handle)) return status;
     // What was read stays right while a writer adds rows.
     SharedBound after;

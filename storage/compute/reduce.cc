@@ -22,7 +22,7 @@ absl::StatusOr<View> ReduceNothing(const View& input, uint32_t axes,
   const bool is_extreme = options.method == Method::kMin || options.method == Method::kMax;
   for (int d = 0; d < input.rank(); ++d) {
     if ((axes >> d & 1) == 0) continue;
-    if (is_extreme && input.domain()[d].interval.size() == 0)
+    if (is_extreme && input.domain()[d].interval.empty())
       return InvalidArgument(NameDimension(input.domain(), d), " is empty, and so has no ",
                              info.format);
     info.domain.internal_dimensions()[d].interval = {{}, 0, 1};
@@ -61,6 +61,7 @@ absl::StatusOr<View> ReduceAxes(const View& view, Statistic statistic, const Axe
   };
   IXFORM_ASSIGN_OR_RETURN(const View reduced, ComputeStatistic(view, statistic, options, reduce));
   std::vector<Term> terms;
+  terms.reserve(view.rank());
   for (int d = 0; d < view.rank(); ++d)
     terms.push_back((mask >> d & 1) != 0 && !options.keepdims ? Term(0) : Term(Slice()));
   return reduced.Select(Selection().Then(Selection::Mode::kNumPy, std::move(terms)));

@@ -104,7 +104,7 @@ bool HasAllLabels(const View& view) {
 // Starts at 0. Its dimensions are then those of the target by NumPy's rule, from the last
 // backwards.
 absl::StatusOr<View> MatchByLabels(const View& values, const View& target) {
-  IXFORM_ASSIGN_OR_RETURN(const View view, values.Select(Ellipsis()));
+  IXFORM_ASSIGN_OR_RETURN(View view, values.Select(Ellipsis()));
   const IndexDomain& ours = view.domain();
   const IndexDomain& theirs = target.domain();
   if (view.rank() == 0 || !HasAllLabels(view) || !HasAllLabels(target)) {

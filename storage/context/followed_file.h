@@ -45,7 +45,7 @@ class FollowedFile {
   // For the version that the caller has opened.
   absl::StatusOr<Shared> Adopt(const OpenedFile& opened) const {
     const std::string version = opened.handle->version();
-    const Shared last = Last();
+    Shared last = Last();
     const bool is_same = last && !version.empty() && last->version == version;
     if (is_same && last->is_settled) return last;
     // A file system whose clock runs ahead would otherwise have it parsed again without end.
@@ -54,7 +54,7 @@ class FollowedFile {
     const auto first_seen = is_same ? last->first_seen : now;
     const bool is_settled = opened.handle->is_settled() || now - first_seen > kCoarsestTick;
     IXFORM_ASSIGN_OR_RETURN(T contents, parse_(opened));
-    const auto parsed =
+    auto parsed =
         std::make_shared<const Parsed>(std::move(contents), version, is_settled, first_seen);
     Shared replaced = parsed;  // Destroyed outside the lock.
     const std::scoped_lock lock(mutex_);
@@ -64,7 +64,7 @@ class FollowedFile {
 
   // Asks the store for the version. A file that has none is taken not to change.
   absl::StatusOr<Shared> Current() const {
-    const Shared last = Last();
+    Shared last = Last();
     if (last->version.empty()) return last;
     IXFORM_ASSIGN_OR_RETURN(const auto version, file_.store()->FindVersion(file_.key()));
     if (last->is_settled && version == last->version) return last;
@@ -81,7 +81,7 @@ class FollowedFile {
       return open(current);
     }
     if (!start || confirmed_.load() >= *start) return open(Last());
-    const Shared last = Last();
+    Shared last = Last();
     absl::StatusOr<std::unique_ptr<Handle>> handle;
     // The read's first caller asks beside its own request, and the others wait for that answer.
     const bool is_first = asked_.exchange(ReadScope::Clock::now()) < *start;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ixform/storage/chunked/object_writer.h"
 #include "ixform/storage/copy/copy_metadata.h"
 #include "ixform/storage/copy/encoded_mean.h"
 #include "ixform/storage/copy/group_copy.h"

@@ -54,6 +54,7 @@ absl::StatusOr<std::vector<ImageAxis>> ChooseImageAxes(const std::vector<std::st
   // TIFF's samples are what viewers know as channels.
   if (std::ranges::count(chosen, "c") == 0) std::ranges::replace(chosen, "s", "c");
   std::vector<ImageAxis> axes;
+  axes.reserve(chosen.size());
   for (const std::string& name : chosen)
     axes.push_back({static_cast<int>(axes.size()), name, RoleOf(name)});
   const auto count = [&](Role role) { return std::ranges::count(axes, role, &ImageAxis::role); };

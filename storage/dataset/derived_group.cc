@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/strip.h"
+#include "ixform/storage/base/json_text.h"
 #include "ixform/storage/dataset/memo.h"
 #include "ixform/storage/groups.h"
 #include "ixform/transform/internal/status.h"

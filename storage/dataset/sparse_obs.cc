@@ -87,6 +87,7 @@ absl::StatusOr<Column> JoinCategoricals(const Columns& columns, const std::vecto
 absl::StatusOr<View> CategoryValues(const Column& column, bool is_strict) {
   const DataType& type = column.categories->dtype();
   std::vector<std::string> elements;
+  elements.reserve(column.categories->num_elements());
   for (Index i = 0; i < column.categories->num_elements(); ++i) {
     elements.emplace_back(ElementOf(*column.categories, i));
   }

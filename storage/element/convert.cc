@@ -193,7 +193,7 @@ std::string TextOf(const DataType& dtype, const std::byte* element) {
 
 std::string NameElement(const DataType& dtype, const std::byte* element) {
   constexpr size_t kLongestShown = 40;
-  const std::string type = absl::StrCat("the ", dtype.name());
+  std::string type = absl::StrCat("the ", dtype.name());
   if (IsReal(dtype)) return absl::StrFormat("%s %.15g", type, LoadReal(dtype, element));
   if (dtype.kind() == Kind::kUint)
     return absl::StrCat(type, " ", static_cast<uint64_t>(LoadInteger(dtype, element)));

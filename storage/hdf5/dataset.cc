@@ -7,6 +7,7 @@
 #include "ixform/storage/chunked/chunk_format.h"
 #include "ixform/storage/chunked/object_writer.h"
 #include "ixform/storage/chunked/raw_array.h"
+#include "ixform/storage/element/numbers.h"
 #include "ixform/storage/hdf5/conventions.h"
 #include "ixform/storage/hdf5/direct_source.h"
 #include "ixform/storage/hdf5/library_source.h"
@@ -228,7 +229,7 @@ class Dataset final : public Source {
     std::shared_ptr<const Bound> last = bound_;
     lock.unlock();
     if (last->snapshot.lock() == snapshot) return last;
-    IXFORM_ASSIGN_OR_RETURN(const std::shared_ptr<Bound> bound, Bind(snapshot, last.get()));
+    IXFORM_ASSIGN_OR_RETURN(std::shared_ptr<Bound> bound, Bind(snapshot, last.get()));
     bound->is_stored_as_described = last->is_stored_as_described;
     if (bound->description != last->description) {
       const Description& dataset = *bound->description;

@@ -63,7 +63,7 @@ absl::StatusOr<File> FileOrStream(const std::string& path, const Context& contex
     return File::At(std::filesystem::absolute(path).native(), context);
   }
   IXFORM_ASSIGN_OR_RETURN(std::string bytes, At(ReadStream(path), path));
-  const File file(MakeMemoryStore(), "input.npy");
+  File file(MakeMemoryStore(), "input.npy");
   IXFORM_RETURN_IF_ERROR(Put(*file.store(), file.key(), std::move(bytes)));
   return file;
 }

@@ -144,10 +144,10 @@ std::string NameFrom(const File& file, const std::string& location) {
 
 std::string LocationFrom(const File& file, const std::string& name) {
   if (!IsLocal(name)) return name;
-  const std::string path = PathOf(name);
+  std::string path = PathOf(name);
   if (path.starts_with('/')) return path;
   const std::string folder = FolderOf(file);
-  const std::string whole = LocateInside(folder, path);
+  std::string whole = LocateInside(folder, path);
   const size_t start = IsLocal(folder) ? 0 : folder.find('/', folder.find("://") + 3);
   if (!path.starts_with('.') && !absl::StrContains(path, "/.")) return whole;
   const std::filesystem::path joined = whole.substr(std::min(start, folder.size()));
@@ -166,10 +166,10 @@ std::string UniqueVersion() {
 }
 
 const FileFormat& SavedFormat(const Context& context) {
-  static const auto* const kFormat = new FileFormat{IsSavedView, OpenSaved};
+  static const auto* const saved_format = new FileFormat{IsSavedView, OpenSaved};
   const auto& formats = context.internal_state().formats;
   const auto found = formats.find(std::string(kSavedFormatName));
-  return found != formats.end() ? found->second : *kFormat;
+  return found != formats.end() ? found->second : *saved_format;
 }
 
 }  // namespace internal

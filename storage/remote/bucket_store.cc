@@ -99,7 +99,7 @@ class BucketStore : public HttpStore {
       return TryUpdate(full_key, needs_current, update, refused);
     };
     const auto keep_trying = [&] {
-      const absl::Status status = Retry(attempt, kMostConflicts);
+      absl::Status status = Retry(attempt, kMostConflicts);
       if (!absl::IsAborted(status)) return status;
       return absl::AbortedError(
           absl::StrCat("other writers changed the object ", kMostConflicts, " times in a row"));

@@ -124,6 +124,7 @@ template <int kItemSize>
 bool InterleaveIfEnough(const std::byte* const* planes, Index first, Index count, std::byte* to) {
   constexpr Index kFewest = 16;
   if (count < kFewest) return false;
+  // NOLINTNEXTLINE(bugprone-branch-clone): they are alike only where a vector has 16 bytes.
   if (count >= VectorBytes()) {
     Interleave<kItemSize>(Bytes(), planes, first, count, to);
   } else {

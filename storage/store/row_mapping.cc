@@ -21,7 +21,8 @@ bool RowMapping::Pays(const Handle& file, Index rows) {
   constexpr Index kCallsToMap = 64;
   if (has_failed_ || file.internal_descriptor() < 0) return false;
   if (start_ != nullptr) return true;
-  if ((rows_read_ += rows) < kCallsToMap + file.size() / kBytesForOneCall) return false;
+  rows_read_ += rows;
+  if (rows_read_ < kCallsToMap + file.size() / kBytesForOneCall) return false;
   void* const made =
       mmap(nullptr, file.size(), PROT_READ, MAP_SHARED, file.internal_descriptor(), 0);
   if (made == MAP_FAILED) {

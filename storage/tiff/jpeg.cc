@@ -10,6 +10,7 @@
 // clang-format on
 
 #include "ixform/storage/tiff/decoders.h"
+#include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal::tiff {

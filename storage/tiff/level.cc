@@ -18,8 +18,8 @@ std::optional<Level> Level::Fit(Page key, IndexSpan shape, std::string axes, Pla
     const Index size = key.layout.shape[axis];
     if (size == 1) continue;
     while (d > 0 && shape[d - 1] == 1) --d;
-    if (d == 0 || shape[--d] != size) return std::nullopt;
-    page_axes[d] = static_cast<PageAxis>(axis);
+    if (d == 0 || shape[d - 1] != size) return std::nullopt;
+    page_axes[--d] = static_cast<PageAxis>(axis);
   }
   return Level{std::move(key),
                {shape.begin(), shape.end()},

@@ -156,7 +156,7 @@ class LevelReader::Reading final : public ChunkedSource {
 absl::StatusOr<std::shared_ptr<const LevelReader>> LevelReader::Make(const TiffFile& file,
                                                                      Level level,
                                                                      std::string fill) {
-  const std::shared_ptr<LevelReader> reader(new LevelReader(std::move(level)));
+  std::shared_ptr<LevelReader> reader(new LevelReader(std::move(level)));
   const Level& kept = reader->level_;
   const Layout& layout = kept.key.layout;
   IXFORM_ASSIGN_OR_RETURN(const DataType dtype, layout.ElementType());
@@ -212,7 +212,7 @@ absl::StatusOr<std::shared_ptr<const LevelReader::Formats>> LevelReader::Formats
   }
   if (latest && latest->layout == layout && latest->jpeg_tables == tables) return latest;
 
-  const auto formats = std::make_shared<Formats>(Formats{layout, tables});
+  auto formats = std::make_shared<Formats>(Formats{layout, tables});
   const RankVector<Index> strides = ContiguousStrides(chunk_, dtype().item_size());
   const auto inside = [&](PageAxis d, bool is_last) {
     return is_last ? (layout.shape[d] - 1) % chunk_[d] + 1 : chunk_[d];

@@ -127,7 +127,7 @@ absl::Status CheckKeepsValues(const Extension& found, CodecInput input, const Co
     Index& longest = *std::ranges::max_element(input.shape);
     longest = CeilDiv<Index>(longest, 2);
   }
-  const absl::Status lossy = InvalidArgument("it may change values");
+  absl::Status lossy = InvalidArgument("it may change values");
   IXFORM_ASSIGN_OR_RETURN(const CodecList list, CompleteCodecs(found.ToJson(), input, context));
   if (!list.filters.empty()) return lossy;
   const Extension& codec = list.serializer ? *list.serializer : list.compressors[0];

@@ -27,7 +27,7 @@ class WriteGuard final : public ObjectSink {
   absl::Status Write(absl::Span<const Transfer> transfers) {
     IXFORM_RETURN_IF_ERROR(Begin());
     if (start_->changed) IXFORM_RETURN_IF_ERROR(array_.CheckStillInside(current(), transfers));
-    const absl::Status written = WriteObjects(current().chunked_array(), *this, transfers);
+    absl::Status written = WriteObjects(current().chunked_array(), *this, transfers);
     if (absl::IsCancelled(written)) return written;
     const absl::Status ended = End();
     return written.ok() ? ended : written;

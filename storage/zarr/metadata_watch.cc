@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/zarr/array.h"
 #include "ixform/transform/internal/status.h"
 

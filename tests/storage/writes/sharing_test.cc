@@ -268,7 +268,8 @@ TEST_P(GroupGrowth, IsAllOrNothingWhereverItFailsAndARerunAddsNothingTwice) {
       const std::shared_ptr<Store> store = Clone(*store_);
       Index updates = 0;
       const absl::Status status = Append(HookedContext(store, [&](const StoreCall& call) {
-        const bool fails = (call.is_update && updates++ == step) || (crashes && updates > step);
+        updates += call.is_update ? 1 : 0;
+        const bool fails = (call.is_update && updates == step + 1) || (crashes && updates > step);
         return fails ? absl::UnavailableError("injected fault") : call.run();
       }));
       EXPECT_THAT(Contents(store, {.consolidated = true}), testing::AnyOf(old_, new_));
