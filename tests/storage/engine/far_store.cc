@@ -115,7 +115,7 @@ void FarStore::Send(Index size) const {
 
 absl::StatusOr<std::unique_ptr<Handle>> FarStore::Open(std::string_view key,
                                                        ByteRange first_read) const {
-  if (key == "zarr.json") {
+  if (!key.starts_with("c/")) {
     ++metadata_requests;
     return base_->Open(key, first_read);
   }
