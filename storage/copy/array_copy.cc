@@ -56,6 +56,14 @@ class BlockMover {
 absl::Status MoveCells(const View& from, const View& to, const ChunkGrid& grid,
                        absl::FunctionRef<void(Index)> progress) {
   IXFORM_ASSIGN_OR_RETURN(Blocks blocks, Blocks::Create(from, {.memory = 1, .grid = grid}));
+  const Index total = SaturatingProduct(from.shape(), from.dtype().item_size());
+  const auto to_read = static_cast<double>(std::max<Index>(CountBytesToRead(from).value_or(0), 1));
+  // Within a block, reading and writing each count for half.
+  const ProgressScope scope([&](const Progress& now) {
+    const double share_read = std::min(static_cast<double>(now.bytes_read) / to_read, 1.0);
+    const auto read = static_cast<Index>(share_read * static_cast<double>(total) / 2);
+    progress(std::min(read + now.bytes_written / 2, total - 1));
+  });
   BlockMover mover(from, to);
   Index done = 0;
   while (const std::optional<Block> block = blocks.Next()) {
@@ -144,18 +152,7 @@ absl::Status ArrayCopy::Run(bool overwrite, absl::FunctionRef<void(Index)> progr
   const auto report = [&](Index done) {
     if (done > reported) progress(reported = done);
   };
-  absl::Status filled = NoThrow([&]() -> absl::Status {
-    // Within a block, reading and writing each count for half.
-    const auto to_read = static_cast<double>(CountBytesToRead(source_).value_or(0));
-    const auto total = static_cast<double>(total_bytes());
-    const ProgressScope scope([&](const Progress& now) {
-      const double read =
-          std::min(static_cast<double>(now.bytes_read) / std::max(to_read, 1.0), 1.0);
-      const double done = (read * total + static_cast<double>(now.bytes_written)) / 2;
-      report(std::min(static_cast<Index>(done), total_bytes() - 1));
-    });
-    return Fill(draft, report);
-  });
+  absl::Status filled = NoThrow([&] { return Fill(draft, report); });
   if (filled.ok()) return draft.Publish();
   // If this fails too, the next writer here removes what is left.
   draft.Abandon().IgnoreError();
