@@ -14,7 +14,3 @@ function(ixform_install_c)
   install(FILES c/ixform.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ixform/c)
   ixform_pkg_config(ixform-c "" "-I\${includedir}" "-L\${libdir} -lixform_c")
 endfunction()
-if(IXFORM_INSTALL)
-  # By then install.cmake has defined ixform_pkg_config.
-  cmake_language(DEFER CALL ixform_install_c)
-endif()
