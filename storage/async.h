@@ -27,9 +27,22 @@ Future<void> WriteFlatAsync(const View& view, const ConstArrayRef& values);
 
 Future<Array> ReadAsync(View view);
 
+// Its result is as safe to loop over as that of View::Read<T>.
+template <typename T>
+class ReadFuture : public Future<TypedArray<T>> {
+ public:
+  using Future<TypedArray<T>>::Future;
+
+  ReadResult<T> Wait() const {
+    absl::StatusOr<TypedArray<T>> result = Future<TypedArray<T>>::Wait();
+    if (!result.ok()) return result.status();
+    return *std::move(result);
+  }
+};
+
 // As View::Read<T>.
 template <internal::Number T>
-Future<TypedArray<T>> ReadAsync(View view) {
+ReadFuture<T> ReadAsync(View view) {
   auto result = std::make_shared<absl::StatusOr<TypedArray<T>>>();
   auto read = [view = std::move(view), result] {
     *result = static_cast<absl::StatusOr<TypedArray<T>>>(view.Read<T>());

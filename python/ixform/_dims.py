@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._keys import to_integers
+from ._keys import to_integers, to_labels
 
 Integers = int | Iterable[int]
 Bounds = int | None | Iterable[int | None]
@@ -18,7 +19,8 @@ Bounds = int | None | Iterable[int | None]
 
 def _listed(values: Any) -> list[Any]:
     is_list = isinstance(values, Iterable) and not isinstance(values, str)
-    return list(values) if is_list else [values]
+    listed = values if is_list else [values]
+    return [None if value is None else operator.index(value) for value in listed]
 
 
 def _to_indices(arrays: Iterable[ArrayLike]) -> list[NDArray[Any]]:
@@ -40,7 +42,8 @@ class Dims:
     """
 
     def __init__(self, *dimensions: int | str) -> None:
-        self._core = _core.Dims.of(dimensions)
+        names = [name if isinstance(name, str) else operator.index(name) for name in dimensions]
+        self._core = _core.Dims.of(names)
 
     @staticmethod
     def all() -> Dims:
@@ -98,7 +101,7 @@ class Dims:
 
     def label(self, labels: str | Iterable[str]) -> Dims:
         """Names the dimensions. An empty label removes a name."""
-        return self._with(self._core.label(_listed(labels)))
+        return self._with(self._core.label(to_labels(labels)))
 
     def mark_implicit(self, lower: bool | None, upper: bool | None) -> Dims:
         """True makes that side's bounds implicit, and False makes them explicit."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._keys import Sizes, to_sizes
+from ._keys import Sizes, require, to_labels, to_sizes
 
 
 class IndexDomain:
@@ -20,7 +20,7 @@ class IndexDomain:
     __slots__ = ("_identity",)
 
     def __init__(self, shape: Sizes, origin: Sizes = 0, labels: Sequence[str] = ()) -> None:
-        from_zero = _core.Transform.identity(to_sizes(shape), labels)
+        from_zero = _core.Transform.identity(to_sizes(shape), to_labels(labels))
         moved = from_zero.apply(_core.Dims.all().translate_to(to_sizes(origin)))
         self._identity = moved.domain()
 
@@ -89,8 +89,7 @@ def domain_of(transform: _core.Transform) -> IndexDomain:
 
 
 def identity_on(domain: IndexDomain) -> _core.Transform:
-    if not isinstance(domain, IndexDomain):
-        raise TypeError(f"an IndexDomain is needed, not a {type(domain).__name__}")
+    require(domain, IndexDomain)
     return domain._identity
 
 

@@ -92,6 +92,20 @@ def to_sizes(sizes: Sizes) -> list[int]:
     return [_to_int64(size) for size in (sizes if isinstance(sizes, Iterable) else [sizes])]
 
 
+def to_labels(labels: str | Iterable[str]) -> list[str]:
+    listed = (
+        list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    )
+    for label in listed:
+        require(label, str)
+    return listed
+
+
+def require(value: object, wanted: type) -> None:
+    if not isinstance(value, wanted):
+        raise TypeError(f"{wanted.__name__} is needed, not {type(value).__name__}")
+
+
 def to_chunk_sizes(chunks: ChunkSizes) -> list[int | list[int]]:
     return [
         to_sizes(along) if isinstance(along, Iterable) else _to_int64(along)

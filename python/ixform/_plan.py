@@ -7,7 +7,7 @@ from typing import cast
 
 from . import _core
 from ._core import Piece
-from ._keys import ChunkSizes, Sizes, to_chunk_sizes, to_sizes
+from ._keys import ChunkSizes, Sizes, require, to_chunk_sizes, to_sizes
 from ._transform import IndexTransform
 
 
@@ -30,5 +30,6 @@ def plan(transform: IndexTransform, chunks: ChunkSizes, shape: Sizes | None = No
     chunks: for each dimension, one size or the size of each chunk in turn.
     shape: the array's. With it, an edge chunk is covered when its part inside the array is.
     """
+    require(transform, IndexTransform)
     sizes = None if shape is None else to_sizes(shape)
     return Plan(_core.Plan.create(transform._core, to_chunk_sizes(chunks), sizes))

@@ -13,7 +13,7 @@ from . import _core
 from ._dims import Dims
 from ._domain import IndexDomain, OutputMap, domain_of, identity_on
 from ._elements import to_json_text
-from ._keys import NUMPY, OUTER, VECTORIZED, Indexer, Sizes, to_sizes, to_terms
+from ._keys import NUMPY, OUTER, VECTORIZED, Indexer, Sizes, require, to_labels, to_sizes, to_terms
 
 PICKLE_VERSION = 1
 
@@ -34,7 +34,7 @@ class IndexTransform:
     @staticmethod
     def from_shape(shape: Sizes, labels: Sequence[str] = ()) -> IndexTransform:
         """The identity on an array of this shape."""
-        return IndexTransform(_core.Transform.identity(to_sizes(shape), labels))
+        return IndexTransform(_core.Transform.identity(to_sizes(shape), to_labels(labels)))
 
     @staticmethod
     def from_json(body: Any) -> IndexTransform:
@@ -88,6 +88,7 @@ class IndexTransform:
 
     def then(self, following: IndexTransform) -> IndexTransform:
         """The transform that applies this one, and `following` to the result."""
+        require(following, IndexTransform)
         return IndexTransform(self._core.then(following._core))
 
     def inverse(self) -> IndexTransform:
@@ -108,16 +109,17 @@ class IndexTransform:
 
     def apply(self, operations: Dims) -> IndexTransform:
         """Applies operations in the literal dialect."""
+        require(operations, Dims)
         return IndexTransform(self._core.apply(operations._core))
 
-    def slice_by_domain(self, box: IndexTransform) -> IndexTransform:
-        """Slices to the domain of `box`, by label where both have labels."""
-        return IndexTransform(self._core.slice_by_domain(box._core))
+    def slice_by_domain(self, box: IndexDomain | IndexTransform) -> IndexTransform:
+        """Slices to `box`, or to its domain, by label where both have labels."""
+        core = box._core if isinstance(box, IndexTransform) else identity_on(box)
+        return IndexTransform(self._core.slice_by_domain(core))
 
     def overlaps(self, other: IndexTransform) -> bool:
         """Whether the two selections from one array have an element in common."""
-        if not isinstance(other, IndexTransform):
-            raise TypeError(f"an IndexTransform is needed, not a {type(other).__name__}")
+        require(other, IndexTransform)
         return self._core.overlaps(other._core)
 
     def points_within(self, box: IndexDomain) -> IndexTransform | None:

@@ -62,3 +62,25 @@ def test_overlaps_and_the_points_within_a_box():
     rows = line[[41, 7, 45]]
     assert rows.points_within(IndexDomain(10, 40)).indices()[0].tolist() == [0, 2]
     assert rows.points_within(IndexDomain(10, 50)) is None
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: Dims(1.5),
+        lambda: Dims("x").half_open(0, 2.9),
+        lambda: Dims("x").label(3),
+        lambda: IndexDomain(3, labels=None),
+        lambda: OURS.then(3),
+        lambda: OURS.apply(OURS),
+        lambda: OURS.slice_by_domain([2, 3]),
+        lambda: ixform.plan(OURS.domain, [1, 1, 1]),
+    ],
+)
+def test_a_wrong_argument_gets_a_sentence(call):
+    with pytest.raises(TypeError, match="is needed, not|cannot be interpreted as an integer"):
+        call()
+
+
+def test_a_domain_with_one_label_slices_a_transform():
+    assert OURS.slice_by_domain(IndexDomain(2, 1, "x")).shape == (2, 3, 2)

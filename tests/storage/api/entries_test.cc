@@ -61,10 +61,12 @@ TEST(Futures, TakeVectorsAndGiveTypedArrays) {
   WriteAsync(view, std::vector<double>{5, 6, 7, 8});
   Ok(WriteAsync(At(view, "[1, 1]"), 9).Wait());
   Ok(WriteAsync(At(view, "[0]"), At(view, "[1]")).Wait());
-  EXPECT_THAT(Ok(ReadAsync<float>(view).Wait()), ElementsAre(7, 9, 7, 9));
+  std::vector<float> seen;
+  for (const float value : *ReadAsync<float>(view).Wait()) seen.push_back(value);
+  EXPECT_THAT(seen, ElementsAre(7, 9, 7, 9));
   EXPECT_THAT(WriteAsync(view, std::vector{1}).Wait(), FailsWith(kInvalidArgument, "1 values"));
   EXPECT_THAT(WriteAsync(view, 0.5).Wait(), FailsWith(kInvalidArgument, "0.5"));
-  EXPECT_THAT(ReadAsync<bool>(view).Wait(), FailsWith(kInvalidArgument, "bool"));
+  EXPECT_THAT(ReadAsync<bool>(view).Wait().status(), FailsWith(kInvalidArgument, "bool"));
 }
 
 TEST(Writer, TakesWhatAViewDoesAndStoresItWhenDestroyed) {
