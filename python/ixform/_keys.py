@@ -103,7 +103,8 @@ def to_labels(labels: str | Iterable[str]) -> list[str]:
 
 def require(value: object, wanted: type) -> None:
     if not isinstance(value, wanted):
-        raise TypeError(f"{wanted.__name__} is needed, not {type(value).__name__}")
+        article = "an" if wanted.__name__[0] in "AEIOU" else "a"
+        raise TypeError(f"{article} {wanted.__name__} is needed, not {type(value).__name__}")
 
 
 def to_chunk_sizes(chunks: ChunkSizes) -> list[int | list[int]]:

@@ -78,7 +78,7 @@ def test_overlaps_and_the_points_within_a_box():
     ],
 )
 def test_a_wrong_argument_gets_a_sentence(call):
-    with pytest.raises(TypeError, match="is needed, not|cannot be interpreted as an integer"):
+    with pytest.raises(TypeError, match=r"is needed, not|cannot be interpreted as an integer"):
         call()
 
 
