@@ -9,6 +9,7 @@
 #include "ixform/storage/open/saved_text.h"
 #include "ixform/storage/open/saved_values.h"
 #include "ixform/storage/store/location.h"
+#include "ixform/storage/view/derived.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -44,14 +45,7 @@ const void* AddressOf(const Node& node) {
 
 // An array that is opened again at once brings its own metadata, and is only checked against this.
 SourceInfo KeepWhatIsChecked(const SourceInfo& info) {
-  SourceInfo kept{.domain = info.domain, .dtype = info.dtype};
-  Attributes others = info.attributes;
-  Encoding::EraseMeaningFrom(others);
-  others.Erase("calendar");
-  for (const Attribute& attribute : info.attributes) {
-    if (others.Find(attribute.name) == nullptr) kept.attributes.Set(attribute);
-  }
-  return kept;
+  return {.domain = info.domain, .dtype = info.dtype, .attributes = MeaningIn(info.attributes)};
 }
 
 // A group as its attributes and its members.
