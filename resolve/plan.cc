@@ -198,26 +198,23 @@ void Piece::internal_narrow(IndexTransform& transform) const {
 void Piece::internal_localize(IndexTransform& transform) const {
   RankVector<OutputMap>& maps = transform.internal_maps();
   for (const Component& component : plan_->components) {
-    if (component.sorted_outputs.empty() && !component.mask_cells) continue;
+    if (!component.mask_cells) continue;
     for (const int out : component.outputs) maps[out] = OutputMap::Constant(0);
   }
   internal_narrow(transform);
   for (size_t c = 0; c < cells_.size(); ++c) {
     const Component& component = plan_->components[c];
+    if (!component.mask_cells) continue;
     const Index count = cells_[c].end - cells_[c].begin;
-    const auto set_output = [&](size_t i, const OutputMap& listed, Index begin) {
+    const std::vector<OutputMap> outputs = component.mask_cells->Outputs(cells_[c].begin);
+    for (size_t i = 0; i < outputs.size(); ++i) {
       OutputMap& map = maps[component.outputs[i]];
       map =
-          OutputMap::Array(SliceSorted(listed.array(), begin, count,
+          OutputMap::Array(SliceSorted(outputs[i].array(), 0, count,
                                        std::countr_zero(component.inputs), transform.input_rank()),
-                           listed.offset(), listed.stride());
+                           outputs[i].offset(), outputs[i].stride());
       if (count == 1) internal::Normalize(map, false).IgnoreError();
-    };
-    for (size_t i = 0; i < component.sorted_outputs.size(); ++i)
-      set_output(i, OutputMap::Array(component.sorted_outputs[i]), cells_[c].begin);
-    if (!component.mask_cells) continue;
-    const std::vector<OutputMap> outputs = component.mask_cells->Outputs(cells_[c].begin);
-    for (size_t i = 0; i < outputs.size(); ++i) set_output(i, outputs[i], 0);
+    }
   }
   for (int out = 0; OutputMap& map : maps) {
     map.internal_offset() =

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ixform/transform/internal/arithmetic.h"
+#include "ixform/transform/internal/scan.h"
 #include "ixform/transform/internal/sequence.h"
 #include "ixform/transform/internal/status.h"
 
@@ -108,6 +109,13 @@ IndexInterval IndexArray::FindRange() const {
   internal::ForEachLineStart(stored, [&](IndexSpan start, int axis, Index size) {
     internal::Line line = internal::LineAt(layout, start, axis, size);
     if (layout.sequence->is_monotonic()) return include(line[0], line[size - 1]);
+    if (line.is_dense() && axis >= 0 && layout.strides[axis] == 1) {
+      internal::Summary summary;
+      internal::Summarize(
+          layout.sequence->values.get() + layout.offset + internal::Dot(start, layout.strides),
+          size, summary);
+      return include(summary.min, summary.max);
+    }
     line.ForEachProgression([&](internal::Progression values) {
       include(values.first, internal::MulAdd(values.first, line.step(), values.count - 1));
     });

@@ -94,14 +94,30 @@ void FillKey(const IndexTransform& transform, const ChunkGrid& grid, const Compo
   }
 }
 
+// Calls use(i, find(i)) for each i below `size`. A batch is found before any of it is used: many
+// virtual machines make each load wait until the addresses of all earlier stores are known.
+void InBatches(Index size, auto find, auto use) {
+  constexpr Index kBatch = 8;
+  Index i = 0;
+  for (; i + kBatch <= size; i += kBatch) {
+    Index found[kBatch];
+#pragma GCC unroll 8
+    for (Index j = 0; j < kBatch; ++j) found[j] = find(i + j);
+#pragma GCC unroll 8
+    for (Index j = 0; j < kBatch; ++j) use(i + j, found[j]);
+  }
+  for (; i < size; ++i) use(i, find(i));
+}
+
 // One stable pass of a counting sort, which calls move(i, place) for each entry. It returns where
 // the entries of each digit end.
 std::vector<Index> Distribute(Index size, int bits, auto digit_of, auto move) {
-  std::vector<Index> next(Index{1} << bits);
-  for (Index i = 0; i < size; ++i) ++next[digit_of(i)];
-  std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
-  for (Index i = 0; i < size; ++i) move(i, next[digit_of(i)]++);
-  return next;
+  std::vector<Index> ends(Index{1} << bits);
+  Index* const next = ends.data();
+  InBatches(size, digit_of, [next](Index /*i*/, Index digit) { ++next[digit]; });
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), Index{0});
+  InBatches(size, [=](Index i) { return next[digit_of(i)]++; }, move);
+  return ends;
 }
 
 // The table of counts is never much larger than the entries, nor than the first-level cache.
@@ -207,24 +223,10 @@ IndexBuffer CountPoints(const IndexTransform& transform, const ChunkGrid& grid, 
   const std::vector<Index> ends = Distribute(
       size, key.bits(), [keys](Index i) { return keys[i]; },
       [points = order.get(), size](Index i, Index place) { Put(points, size, place, i); });
-  std::vector<Index> starts(ends.size());
-  std::copy(ends.begin(), ends.end() - 1, starts.begin() + 1);
   for (Index value = 0; value < key.range; ++value) {
-    if (ends[value] == starts[value]) continue;
+    if (ends[value] == (value == 0 ? 0 : ends[value - 1])) continue;
     component.cell_ends.push_back(ends[value]);
     key.AppendChunks(value, component.cell_chunks);
-  }
-  const RankVector<Index> shape = MaskedShape(transform.domain(), component.inputs);
-  for (const Key::Digit& digit : key.digits) {
-    IndexBuffer sorted = AllocateIndices(size);
-    std::vector<Index> next = starts;
-    ForEachOutput(transform.maps()[digit.output], transform.domain(), shape,
-                  [keys, size, to = sorted.get(), next = next.data()](Index i, Index value) {
-                    Put(to, size, next[keys[i]]++, value);
-                  });
-    const IndexInterval span = digit.span;
-    component.sorted_outputs.push_back(AdoptDense(
-        std::move(sorted), {size}, {span.inclusive_min(), span.inclusive_max(), true, true}));
   }
   return order;
 }

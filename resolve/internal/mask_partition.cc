@@ -137,13 +137,13 @@ IndexArray MaskCells::Points(Index begin) const {
 
 std::vector<OutputMap> MaskCells::Outputs(Index begin) const {
   const Box box = BoxAt(begin);
-  const std::vector<IndexArray> coordinates =
-      MaskCoordinates(std::make_shared<const BitMask>(*mask_, box.origin, box.shape));
+  const auto part = std::make_shared<const BitMask>(*mask_, box.origin, box.shape);
   std::vector<OutputMap> outputs;
   for (const OutputMap& map : outputs_) {
     const int axis = SequenceOf(map).mask_axis;
-    outputs.push_back(OutputMap::Array(
-        coordinates[axis], MulAdd(map.offset(), map.stride(), box.origin[axis]), map.stride()));
+    outputs.push_back(OutputMap::Array(DeferCoordinates(part, axis),
+                                       MulAdd(map.offset(), map.stride(), box.origin[axis]),
+                                       map.stride()));
   }
   return outputs;
 }

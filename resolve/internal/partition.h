@@ -34,11 +34,7 @@ struct Component {
   std::vector<Index> cell_ends;
   std::vector<Index> cell_chunks;  // For each cell, an entry for each output.
 
-  // Each output's values in that order, if the sort could move them along for less than the cells
-  // would pay to gather them.
-  std::vector<IndexArray> sorted_outputs;
-
-  // For a dense mask, this takes the place of `order` and `sorted_outputs`.
+  // For a dense mask, this takes the place of `order`.
   std::shared_ptr<const MaskCells> mask_cells;
 };
 

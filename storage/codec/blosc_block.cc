@@ -41,24 +41,30 @@ bool BloscBlockDecoder::IsDirect(const BloscHeader& header) {
   const int compressor = CompressorOf(header);
   return (compressor == BLOSC_LZ4_FORMAT || compressor == BLOSC_ZSTD_FORMAT ||
           compressor == BLOSC_ZLIB_FORMAT) &&
-         header.compressor_version == 1 &&
-         (header.flags & (BLOSC_DOBITSHUFFLE | kReservedFlag)) == 0 &&
+         header.compressor_version == 1 && (header.flags & kReservedFlag) == 0 &&
          std::has_single_bit(header.item_size) && header.item_size <= 8;
 }
 
 BloscBlockDecoder::BloscBlockDecoder(const BloscHeader& header)
     : header_(header),
       is_shuffled_((header.flags & BLOSC_DOSHUFFLE) != 0 && header.item_size > 1),
-      window_(header.block_size) {}
+      has_bit_rows_(!is_shuffled_ && (header.flags & BLOSC_DOBITSHUFFLE) != 0),
+      window_(Index{header.block_size} * (has_bit_rows_ ? 2 : 1)) {}
 
 absl::Status BloscBlockDecoder::Decode(Bytes stored, Index size, Index wanted) {
   if (!IsDirect(header_)) return DecodeByLibrary(stored, size);
-  return Decode(stored, window_.span().first(size), wanted);
+  const MutableBytes room = window_.span().first(size);
+  // Blosc leaves a block as it is unless the number of its items is a multiple of 8.
+  const Index items = size / header_.item_size;
+  if (!has_bit_rows_ || items == 0 || items % 8 != 0) return Decode(stored, room, wanted);
+  IXFORM_RETURN_IF_ERROR(Decode(stored, room, size));
+  decoded_ = ShuffledBytes::OfBits(room, header_.item_size, room.end());
+  return absl::OkStatus();
 }
 
 absl::Status BloscBlockDecoder::DecodeInto(Bytes stored, MutableBytes into) {
   const Index size = std::ssize(into);
-  if (IsDirect(header_) && !is_shuffled_) return Decode(stored, into, size);
+  if (IsDirect(header_) && !is_shuffled_ && !has_bit_rows_) return Decode(stored, into, size);
   IXFORM_RETURN_IF_ERROR(Decode(stored, size, size));
   CopyOut(0, into);
   return absl::OkStatus();

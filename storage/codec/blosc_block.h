@@ -47,6 +47,7 @@ class BloscBlockDecoder {
 
   const BloscHeader header_;
   const bool is_shuffled_;
+  const bool has_bit_rows_;
   const Buffer window_;
   ShuffledBytes decoded_;
 };

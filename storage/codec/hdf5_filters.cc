@@ -10,7 +10,7 @@
 #include "ixform/storage/base/buffer.h"
 #include "ixform/storage/base/byte_text.h"
 #include "ixform/storage/codec/builtin.h"
-#include "ixform/storage/scatter/kernels.h"
+#include "ixform/storage/codec/shuffled.h"
 
 namespace ixform::internal {
 namespace {
@@ -74,28 +74,7 @@ class Lz4Filter : public Codec {
   }
 };
 
-// In each pair of bytes, exchanges the bits of `low` that are `kShift` above `kMask` with the bits
-// of `high` at `kMask`.
-template <int kShift, uint8_t kMask>
-void ExchangeBits(uint8_t* __restrict low, uint8_t* __restrict high, Index size) {
-  for (Index i = 0; i < size; ++i) {
-    const uint8_t differing = (low[i] >> kShift ^ high[i]) & kMask;
-    low[i] ^= differing << kShift;
-    high[i] ^= differing;
-  }
-}
-
-// Of eight rows of `size` bytes, transposes the square of bits in each column.
-void TransposeBits(uint8_t* rows, Index size) {
-  ExchangeBits<4, 0x0f>(rows, rows + 4 * size, 4 * size);
-  for (const Index row : {0, 4})
-    ExchangeBits<2, 0x33>(rows + row * size, rows + (row + 2) * size, 2 * size);
-  for (const Index row : {0, 2, 4, 6})
-    ExchangeBits<1, 0x55>(rows + row * size, rows + (row + 1) * size, size);
-}
-
-// A block has bit 0 of byte 0 of each of its elements, then bit 1, and so on. Elements past the
-// last multiple of 8 follow the blocks as they are.
+// Elements past the last multiple of 8 follow the blocks as they are.
 class Bitshuffle : public Codec {
  public:
   static constexpr int kUncompressed = 0;
@@ -131,7 +110,7 @@ class Bitshuffle : public Codec {
       const MutableBytes out = shuffled.subspan(at, block_size);
       const MutableBytes bits = scratch.span().first(out.size());
       IXFORM_RETURN_IF_ERROR(ReadBlock(reader, bits));
-      Unshuffle(bits, scratch.data() + room, out.data());
+      ShuffledBytes::OfBits(bits, item_size_, scratch.data() + room).CopyOut(0, out);
     }
     IXFORM_ASSIGN_OR_RETURN(const Bytes rest, reader.Take(size - std::ssize(shuffled)));
     std::ranges::copy(rest, decoded.begin() + shuffled.size());
@@ -151,16 +130,6 @@ class Bitshuffle : public Codec {
             ? DecodeLz4(block, out)
             : ZSTD_decompress(out.data(), out.size(), block.data(), block.size()) == out.size();
     return is_whole ? absl::OkStatus() : Damaged();
-  }
-
-  // From rows of bits, by way of planes of bytes, to elements.
-  void Unshuffle(MutableBytes bits, std::byte* planes, std::byte* out) const {
-    const Index count = std::ssize(bits) / item_size_;
-    for (Index at = 0; at < std::ssize(bits); at += count) {
-      TransposeBits(reinterpret_cast<uint8_t*>(&bits[at]), count / 8);
-      internal::Unshuffle(8, count / 8, &bits[at], planes + at);
-    }
-    internal::Unshuffle(item_size_, count, planes, out);
   }
 
   Index item_size_;

@@ -9,6 +9,7 @@
 #include "ixform/storage/base/buffer.h"
 #include "ixform/transform/index_domain.h"
 #include "ixform/transform/internal/arithmetic.h"
+#include "ixform/transform/internal/sequence.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -50,17 +51,19 @@ absl::StatusOr<Array> Array::Allocate(DataType dtype, IndexSpan shape) {
   const Index bytes = internal::SaturatingProduct(shape, dtype.item_size());
   // JAX copies an array that is less aligned. This pads, since glibc's aligned_alloc cannot reuse
   // a freed block for the next of the same size, and so grows the heap in a loop of reads.
-  constexpr Index kAlignment = 64;
   constexpr Index kLeastAligned = 4096;
-  const Index padding = bytes < kLeastAligned ? 0 : kAlignment;
-  std::byte* data = internal::AllocateBytes(std::min(bytes, kMaxFiniteIndex) + padding);
+  Index alignment = bytes < kLeastAligned ? 1 : 64;
+  // The small pages at the ragged ends of huge ones would cost more faults than all the rest.
+  if (bytes >= internal::kWorthHugePages) alignment = internal::kHugePage;
+  const Index rounded = internal::CeilDiv(std::min(bytes, kMaxFiniteIndex), alignment) * alignment;
+  std::byte* data = internal::AllocateBytes(rounded + alignment - 1);
   if (data == nullptr) {
     return internal::TooLarge("there is not enough memory for ", dtype.name(), " of shape ",
                               internal::Tuple(shape));
   }
   Array array;
   array.memory_.reset(data, std::free);
-  if (padding > 0) data += -reinterpret_cast<uintptr_t>(data) % kAlignment;
+  data += -reinterpret_cast<uintptr_t>(data) & (alignment - 1);
   if (dtype.is_variable_length()) {
     array.strings_ = std::make_shared<StringPool>();
     std::uninitialized_default_construct_n(reinterpret_cast<std::string_view*>(data),

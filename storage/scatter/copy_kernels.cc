@@ -60,14 +60,33 @@ void CopyStrided(Index size, Index count, const std::byte* from, Index from_step
     if (from_step % size == 0) done = PackEveryNth(size, count, from_step / size, from, to);
   }
   WithMove(size, [=](auto move) {
-    for (Index i = done; i < count; ++i) move(to + i * to_step, from + i * from_step);
+    // The processor does not fetch far enough ahead for long steps.
+    constexpr Index kAhead = 24;
+    constexpr Index kLongStep = 128;
+    const Index fetched = std::max(to_step, from_step) >= kLongStep ? count - kAhead : 0;
+    Index i = done;
+    for (; i < fetched; ++i) {
+      __builtin_prefetch(from + (i + kAhead) * from_step);
+      __builtin_prefetch(to + (i + kAhead) * to_step, /*rw=*/1);
+      move(to + i * to_step, from + i * from_step);
+    }
+    for (; i < count; ++i) move(to + i * to_step, from + i * from_step);
   });
 }
 
 void CopyIndexed(Index size, Index count, const std::byte* from, const Index* from_offsets,
                  std::byte* to, const Index* to_offsets) {
   WithMove(size, [=](auto move) {
-    for (Index i = 0; i < count; ++i) move(to + to_offsets[i], from + from_offsets[i]);
+    // Many virtual machines make a load wait until the addresses of all earlier stores are known.
+    constexpr Index kBatch = 8;
+    Index i = 0;
+    for (; i + kBatch <= count; i += kBatch) {
+      Index places[kBatch];
+      std::copy_n(to_offsets + i, kBatch, places);
+#pragma GCC unroll 8
+      for (Index j = 0; j < kBatch; ++j) move(to + places[j], from + from_offsets[i + j]);
+    }
+    for (; i < count; ++i) move(to + to_offsets[i], from + from_offsets[i]);
   });
 }
 

@@ -75,60 +75,77 @@ Pattern::Pattern(const Transfer& transfer, IndexSpan stored_strides, Index item_
   }
 }
 
+Pattern::MaskTerms Pattern::MaskTerms::Among(absl::Span<const Term> terms, bool is_stored,
+                                             Index size) {
+  MaskTerms found;
+  for (const Term& term : terms) {
+    const IndexLayout* layout =
+        term.map->is_array() ? &term.map->array().internal_layout() : nullptr;
+    if (term.is_stored != is_stored || layout == nullptr || !IsWholeMask(*layout) ||
+        layout->sequence->size != size ||
+        (found.mask != nullptr && found.mask != layout->sequence->mask.get())) {
+      found.others.push_back(term);
+      continue;
+    }
+    found.mask = layout->sequence->mask.get();
+    found.strides.resize(found.mask->shape().size());
+    Index& stride = found.strides[layout->sequence->mask_axis];
+    stride = MulAdd(stride, term.byte_stride, term.map->stride());
+    found.first = MulAdd(found.first, term.byte_stride, term.map->offset());
+  }
+  return found;
+}
+
 // The coordinates of a mask are taken from its bits, all in one pass.
 IndexBuffer Pattern::ListOffsets(const IndexDomain& domain, IndexSpan shape,
                                  absl::Span<const Term> terms, bool is_stored) {
   const Index size = SaturatingProduct(shape);
-  const BitMask* mask = nullptr;
-  RankVector<Index> mask_strides;
-  Index first = 0;
-  absl::InlinedVector<Term, 4> others;
-  for (const Term& term : terms) {
-    if (term.is_stored != is_stored) continue;
-    const IndexLayout* layout =
-        term.map->is_array() ? &term.map->array().internal_layout() : nullptr;
-    if (layout == nullptr || !IsWholeMask(*layout) || layout->sequence->size != size ||
-        (mask != nullptr && mask != layout->sequence->mask.get())) {
-      others.push_back(term);
-      continue;
-    }
-    mask = layout->sequence->mask.get();
-    mask_strides.resize(mask->shape().size());
-    Index& stride = mask_strides[layout->sequence->mask_axis];
-    stride = MulAdd(stride, term.byte_stride, term.map->stride());
-    first = MulAdd(first, term.byte_stride, term.map->offset());
-  }
+  const MaskTerms sum = MaskTerms::Among(terms, is_stored, size);
   IndexBuffer offsets = AllocateIndices(size);
-  if (mask != nullptr) {
-    mask->ListOffsets(first, mask_strides, offsets.get());
-  } else {
-    std::fill_n(offsets.get(), size, 0);
+  bool has_values = sum.mask != nullptr;
+  if (has_values) sum.mask->ListOffsets(sum.first, sum.strides, offsets.get());
+  for (const Term& term : sum.others) {
+    if (term.is_stored != is_stored) continue;
+    Index* const to = offsets.get();
+    const Index stride = term.byte_stride;
+    if (std::exchange(has_values, true)) {
+      ForEachOutput(*term.map, domain, shape, [=](Index i, Index at) { to[i] += at * stride; });
+    } else {
+      ForEachOutput(*term.map, domain, shape, [=](Index i, Index at) { to[i] = at * stride; });
+    }
   }
-  for (const Term& term : others) {
-    ForEachOutput(*term.map, domain, shape,
-                  [to = offsets.get(), stride = term.byte_stride](Index i, Index value) {
-                    to[i] += value * stride;
-                  });
-  }
+  if (!has_values) std::fill_n(offsets.get(), size, 0);
   return offsets;
 }
 
 Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs,
                                 absl::Span<const Term> terms) {
+  constexpr Index kShortestMeanRun = 6;
   Axis axis;
   const RankVector<Index> shape = MaskedShape(domain, inputs);
   axis.size = SaturatingProduct(shape);
-  const int d = std::countr_zero(inputs);
-  bool has_runs = std::has_single_bit(inputs);
   for (const Term& term : terms) {
-    has_runs &= !term.map->is_array() || term.map->array().is_run_encoded();
     if (!term.is_stored) axis.nesting = std::max(axis.nesting, std::abs(term.byte_stride));
   }
-  if (!has_runs) {
+  const MaskTerms sum = MaskTerms::Among(terms, /*is_stored=*/true, axis.size);
+  const auto is_in_runs = [](const Term& term) {
+    return !term.map->is_array() || term.map->array().is_run_encoded();
+  };
+  if (std::has_single_bit(inputs) && std::ranges::all_of(sum.others, is_in_runs) &&
+      (sum.mask == nullptr || axis.size >= kShortestMeanRun * sum.mask->CountRuns())) {
+    FindSegments(domain, std::countr_zero(inputs), sum, axis);
+  } else {
     axis.stored_points = ListOffsets(domain, shape, terms, /*is_stored=*/true);
     axis.memory_points = ListOffsets(domain, shape, terms, /*is_stored=*/false);
-    return axis;
   }
+  return axis;
+}
+
+// A segment ends wherever a run of any term does.
+void Pattern::FindSegments(const IndexDomain& domain, int d, const MaskTerms& sum, Axis& axis) {
+  const absl::Span<const Term> terms = sum.others;
+  const Index mask_step = sum.mask != nullptr ? sum.strides.back() : 0;
+  axis.stored_step = mask_step;
   absl::InlinedVector<std::optional<Line>, 4> lines(terms.size());
   for (size_t t = 0; t < terms.size(); ++t) {
     const OutputMap& map = *terms[t].map;
@@ -137,18 +154,30 @@ Pattern::Axis Pattern::MakeAxis(const IndexDomain& domain, uint32_t inputs,
     step = MulAdd(step, terms[t].byte_stride,
                   MulAdd(0, map.stride(), lines[t] ? lines[t]->step() : 1));
   }
-  for (Index point = 0; point < axis.size; point += axis.segments.back().count) {
-    Segment& segment = axis.segments.emplace_back(Segment{0, 0, axis.size - point});
-    for (size_t t = 0; t < terms.size(); ++t) {
-      const Progression run =
-          lines[t] ? lines[t]->From(point)
-                   : Progression{domain[d].interval.inclusive_min() + point, segment.count};
-      segment.count = std::min(segment.count, run.count);
-      (terms[t].is_stored ? segment.stored : segment.memory) +=
-          terms[t].byte_stride * MulAdd(terms[t].map->offset(), terms[t].map->stride(), run.first);
+  const Index origin = domain[d].interval.inclusive_min();
+  Index point = 0;
+  const auto add_stretch = [&](Index stored, Index count) {
+    for (const Index end = point + count; point < end;) {
+      Segment segment{stored, 0, end - point};
+      for (size_t t = 0; t < terms.size(); ++t) {
+        const OutputMap& map = *terms[t].map;
+        const Progression run =
+            lines[t] ? lines[t]->From(point) : Progression{origin + point, segment.count};
+        segment.count = std::min(segment.count, run.count);
+        const Index bytes = terms[t].byte_stride * MulAdd(map.offset(), map.stride(), run.first);
+        segment.stored += terms[t].is_stored ? bytes : 0;
+        segment.memory += terms[t].is_stored ? 0 : bytes;
+      }
+      axis.segments.push_back(segment);
+      point += segment.count;
+      stored = MulAdd(stored, mask_step, segment.count);
     }
+  };
+  if (sum.mask != nullptr) {
+    sum.mask->ForEachRun(sum.first, sum.strides, add_stretch);
+  } else {
+    add_stretch(0, axis.size);
   }
-  return axis;
 }
 
 // Each axis keeps its direction, so the last of several values for one element still wins.

@@ -68,7 +68,18 @@ class Pattern {
     RankVector<Index> stored_strides;
   };
 
+  // The terms of one side that are coordinates of one whole mask, summed, and the other terms.
+  struct MaskTerms {
+    static MaskTerms Among(absl::Span<const Term> terms, bool is_stored, Index size);
+
+    const BitMask* mask = nullptr;
+    Index first = 0;
+    RankVector<Index> strides;
+    absl::InlinedVector<Term, 4> others;
+  };
+
   static Axis MakeAxis(const IndexDomain& domain, uint32_t inputs, absl::Span<const Term> terms);
+  static void FindSegments(const IndexDomain& domain, int d, const MaskTerms& sum, Axis& axis);
   static IndexBuffer ListOffsets(const IndexDomain& domain, IndexSpan shape,
                                  absl::Span<const Term> terms, bool is_stored);
   void Simplify();

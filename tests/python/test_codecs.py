@@ -229,3 +229,17 @@ def test_a_checksum_finds_a_changed_byte_that_the_read_does_not_need(tmp_path, c
     (tmp_path / "c/0").write_bytes(stored)
     with pytest.raises(OSError, match="c/0"):
         view[:10].read()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+@pytest.mark.parametrize("length", [7, 4_096, 20_003, 20_008])
+def test_blosc_bits_are_unshuffled_in_whole_and_ragged_blocks(tmp_path, dtype, length):
+    values = (np.arange(length) // 50 + np.random.default_rng(0).integers(0, 4, length)).astype(
+        dtype
+    )
+    for name in "lz4", "zstd", "blosclz":
+        codec = {"id": "blosc", "cname": name, "shuffle": 2, "blocksize": 4_096}
+        zarr.create_array(tmp_path / name, data=values, compressors=codec, zarr_format=2)
+        view = ixform.open(tmp_path / name)
+        for key in np.s_[:], np.s_[3:5], np.s_[-5_001::3]:
+            np.testing.assert_array_equal(view[key].read(), values[key])

@@ -2,9 +2,25 @@
 
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace ixform::internal {
 namespace {
 
+#ifdef __SSE2__
+uint64_t PackWord(const std::byte* bytes) {
+  uint64_t zeros = 0;
+#pragma GCC unroll 4
+  for (int i = 0; i < 64; i += 16) {
+    const __m128i some = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + i));
+    zeros |= static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_setzero_si128())))
+             << i;
+  }
+  return ~zeros;
+}
+#else
 uint64_t PackWord(const std::byte* bytes) {
   constexpr uint64_t kLowSeven = 0x7f7f7f7f7f7f7f7f;
   constexpr uint64_t kGatherTops = 0x0002040810204081;
@@ -18,6 +34,7 @@ uint64_t PackWord(const std::byte* bytes) {
   }
   return word;
 }
+#endif
 
 }  // namespace
 
@@ -45,9 +62,10 @@ BitMask::BitMask(const BitMask& whole, IndexSpan origin, IndexSpan shape)
 }
 
 void BitMask::CountWords() {
-  before_.reserve(words_.size() + 1);
-  before_.push_back(0);
-  for (const uint64_t word : words_) before_.push_back(before_.back() + CountBits(word));
+  before_.resize(words_.size() + 1);
+  Index* before = before_.data();
+  Index total = 0;
+  for (const uint64_t word : words_) *++before = total += CountBits(word);
 }
 
 Index BitMask::CountRuns() const {
@@ -61,27 +79,12 @@ Index BitMask::CountRuns() const {
 }
 
 void BitMask::ListOffsets(Index first, IndexSpan strides, Index* offsets) const {
-  // Axes that continue one another make one long row.
-  size_t outer = shape_.size() - 1;
-  Index length = shape_.back();
-  const Index step = strides.back();
-  while (outer > 0 && strides[outer - 1] == MulAdd(0, step, length)) length *= shape_[--outer];
-  RankVector<Index> row(outer, 0);
-  Index start = 0;
-  do {
-    const Index base = MulAdd(first, 1, Dot(row, strides));
-    ForEachTrue(start, length, [&offsets, base, step](Index i) { *offsets++ = base + i * step; });
-    start += length;
-  } while (Advance(absl::MakeSpan(row), shape_));
-}
-
-Index BitMask::Find(bool value, Index start) const {
-  for (; start < size_; start = (start / 64 + 1) * 64) {
-    const uint64_t word = words_[start / 64];
-    const uint64_t matches = (value ? word : ~word) >> start % 64;
-    if (matches != 0) return start + std::countr_zero(matches);
-  }
-  return size_;
+  ForEachEvenStretch(
+      first, strides, [&, step = strides.back()](Index start, Index length, Index base) {
+        Index* next = offsets;
+        ForEachTrue(start, length, [&next, base, step](Index i) { *next++ = base + i * step; });
+        offsets = next;
+      });
 }
 
 }  // namespace ixform::internal

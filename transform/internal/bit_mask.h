@@ -66,10 +66,47 @@ class BitMask {
   // Writes first + strides · coordinates for each true element.
   void ListOffsets(Index first, IndexSpan strides, Index* offsets) const;
 
-  // The first position from `start` on that has this value, or size().
-  Index Find(bool value, Index start) const;
+  // Calls visit(offset, count) for stretches of those offsets, whose step is the last stride.
+  void ForEachRun(Index first, IndexSpan strides, auto&& visit) const {
+    ForEachEvenStretch(first, strides,
+                       [&, step = strides.back()](Index start, Index length, Index base) {
+                         const Index end = start + length;
+                         for (Index from = Find(true, start, end); from < end;) {
+                           const Index to = Find(false, from, end);
+                           visit(MulAdd(base, step, from - start), to - from);
+                           from = Find(true, to, end);
+                         }
+                       });
+  }
 
  private:
+  // Calls visit(position, length, offset) for each row. Axes that continue one another make one.
+  void ForEachEvenStretch(Index first, IndexSpan strides, auto&& visit) const {
+    size_t outer = shape_.size() - 1;
+    Index length = shape_.back();
+    while (outer > 0 && strides[outer - 1] == MulAdd(0, strides.back(), length))
+      length *= shape_[--outer];
+    if (outer == 0) return visit(0, length, first);
+    const Index rows = shape_[outer - 1];
+    const Index row_step = strides[outer - 1];
+    RankVector<Index> plane(outer - 1, 0);
+    Index start = 0;
+    do {
+      const Index base = MulAdd(first, 1, Dot(plane, strides));
+      for (Index i = 0; i < rows; ++i, start += length)
+        visit(start, length, MulAdd(base, row_step, i));
+    } while (Advance(absl::MakeSpan(plane), shape_));
+  }
+
+  // The first position from `start` up to `end` that has this value, or else `end`.
+  Index Find(bool value, Index start, Index end) const {
+    for (; start < end; start += 64) {
+      const uint64_t matches = value ? Bits(start, 64) : ~Bits(start, 64);
+      if (matches != 0) return std::min(start + std::countr_zero(matches), end);
+    }
+    return end;
+  }
+
   // The `count` bits from `start` on, or 64 of them.
   uint64_t Bits(Index start, Index count) const {
     const auto word = static_cast<uint64_t>(start) / 64;

@@ -117,31 +117,17 @@ absl::StatusOr<IndexArray> CopyDense(const IntegerBuffer& in, Index size) {
   return AdoptDense(std::move(copy), in.shape, summary);
 }
 
-// Within a run of true elements, the last coordinate counts up and the others stay, until a carry.
-IndexArray CoordinatesInRuns(const BitMask& mask, size_t axis, RunBuilder runs) {
-  const IndexSpan shape = mask.shape();
-  const Index stride = ContiguousStrides(shape)[axis];
-  const Index period = axis + 1 == shape.size() ? shape[axis] : stride;
-  for (Index position = 0; (position = mask.Find(true, position)) < mask.size();) {
-    for (const Index end = mask.Find(false, position); position < end;) {
-      const Index count = std::min(end - position, period - position % period);
-      runs.Append(position / stride % shape[axis], count);
-      position += count;
-    }
-  }
-  return std::move(runs).Finish();
+RankVector<Index> UnitStrides(const BitMask& mask, size_t axis) {
+  RankVector<Index> strides(mask.shape().size(), 0);
+  strides[axis] = 1;
+  return strides;
 }
 
 IndexBuffer ListCoordinates(const BitMask& mask, size_t axis) {
   IndexBuffer values = AllocateIndices(mask.count());
-  RankVector<Index> strides(mask.shape().size(), 0);
-  strides[axis] = 1;
-  mask.ListOffsets(0, strides, values.get());
+  mask.ListOffsets(0, UnitStrides(mask, axis), values.get());
   return values;
 }
-
-constexpr Index kHugePage = Index{2} << 20;
-constexpr Index kWorthHugePages = 2 * kHugePage;
 
 }  // namespace
 
@@ -205,9 +191,19 @@ IndexArray AdoptDense(IndexBuffer values, IndexSpan shape) {
   return AdoptDense(std::move(values), shape, summary);
 }
 
+IndexArray DeferCoordinates(const std::shared_ptr<const BitMask>& mask, int axis) {
+  auto sequence = std::make_shared<Sequence>();
+  sequence->size = mask->count();
+  sequence->values.Defer([mask, axis] { return ListCoordinates(*mask, axis); });
+  sequence->summary = {0, mask->shape()[axis] - 1, /*rises=*/true, /*falls=*/axis > 0};
+  sequence->mask = mask;
+  sequence->mask_axis = axis;
+  return WithShape(std::move(sequence), {mask->count()});
+}
+
 std::vector<IndexArray> MaskCoordinates(const std::shared_ptr<const BitMask>& mask) {
   constexpr Index kLeastCount = 1024;
-  constexpr Index kSparsest = 32;
+  constexpr Index kSparsest = 128;
   const IndexSpan shape = mask->shape();
   const Index count = mask->count();
   if (shape.empty() || count == 0) {
@@ -226,15 +222,11 @@ std::vector<IndexArray> MaskCoordinates(const std::shared_ptr<const BitMask>& ma
       RunBuilder runs(axis + 1 == std::ssize(shape) ? 1 : 0);
       // Runs along one dimension are planned as they are.
       if (is_dense && shape.size() > 1) runs.SetMask(mask, axis);
-      arrays.push_back(CoordinatesInRuns(*mask, axis, std::move(runs)));
+      mask->ForEachRun(0, UnitStrides(*mask, axis),
+                       [&runs](Index first, Index length) { runs.Append(first, length); });
+      arrays.push_back(std::move(runs).Finish());
     } else if (is_dense) {
-      auto sequence = std::make_shared<Sequence>();
-      sequence->size = count;
-      sequence->values.Defer([mask, axis] { return ListCoordinates(*mask, axis); });
-      sequence->summary = {0, shape[axis] - 1, /*rises=*/true, /*falls=*/axis > 0};
-      sequence->mask = mask;
-      sequence->mask_axis = axis;
-      arrays.push_back(WithShape(std::move(sequence), {count}));
+      arrays.push_back(DeferCoordinates(mask, axis));
     } else {
       arrays.push_back(AdoptDense(ListCoordinates(*mask, axis), {count}));
     }

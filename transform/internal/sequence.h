@@ -238,6 +238,9 @@ class RunBuilder {
   Index last_ = 0;
 };
 
+inline constexpr Index kHugePage = Index{2} << 20;
+inline constexpr Index kWorthHugePages = 2 * kHugePage;
+
 // Asks for huge pages if the memory is large enough to gain by them.
 void PreferHugePages(void* memory, Index bytes);
 
@@ -250,6 +253,9 @@ IndexArray AdoptDense(IndexBuffer values, IndexSpan shape, const Summary& summar
 // The coordinates of a mask's true elements, one array for each of its axes, or one of zeros for
 // rank 0. Those of a dense mask point to it, and take no memory until their values are asked for.
 std::vector<IndexArray> MaskCoordinates(const std::shared_ptr<const BitMask>& mask);
+
+// One such array that points to the mask, which must have a true element.
+IndexArray DeferCoordinates(const std::shared_ptr<const BitMask>& mask, int axis);
 
 // Checks, summarises and stores the values in one pass.
 absl::StatusOr<IndexArray> CopyIndices(const IntegerBuffer& buffer);
