@@ -10,7 +10,6 @@
 #include "ixform/storage/create.h"
 #include "ixform/storage/open.h"
 #include "ixform/storage/saved.h"
-#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
 struct ixform_view {  // NOLINT(readability-identifier-naming)
@@ -125,7 +124,7 @@ absl::StatusOr<nlohmann::json> Describe(const Node& node) {
   for (const Dimension& dimension : view.domain().dimensions()) labels.push_back(dimension.label);
   return nlohmann::json{{"kind", "array"},
                         {"format", view.info().format},
-                        {"attributes", ixform::internal::SelectedAttributes(view).ToJson()},
+                        {"attributes", view.attributes().ToJson()},
                         {"shape", view.shape()},
                         {"dtype", view.dtype().full_name()},
                         {"labels", labels},

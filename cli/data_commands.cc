@@ -72,7 +72,7 @@ absl::Status RunRead(const Arguments& arguments) {
 
 absl::Status RunWrite(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View whole,
-                          Open(arguments.target, CommandContext(), ForWriting(arguments)));
+                          Open(arguments.target, ForWriting(arguments), CommandContext()));
   IXFORM_ASSIGN_OR_RETURN(const View view, Select(whole, arguments.selection));
   IXFORM_ASSIGN_OR_RETURN(const Node input, OpenInput(arguments.input, "", ""));
   IXFORM_ASSIGN_OR_RETURN(const View values, ValuesFor(view, input));
@@ -87,7 +87,7 @@ absl::Status RunWrite(const Arguments& arguments) {
 
 absl::Status RunAppend(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const Node target,
-                          OpenNode(arguments.target, CommandContext(), ForWriting(arguments)));
+                          OpenNode(arguments.target, ForWriting(arguments), CommandContext()));
   IXFORM_ASSIGN_OR_RETURN(const Node input,
                           OpenInput(arguments.input, arguments.selection, arguments.concat));
   const std::string& name = arguments.axis.empty() ? arguments.concat : arguments.axis;

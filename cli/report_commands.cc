@@ -11,7 +11,6 @@
 #include "ixform/storage/base/json_text.h"
 #include "ixform/storage/dataset.h"
 #include "ixform/storage/file.h"
-#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/arithmetic.h"
 #include "ixform/transform/internal/status.h"
 
@@ -68,7 +67,7 @@ Report DescribeArray(const View& view) {
           {"bytes", internal::SaturatingProduct(view.shape(), info.dtype.item_size())},
           {"fill_value", info.fill_value},
           {"codecs", info.codecs},
-          {"attributes", internal::SelectedAttributes(view).AsStored()},
+          {"attributes", view.attributes().AsStored()},
           {"notes", info.notes}};
 }
 

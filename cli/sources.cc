@@ -78,7 +78,7 @@ absl::StatusOr<Node> OpenSource(const std::string& location, const std::string& 
                             OpenDataset(location, {.concat_dim = concat}, CommandContext()));
     return joined.Select(selection, LoadIndices);
   }
-  IXFORM_ASSIGN_OR_RETURN(Node node, OpenNode(location, CommandContext(), options));
+  IXFORM_ASSIGN_OR_RETURN(Node node, OpenNode(location, options, CommandContext()));
   if (const View* view = std::get_if<View>(&node.value)) {
     IXFORM_ASSIGN_OR_RETURN(View selected, Select(*view, selection));
     return Node{std::move(selected)};

@@ -11,7 +11,6 @@
 #include "ixform/storage/create.h"
 #include "ixform/storage/pyramid.h"
 #include "ixform/storage/saved.h"
-#include "ixform/storage/view/names.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::cli {
@@ -88,7 +87,7 @@ absl::Status RunPyramid(const Arguments& arguments) {
                                                         {.missing = arguments.missing}));
   IXFORM_ASSIGN_OR_RETURN(const View image, OneArray(source));
   PyramidOptions options{.levels = arguments.levels, .scale = arguments.scale};
-  IXFORM_ASSIGN_OR_RETURN(options.method, internal::ParseDownsampleMethod(arguments.method));
+  IXFORM_ASSIGN_OR_RETURN(options.method, ParseDownsampleMethod(arguments.method));
   IXFORM_ASSIGN_OR_RETURN(options.copy, ToCopyOptions(arguments, image.dtype()));
   return WritePyramid(image, arguments.target, options, CommandContext()).status();
 }
@@ -118,21 +117,21 @@ absl::Status RunCreateGroup(const Arguments& arguments) {
 
 absl::Status RunResize(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const View view,
-                          Open(arguments.target, CommandContext(), ForWriting(arguments)));
+                          Open(arguments.target, ForWriting(arguments), CommandContext()));
   return view.Resize(arguments.shape).status();
 }
 
 absl::Status RunUpdateAttributes(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const Json changes, ParseFlag(arguments.attributes, "ATTRIBUTES"));
   IXFORM_ASSIGN_OR_RETURN(Node node,
-                          OpenNode(arguments.target, CommandContext(), ForWriting(arguments)));
+                          OpenNode(arguments.target, ForWriting(arguments), CommandContext()));
   if (Group* group = std::get_if<Group>(&node.value)) return group->UpdateAttributes(changes);
   return std::get<View>(node.value).UpdateAttributes(changes).status();
 }
 
 absl::Status RunConsolidate(const Arguments& arguments) {
   IXFORM_ASSIGN_OR_RETURN(const Group group,
-                          OpenGroup(arguments.target, CommandContext(), ForWriting(arguments)));
+                          OpenGroup(arguments.target, ForWriting(arguments), CommandContext()));
   return group.Consolidate();
 }
 

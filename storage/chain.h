@@ -102,6 +102,11 @@ class [[nodiscard]] ChainOf {
     return Then([&](const Value& value) { return value.Apply(operations); });
   }
 
+  template <typename Values>
+  ChainOf Append(const Values& values, const DimensionId& axis = 0) const {
+    return Then([&](const Value& value) { return value.Append(values, axis); });
+  }
+
   IXFORM_CHAIN_STEP(AsType)
   IXFORM_CHAIN_STEP(Rescale)
   IXFORM_CHAIN_STEP(DecodeCf)
@@ -137,6 +142,13 @@ class [[nodiscard]] ChainOf {
   template <typename Values>
   absl::Status Write(const Values& values) const {
     return value_.ok() ? value_->Write(values) : value_.status();
+  }
+  absl::Status Save(const Location& location, const Context& context = Context()) const {
+    return value_.ok() ? value_->Save(location, context) : value_.status();
+  }
+  absl::StatusOr<Cost> Explain() const { return value_.ok() ? value_->Explain() : value_.status(); }
+  absl::StatusOr<BlockSizes> Split(Whole<Index> count, SplitUnit unit = SplitUnit::kChunks) const {
+    return value_.ok() ? value_->Split(count, unit) : value_.status();
   }
 
  private:

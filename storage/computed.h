@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -85,5 +86,10 @@ enum class PadMode : std::uint8_t { kConstant, kEdge, kWrap, kReflect, kSymmetri
 // TensorStore's methods of these names. An integer mean rounds ties to even, the median of an even
 // number is the lower of the middle two, and the mode is the lowest of the most frequent.
 enum class DownsampleMethod : std::uint8_t { kStride, kMean, kMin, kMax, kMedian, kMode };
+
+// From the words that Python and the selection text use, such as "mean".
+absl::StatusOr<Statistic> ParseStatistic(std::string_view name);
+absl::StatusOr<PadMode> ParsePadMode(std::string_view name);
+absl::StatusOr<DownsampleMethod> ParseDownsampleMethod(std::string_view name);
 
 }  // namespace ixform

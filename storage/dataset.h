@@ -37,7 +37,7 @@ struct DatasetOptions {
 // the last, and is opened in the others when a read touches them. Before a file gives a value, its
 // coordinates, units and lengths are compared with the others'. An axis in another order is
 // aligned, and any other difference is an error that names both files.
-absl::StatusOr<Group> OpenDataset(std::string_view location, const DatasetOptions& options = {},
+absl::StatusOr<Group> OpenDataset(const Location& location, const DatasetOptions& options = {},
                                   const Context& context = Context());
 absl::StatusOr<Group> OpenDataset(const std::vector<std::string>& locations,
                                   const DatasetOptions& options = {},

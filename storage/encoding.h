@@ -45,11 +45,6 @@ struct Encoding {
   // epoch, however that is spelt, the attributes that say so stay too.
   static void KeepShared(Attributes& attributes, const Attributes& other, const DataType& dtype);
 
-  // The first thing by which the same stored numbers mean something else `after` a change of the
-  // attributes, or an empty name. Units may be added, and attributes need not be valid.
-  static std::string_view FindChange(const Attributes& before, const Attributes& after,
-                                     const DataType& dtype);
-
   // Whether equal numbers are equal dates.
   bool HasEpochOf(const Encoding& other) const;
 
@@ -88,4 +83,12 @@ struct Encoding {
   bool has_not_a_time = false;
 };
 
+namespace internal {
+
+// The first attribute by which the same stored numbers mean something else `after` a change, or an
+// empty name. Units may be added, and attributes need not be valid.
+std::string_view FindChangeOfMeaning(const Attributes& before, const Attributes& after,
+                                     const DataType& dtype);
+
+}  // namespace internal
 }  // namespace ixform

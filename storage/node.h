@@ -103,7 +103,7 @@ class Group {
   absl::Status Consolidate() const;
 
   // Stores how to make this group, and none of its stored values, as JSON that OpenGroup reads.
-  absl::Status Save(std::string_view location, const Context& context = Context()) const;
+  absl::Status Save(const Location& location, const Context& context = Context()) const;
 
   // The steps of a dataset, which is a group whose arrays share labels. They follow xarray, read
   // nothing but coordinates, and give groups without a location. See also dataset.h.

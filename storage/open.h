@@ -32,34 +32,30 @@ absl::StatusOr<View> Open(const std::shared_ptr<Store>& store, std::string_view 
 absl::StatusOr<Group> OpenGroup(const std::shared_ptr<Store>& store, std::string_view path,
                                 const OpenOptions& options, const Context& context = Context());
 
-// The same where the context matters more than the options.
-inline absl::StatusOr<Node> OpenNode(const Location& location, const Context& context = Context(),
-                                     const OpenOptions& options = {}) {
-  return OpenNode(location, options, context);
+// The same with the default options.
+inline absl::StatusOr<Node> OpenNode(const Location& location, const Context& context = Context()) {
+  return OpenNode(location, {}, context);
 }
-inline absl::StatusOr<View> Open(const Location& location, const Context& context = Context(),
-                                 const OpenOptions& options = {}) {
-  return Open(location, options, context);
+inline absl::StatusOr<View> Open(const Location& location, const Context& context = Context()) {
+  return Open(location, {}, context);
 }
-inline absl::StatusOr<Group> OpenGroup(const Location& location, const Context& context = Context(),
-                                       const OpenOptions& options = {}) {
-  return OpenGroup(location, options, context);
+inline absl::StatusOr<Group> OpenGroup(const Location& location,
+                                       const Context& context = Context()) {
+  return OpenGroup(location, {}, context);
 }
 inline absl::StatusOr<Node> OpenNode(const std::shared_ptr<Store>& store,
-                                     std::string_view path = "", const Context& context = Context(),
-                                     const OpenOptions& options = {}) {
-  return OpenNode(store, path, options, context);
+                                     std::string_view path = "",
+                                     const Context& context = Context()) {
+  return OpenNode(store, path, {}, context);
 }
 inline absl::StatusOr<View> Open(const std::shared_ptr<Store>& store, std::string_view path = "",
-                                 const Context& context = Context(),
-                                 const OpenOptions& options = {}) {
-  return Open(store, path, options, context);
+                                 const Context& context = Context()) {
+  return Open(store, path, {}, context);
 }
 inline absl::StatusOr<Group> OpenGroup(const std::shared_ptr<Store>& store,
                                        std::string_view path = "",
-                                       const Context& context = Context(),
-                                       const OpenOptions& options = {}) {
-  return OpenGroup(store, path, options, context);
+                                       const Context& context = Context()) {
+  return OpenGroup(store, path, {}, context);
 }
 
 }  // namespace ixform

@@ -34,7 +34,7 @@ struct PyramidOptions {
 // Writes OME-Zarr 0.5, or 0.4 as Zarr v2, with the arrays "0", "1" and so on. Their axes are in the
 // order time, channel, space. The view is read once, and each further level halves the spatial axes
 // of the one before. The group's metadata comes last, so an interrupted pyramid is no image.
-absl::StatusOr<Group> WritePyramid(const View& image, std::string_view location,
+absl::StatusOr<Group> WritePyramid(const View& image, const Location& location,
                                    const PyramidOptions& options = {},
                                    const Context& context = Context());
 absl::StatusOr<Group> WritePyramid(const View& image, std::shared_ptr<Store> store,

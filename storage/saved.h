@@ -20,7 +20,7 @@
 namespace ixform {
 
 // Replaces the file at a path or URL atomically.
-absl::Status Save(const Node& node, std::string_view location, const Context& context = Context());
+absl::Status Save(const Node& node, const Location& location, const Context& context = Context());
 
 // The same text, for a message. Both ends treat it as a file in `folder`, which is a path or a URL:
 // locations are relative to that, and may lead only there and to the context's trusted places.

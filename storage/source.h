@@ -43,6 +43,7 @@ namespace ixform {
 namespace internal {
 class ChunkedSource;
 class ComputedSource;
+struct KeptResults;
 }  // namespace internal
 
 class View;
@@ -171,6 +172,9 @@ class Source {
 
   // Itself, if it is one of the library's computed sources, which share their work in a batch.
   virtual const internal::ComputedSource* internal_computed() const { return nullptr; }
+
+  // What a read holds already, if this only passes that on to the reductions within its one member.
+  virtual const internal::KeptResults* internal_kept() const { return nullptr; }
 
   // For a source that only stands for another, as for the latest version of a file: the one that
   // would serve a read now, with the same indices. By default it is null.

@@ -114,7 +114,7 @@ enum class ColumnJoin : std::uint8_t {
 // Opens a group that has the arrays "indptr", "indices" and "data", or else the "X" of an AnnData
 // file. It reads no chunk. The matches of a pattern are joined by ConcatRows.
 absl::StatusOr<CsrView> OpenCsr(const Group& group);
-absl::StatusOr<CsrView> OpenCsr(std::string_view location, const Context& context = Context());
+absl::StatusOr<CsrView> OpenCsr(const Location& location, const Context& context = Context());
 
 // The matrices at several locations or patterns, opened side by side.
 absl::StatusOr<std::vector<CsrView>> OpenEachCsr(const std::vector<std::string>& locations,
@@ -128,7 +128,7 @@ absl::StatusOr<CsrView> ConcatRows(const std::vector<CsrView>& matrices,
 
 // Stores ToGroup() as Zarr that AnnData reads. The values' dimension has the label "nonzero". It
 // overwrites a group only if it replaces every array there, and reads from none.
-absl::StatusOr<CsrView> Copy(const CsrView& source, std::string_view location,
+absl::StatusOr<CsrView> Copy(const CsrView& source, const Location& location,
                              const CopyOptions& options = {}, const Context& context = Context());
 
 // Lets a context open saved sparse views, and saved views of their "obs".

@@ -33,6 +33,12 @@ concept Numbers = std::ranges::contiguous_range<Range> && std::ranges::sized_ran
 
 }  // namespace internal
 
+// A span that keeps its elements alive.
+template <typename T>
+struct OwningSpan : absl::Span<T> {
+  Array owner;
+};
+
 // In C order. Copies share its elements. T is bool, an integer, float, double or a std::complex.
 template <typename T>
 class TypedArray {
@@ -43,13 +49,15 @@ class TypedArray {
       : array_(std::move(array)), size_(static_cast<size_t>(array_.num_elements())) {}
 
   const Array& array() const ABSL_ATTRIBUTE_LIFETIME_BOUND { return array_; }
-  IndexSpan shape() const ABSL_ATTRIBUTE_LIFETIME_BOUND { return array_.shape(); }
+  IndexSpan shape() const& ABSL_ATTRIBUTE_LIFETIME_BOUND { return array_.shape(); }
+  RankVector<Index> shape() const&& { return {array_.shape().begin(), array_.shape().end()}; }
   size_t size() const { return size_; }
 
   T* data() const ABSL_ATTRIBUTE_LIFETIME_BOUND { return reinterpret_cast<T*>(array_.data()); }
   T* begin() const ABSL_ATTRIBUTE_LIFETIME_BOUND { return data(); }
   T* end() const ABSL_ATTRIBUTE_LIFETIME_BOUND { return data() + size_; }
-  absl::Span<T> span() const ABSL_ATTRIBUTE_LIFETIME_BOUND { return {data(), size_}; }
+  absl::Span<T> span() const& ABSL_ATTRIBUTE_LIFETIME_BOUND { return {data(), size_}; }
+  OwningSpan<T> span() const&& { return {span(), array_}; }
 
   // Takes one index for each dimension, from 0 up to its size. Anything else aborts the program.
   template <std::integral... Indices>
@@ -71,8 +79,20 @@ class TypedArray {
   size_t size_;
 };
 
+namespace internal {
+
+// What `->` on a temporary result leads to, which would otherwise pass for a variable.
+template <typename T>
+struct TemporaryArray : TypedArray<T> {
+  const TemporaryArray* operator->() const { return this; }
+  RankVector<Index> shape() const { return TypedArray<T>(*this).shape(); }
+  OwningSpan<T> span() const { return TypedArray<T>(*this).span(); }
+};
+
+}  // namespace internal
+
 // A StatusOr that gives up its array by value when it is a temporary, so that
-// `for (double x : *view.Read<double>())` does not dangle.
+// `for (double x : *view.Read<double>())` does not dangle, nor does a loop over its span.
 template <typename T>
 class [[nodiscard]] ReadResult : public absl::StatusOr<TypedArray<T>> {
   using Base = absl::StatusOr<TypedArray<T>>;
@@ -85,6 +105,8 @@ class [[nodiscard]] ReadResult : public absl::StatusOr<TypedArray<T>> {
 
   const TypedArray<T>& operator*() const& { return Base::operator*(); }
   TypedArray<T> operator*() && { return std::move(Base::operator*()); }
+  const TypedArray<T>* operator->() const& { return Base::operator->(); }
+  internal::TemporaryArray<T> operator->() && { return {Base::operator*()}; }
   const TypedArray<T>& value() const& { return Base::value(); }
   TypedArray<T> value() && { return std::move(Base::value()); }
 };

@@ -3,6 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+
+#include "absl/status/statusor.h"
 
 namespace ixform {
 
@@ -76,5 +79,8 @@ enum class Ufunc : std::uint8_t {
   // Of three.
   kWhere,
 };
+
+// From NumPy's name, such as "hypot".
+absl::StatusOr<Ufunc> ParseUfunc(std::string_view name);
 
 }  // namespace ixform

@@ -54,6 +54,9 @@ class View {
   int rank() const { return transform_.input_rank(); }
   RankVector<Index> shape() const { return domain().shape(); }
 
+  // The source's attributes, with spacing, placement and bands restated for this selection.
+  Attributes attributes() const;
+
   // The name of each dimension: its label, or the name that its format gives to several.
   std::vector<std::string> dimension_names() const;
 
@@ -112,10 +115,10 @@ class View {
                            const std::optional<Operand>& constant_values = std::nullopt) const;
 
   // numpy.roll.
-  absl::StatusOr<View> Roll(Index shift, const DimensionId& axis) const;
+  absl::StatusOr<View> Roll(Whole<Index> shift, const DimensionId& axis) const;
 
   // NumPy's sliding_window_view. The positions within a window are a new last dimension.
-  absl::StatusOr<View> Windows(Index size, const DimensionId& axis) const;
+  absl::StatusOr<View> Windows(Whole<Index> size, const DimensionId& axis) const;
 
   // One element for each block of `factors`, as in TensorStore. Partial blocks at the end count.
   absl::StatusOr<View> Downsample(IndexSpan factors,
@@ -206,7 +209,7 @@ class View {
   }
 
   // Stores how to make this view, and none of its stored values, as JSON that Open reads.
-  absl::Status Save(std::string_view location, const Context& context = Context()) const;
+  absl::Status Save(const Location& location, const Context& context = Context()) const;
 
   // Sets the stored attributes that `changes` names, and returns this selection with them.
   absl::StatusOr<View> UpdateAttributes(const nlohmann::json& changes) const;
@@ -215,7 +218,7 @@ class View {
   absl::StatusOr<Cost> Explain() const;
 
   // Cuts the view into about `count` blocks that share no chunk or shard.
-  absl::StatusOr<BlockSizes> Split(Index count, SplitUnit unit = SplitUnit::kChunks) const;
+  absl::StatusOr<BlockSizes> Split(Whole<Index> count, SplitUnit unit = SplitUnit::kChunks) const;
 
  private:
   absl::Status CheckCount(size_t count) const;
@@ -291,6 +294,6 @@ absl::StatusOr<View> Full(IndexSpan shape, const Operand& value, const DataType&
 // Views that are encoded differently are refused, and so are other epochs, and other units along a
 // stored dimension.
 absl::StatusOr<View> Concat(std::vector<View> views, const DimensionId& axis = 0);
-absl::StatusOr<View> Stack(std::vector<View> views, int axis = 0);
+absl::StatusOr<View> Stack(std::vector<View> views, Whole<int> axis = 0);
 
 }  // namespace ixform

@@ -28,16 +28,18 @@ NEVER_JOINED = (
 
 # The private headers that the front ends may include, by what they are for.
 FRONT_END_HEADERS = {
-    "messages and JSON text": "status base/byte_text base/json_text view/names",
+    "messages and JSON text": "status base/byte_text base/json_text",
     "taking indices without a copy": "arithmetic maps numpy_indexing sequence",
     "NumPy's types and operands": (
         "compute/broadcast compute/steps compute/times element/convert_encoded element/numbers "
-        "element/ufuncs view/derived view/full view/spacing"
+        "view/derived view/full"
     ),
     "xarray's labelled indexers": "dataset/select",
     "the arrays that an append converts to": "dataset/append_target",
     "the GIL, fork and exit": "base/fork base/named_lock base/parallel base/system base/task",
-    "stores and codecs in Python": "codec/builtin store/handles store/keys store/wave",
+    "stores and codecs in Python": (
+        "codec/builtin store/handles store/keys store/wave store/write_fence"
+    ),
     "pickles and h5py": "hdf5/dimension_names open/packed_indices open/recipes open/saved_text",
 }
 

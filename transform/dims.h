@@ -30,9 +30,21 @@ class Dims {
   // A vector, a braced list, or one value for all the dimensions.
   template <typename T>
   struct List : std::vector<T> {
+    // Anything that converts to T without losing a fraction.
+    struct Entry {
+      Entry() = default;
+      template <typename One>
+        requires(std::convertible_to<One, T> && !std::floating_point<One>)
+      Entry(One given) : value(std::move(given)) {}  // NOLINT(google-explicit-constructor)
+
+      T value{};
+    };
+
     List() = default;
     // NOLINTBEGIN(google-explicit-constructor)
-    List(std::initializer_list<T> values) : std::vector<T>(values) {}
+    List(std::initializer_list<Entry> entries) {
+      for (const Entry& entry : entries) this->push_back(entry.value);
+    }
     List(std::vector<T> values) : std::vector<T>(std::move(values)) {}
     template <typename One>
       requires(std::convertible_to<One, T> && !std::floating_point<One>)

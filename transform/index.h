@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 
 #include "absl/container/inlined_vector.h"
@@ -22,6 +23,21 @@ template <typename T>
 using RankVector = absl::InlinedVector<T, 8>;
 
 using IndexSpan = absl::Span<const Index>;
+
+// An integer as an argument. Unlike a plain one, it refuses a fraction, which would be cut off.
+template <typename Integer>
+class Whole {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  constexpr Whole(Integer value) : value_(value) {}
+  template <std::floating_point Real>
+  Whole(Real value) = delete;
+  constexpr operator Integer() const { return value_; }
+  // NOLINTEND(google-explicit-constructor)
+
+ private:
+  Integer value_;
+};
 
 namespace internal {
 

@@ -43,6 +43,8 @@ class DimensionId {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
   DimensionId(int position) : position_(position) {}
+  template <std::floating_point Real>
+  DimensionId(Real position) = delete;
   DimensionId(std::string label) : label_(std::move(label)), by_label_(true) {}
   DimensionId(const char* label) : DimensionId(std::string(label)) {}
   // NOLINTEND(google-explicit-constructor)

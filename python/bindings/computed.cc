@@ -8,9 +8,7 @@
 #include "ixform/storage/compute/broadcast.h"
 #include "ixform/storage/compute/steps.h"
 #include "ixform/storage/compute/times.h"
-#include "ixform/storage/element/ufuncs.h"
 #include "ixform/storage/view.h"
-#include "ixform/storage/view/names.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {
@@ -58,8 +56,7 @@ void BindOperations(nb::module_& module) {
         std::vector<PadWidth> widths;
         widths.reserve(pairs.size());
         for (const auto& [before, after] : pairs) widths.push_back({before, after});
-        return Unwrap(
-            view.Pad(widths, Unwrap(internal::ParsePadMode(mode)), ToOptionalOperand(constants)));
+        return Unwrap(view.Pad(widths, Unwrap(ParsePadMode(mode)), ToOptionalOperand(constants)));
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("roll", [](const View& view, Index shift, int axis) {
@@ -68,10 +65,10 @@ void BindOperations(nb::module_& module) {
   module.def("windows", [](const View& view, Index size, int axis) {
     return Unwrap(view.Windows(size, axis));
   });
-  module.def("downsample", [](const View& view, const std::vector<Index>& factors,
-                              const std::string& method) {
-    return Unwrap(view.Downsample(factors, Unwrap(internal::ParseDownsampleMethod(method))));
-  });
+  module.def("downsample",
+             [](const View& view, const std::vector<Index>& factors, const std::string& method) {
+               return Unwrap(view.Downsample(factors, Unwrap(ParseDownsampleMethod(method))));
+             });
   module.def("full", [](const std::vector<Index>& shape, const View& value) {
     return Unwrap(Full(shape, Unwrap(value.Read()), value.dtype()));
   });
@@ -83,7 +80,7 @@ void BindOperations(nb::module_& module) {
 void BindArithmetic(nb::module_& module) {
   // It gives None where there is no such lazy function of these types.
   module.def("compute", [](const std::string& name, const nb::list& given) -> std::optional<View> {
-    const absl::StatusOr<Ufunc> function = internal::ParseUfunc(name);
+    const absl::StatusOr<Ufunc> function = ParseUfunc(name);
     if (!function.ok()) return std::nullopt;
     std::vector<Operand> operands;
     for (const nb::handle operand : given) operands.push_back(ToOperand(operand));
@@ -110,7 +107,7 @@ void BindArithmetic(nb::module_& module) {
 void BindReductions(nb::module_& module) {
   module.def("reduce", [](const View& view, const std::string& statistic,
                           const std::vector<int>& axes, bool skipna, bool keepdims, double ddof) {
-    return UnwrapStep(view.Reduce(Unwrap(internal::ParseStatistic(statistic)),
+    return UnwrapStep(view.Reduce(Unwrap(ParseStatistic(statistic)),
                                   std::vector<DimensionId>(axes.begin(), axes.end()),
                                   {skipna, keepdims, ddof}));
   });
@@ -121,7 +118,7 @@ void BindReductions(nb::module_& module) {
       .def("keys", [](const GroupedView& grouped) { return Unwrap(FromArray(grouped.keys())); })
       .def("reduce",
            [](const GroupedView& grouped, const std::string& statistic, bool skipna, double ddof) {
-             return UnwrapStep(grouped.Reduce(Unwrap(internal::ParseStatistic(statistic)),
+             return UnwrapStep(grouped.Reduce(Unwrap(ParseStatistic(statistic)),
                                               {.skipna = skipna, .ddof = ddof}));
            });
 }

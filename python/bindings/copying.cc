@@ -7,7 +7,6 @@
 #include "ixform/storage/create.h"
 #include "ixform/storage/pyramid.h"
 #include "ixform/storage/sparse.h"
-#include "ixform/storage/view/names.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {
@@ -59,7 +58,7 @@ void BindCopying(nb::module_& module) {
       [](const View& image, const nb::bytes& location, std::optional<int> levels,
          const std::string& method, std::vector<double> scale,
          std::map<std::string, double> by_label, const nb::dict& given, const Context& context) {
-        const PyramidOptions options{levels, Unwrap(internal::ParseDownsampleMethod(method)),
+        const PyramidOptions options{levels, Unwrap(ParseDownsampleMethod(method)),
                                      std::move(scale), std::move(by_label), ToCopyOptions(given)};
         return Released(
             [&, path = ToPath(location)] { return WritePyramid(image, path, options, context); });

@@ -7,6 +7,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include <memory>
+#include <numeric>
 #include <tuple>
 
 #include "ixform/storage/appender.h"
@@ -15,8 +16,6 @@
 #include "ixform/storage/dataset.h"
 #include "ixform/storage/dataset/select.h"
 #include "ixform/storage/pattern.h"
-#include "ixform/storage/view/names.h"
-#include "ixform/storage/view/spacing.h"
 #include "python/bindings/support.h"
 
 namespace ixform::python {
@@ -70,7 +69,7 @@ void BindSteps(nb::module_& module, nb::class_<Group>& group) {
           "reduce",
           [](const Group& self, const std::string& name, const std::optional<Names>& labels,
              bool skipna, double ddof) {
-            const Statistic statistic = Unwrap(internal::ParseStatistic(name));
+            const Statistic statistic = Unwrap(ParseStatistic(name));
             return Released([&] {
               return self.Reduce(statistic, labels ? Labels(*labels) : Labels(), {skipna, ddof});
             });
@@ -83,7 +82,7 @@ void BindSteps(nb::module_& module, nb::class_<Group>& group) {
       .def("label", &GroupedDataset::label)
       .def("reduce",
            [](const GroupedDataset& self, const std::string& name, bool skipna, double ddof) {
-             const Statistic statistic = Unwrap(internal::ParseStatistic(name));
+             const Statistic statistic = Unwrap(ParseStatistic(name));
              return Released([&] { return self.Reduce(statistic, {skipna, ddof}); });
            });
 }
@@ -126,8 +125,11 @@ void BindJoins(nb::module_& module) {
   });
   module.def("member_lengths", [](const View& view, int axis) {
     std::vector<Index> lengths;
-    for (const View& member : view.source()->members()) lengths.push_back(member.shape().at(axis));
-    return lengths;
+    for (const View& member : view.source()->members()) {
+      if (member.rank() == view.rank()) lengths.push_back(member.shape().at(axis));
+    }
+    const bool are_parts = std::reduce(lengths.begin(), lengths.end()) == view.shape().at(axis);
+    return are_parts ? lengths : std::vector<Index>();
   });
 }
 
@@ -175,8 +177,8 @@ void BindAppends(nb::module_& module, nb::class_<Group>& group) {
 // The attributes with their types, and what else xarray's engines tell of a variable.
 std::string DescribeForXarray(const std::variant<View, Group>& node) {
   const View* view = std::get_if<View>(&node);
-  const Attributes attributes = view != nullptr ? internal::SelectedAttributes(*view)
-                                                : std::get<Group>(node).info().attributes;
+  const Attributes attributes =
+      view != nullptr ? view->attributes() : std::get<Group>(node).info().attributes;
   Json described = {{"attributes", Json::array()},
                     {"unlimited", Json::array()},
                     {"enumeration", attributes["_Enumeration"]}};

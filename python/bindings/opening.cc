@@ -11,7 +11,7 @@ void BindOpening(nb::module_& module) {
                         bool missing_raises, bool consolidated) {
     const OpenOptions options{writable, sync, missing_raises ? Missing::kRaise : Missing::kFill,
                               consolidated};
-    return Released([&, path = ToPath(location)] { return OpenNode(path, context, options); })
+    return Released([&, path = ToPath(location)] { return OpenNode(path, options, context); })
         .value;
   });
   module.def(

@@ -9,6 +9,7 @@
 #include "ixform/storage/read_stats.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/wave.h"
+#include "ixform/storage/store/write_fence.h"
 #include "ixform/transform/status_macros.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/support.h"
@@ -208,7 +209,7 @@ class PythonStore : public Store {
     if (!traits().writable) return Store::Update(key, needs_current, update);
     if (needs_current) return Exclusively(key, [&] { return Change(key, update); });
     IXFORM_ASSIGN_OR_RETURN(const Contents contents, update(nullptr));
-    return Exclusively(key, [&] { return Put(key, contents); });
+    return Exclusively(key, [&] { return Commit(key, contents, /*may_be_new=*/true); });
   }
 
   absl::Status CheckExclusion(std::string_view /*folder*/) override {
@@ -256,7 +257,15 @@ class PythonStore : public Store {
         contents ? current && contents->size() == 1 &&
                        AsBytes(contents->front()) == Bytes(current->data(), current->size())
                  : !current;
-    return is_same ? absl::OkStatus() : Put(key, contents);
+    return is_same ? absl::OkStatus() : Commit(key, contents, /*may_be_new=*/!current);
+  }
+
+  absl::Status Commit(std::string_view key, const Contents& contents, bool may_be_new) const {
+    IXFORM_RETURN_IF_ERROR(internal::WriteFence::Check());
+    IXFORM_RETURN_IF_ERROR(Put(key, contents));
+    const bool is_stray =
+        may_be_new && !objects_->has_other_writers && internal::WriteFence::IsOutlived();
+    return is_stray ? Put(key, std::nullopt) : absl::OkStatus();
   }
 
   absl::Status Put(std::string_view key, const Contents& contents) const {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "ixform/storage/base/json_text.h"
-#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/numpy_indexing.h"
 #include "ixform/transform/status_macros.h"
 #include "python/bindings/strings.h"
@@ -125,7 +124,7 @@ void BindViewClass(nb::module_& module) {
                               {"fill_value", info.fill_value},
                               {"codecs", info.codecs},
                               {"notes", info.notes},
-                              {"attributes", internal::SelectedAttributes(self).AsStored()}});
+                              {"attributes", self.attributes().AsStored()}});
            })
       .def("chunks",
            [](Self self) {

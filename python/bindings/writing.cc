@@ -7,7 +7,6 @@
 #include "ixform/storage/element/convert_encoded.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/full.h"
-#include "ixform/storage/view/spacing.h"
 #include "ixform/storage/writer.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/support.h"
@@ -33,7 +32,7 @@ CreateOptions ToCreateOptions(const nb::dict& given) {
 namespace {
 
 internal::StoredForm FormOf(const View& target) {
-  return Unwrap(internal::StoredForm::Of(target.dtype(), internal::SelectedAttributes(target)));
+  return Unwrap(internal::StoredForm::Of(target.dtype(), target.attributes()));
 }
 
 Array FillMasked(const View& target, nb::handle given, const std::string& type_name,
@@ -63,7 +62,7 @@ View WithAttributes(const View& values, const std::string& attributes) {
 }
 
 View DescribedAs(const View& values, const View& like) {
-  return Described(values, internal::SelectedAttributes(like), like.info().is_raw);
+  return Described(values, like.attributes(), like.info().is_raw);
 }
 
 // What a write of an array would store, with the target's meaning.
@@ -72,7 +71,7 @@ View AsStored(const View& target, nb::handle given, const std::string& type_name
   const Array stored = values.array().dtype == target.dtype()
                            ? Unwrap(Unwrap(FromArray(values.array())).Read())
                            : Unwrap(internal::ConvertArray(values.array(), FormOf(target)));
-  return Described(Unwrap(internal::ConstantView(stored)), internal::SelectedAttributes(target),
+  return Described(Unwrap(internal::ConstantView(stored)), target.attributes(),
                    /*is_raw=*/false);
 }
 

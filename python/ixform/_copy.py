@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from . import _core
 from ._context import Context
 from ._group import Group
-from ._keys import ChunkSizes, Sizes, to_sizes
+from ._keys import ChunkSizes, Sizes, to_integer, to_labels, to_sizes
 from ._open import Location
 from ._progress import Progress, Report, reporting
 from ._sparse import CsrView
@@ -24,7 +23,7 @@ Copied = TypeVar("Copied", View, Group, CsrView)
 def _by_label(sizes: ChunkSizes | SizesByLabel | None) -> dict[str, int]:
     if not isinstance(sizes, Mapping):
         return {}
-    return {label: operator.index(size) for label, size in sizes.items()}
+    return dict(zip(to_labels(sizes), to_sizes(sizes.values()), strict=True))
 
 
 def to_copy_options(
@@ -55,7 +54,7 @@ def to_copy_options(
         sync=sync,
     )
     return options | {
-        "memory": operator.index(memory),
+        "memory": to_integer(memory),
         "progress": progress,
         "chunks_by_label": _by_label(chunks),
         "shards_by_label": _by_label(shards),
@@ -131,8 +130,8 @@ def advise(
             raise TypeError(f"advice is for views, not for a {type(view).__name__}")
     ranking = _core.advise(
         [view._core for view in views],
-        [1.0] * len(views) if weights is None else weights,
-        memory,
+        [1.0] * len(views) if weights is None else [float(weight) for weight in weights],
+        to_integer(memory),
         [to_sizes(shape) for shape in candidates],
     )
     return [

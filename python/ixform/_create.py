@@ -11,7 +11,7 @@ from . import _core
 from ._context import Context
 from ._elements import to_json_text, to_type_name
 from ._group import Group
-from ._keys import ChunkSizes, Sizes, to_sizes
+from ._keys import ChunkSizes, Sizes, to_integer, to_sizes
 from ._open import Location
 from ._stores import locate
 from ._view import View
@@ -75,5 +75,6 @@ def create_group(
     """Makes a Zarr group, and returns it open for writing."""
     location, context = locate(path, context, writable=True)
     text = to_json_text(to_attributes(attributes))
-    core = _core.create_group(location, text, zarr_format, bool(sync), context._core)
+    version = to_integer(zarr_format, bits=32)
+    core = _core.create_group(location, text, version, bool(sync), context._core)
     return Group(core)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,16 +10,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._keys import to_integers, to_labels
+from ._keys import require, to_integer, to_integers, to_labels, to_sizes
 
 Integers = int | Iterable[int]
 Bounds = int | None | Iterable[int | None]
 
 
-def _listed(values: Any) -> list[Any]:
+def _bounds(values: Any) -> list[int | None]:
     is_list = isinstance(values, Iterable) and not isinstance(values, str)
     listed = values if is_list else [values]
-    return [None if value is None else operator.index(value) for value in listed]
+    return [None if value is None else to_integer(value) for value in listed]
+
+
+def _to_position(position: int) -> int:
+    return to_integer(position, bits=32)
 
 
 def _to_indices(arrays: Iterable[ArrayLike]) -> list[NDArray[Any]]:
@@ -42,7 +45,7 @@ class Dims:
     """
 
     def __init__(self, *dimensions: int | str) -> None:
-        names = [name if isinstance(name, str) else operator.index(name) for name in dimensions]
+        names = [name if isinstance(name, str) else _to_position(name) for name in dimensions]
         self._core = _core.Dims.of(names)
 
     @staticmethod
@@ -53,35 +56,36 @@ class Dims:
     @staticmethod
     def range(start: int | None, stop: int | None, step: int = 1) -> Dims:
         """Chooses the dimensions start:stop:step."""
-        return Dims()._with(_core.Dims.range(start, stop, step))
+        first, last = (None if end is None else _to_position(end) for end in (start, stop))
+        return Dims()._with(_core.Dims.range(first, last, _to_position(step)))
 
     def translate_by(self, offsets: Bounds) -> Dims:
         """Adds to the indices."""
-        return self._with(self._core.translate_by(_listed(offsets)))
+        return self._with(self._core.translate_by(_bounds(offsets)))
 
     def translate_to(self, origins: Bounds) -> Dims:
         """Moves the lower bounds to `origins`."""
-        return self._with(self._core.translate_to(_listed(origins)))
+        return self._with(self._core.translate_to(_bounds(origins)))
 
     def half_open(self, starts: Bounds, stops: Bounds, steps: Integers = 1) -> Dims:
         """Slices. The new origin is start / step, rounded towards zero."""
-        return self._with(self._core.half_open(_listed(starts), _listed(stops), _listed(steps)))
+        return self._with(self._core.half_open(_bounds(starts), _bounds(stops), to_sizes(steps)))
 
     def closed(self, starts: Bounds, lasts: Bounds, steps: Integers = 1) -> Dims:
         """Slices up to and including `lasts`."""
-        return self._with(self._core.closed(_listed(starts), _listed(lasts), _listed(steps)))
+        return self._with(self._core.closed(_bounds(starts), _bounds(lasts), to_sizes(steps)))
 
     def sized(self, starts: Bounds, sizes: Bounds, steps: Integers = 1) -> Dims:
         """Slices to `sizes` indices."""
-        return self._with(self._core.sized(_listed(starts), _listed(sizes), _listed(steps)))
+        return self._with(self._core.sized(_bounds(starts), _bounds(sizes), to_sizes(steps)))
 
     def stride(self, strides: Integers) -> Dims:
         """Makes new index i stand for old index stride * i."""
-        return self._with(self._core.stride(_listed(strides)))
+        return self._with(self._core.stride(to_sizes(strides)))
 
     def at(self, indices: Integers) -> Dims:
         """Fixes each dimension at one index, and removes it."""
-        return self._with(self._core.at(_listed(indices)))
+        return self._with(self._core.at(to_sizes(indices)))
 
     def transpose(self) -> Dims:
         """Puts the dimensions, which must be all that there are, in the order named."""
@@ -89,7 +93,7 @@ class Dims:
 
     def move_to(self, positions: Integers) -> Dims:
         """Moves the dimensions. One position is where the group starts or, if negative, ends."""
-        return self._with(self._core.move_to(_listed(positions)))
+        return self._with(self._core.move_to(list(map(_to_position, to_sizes(positions)))))
 
     def add_new(self) -> Dims:
         """Adds dimensions with the implicit bounds [0, 1). It must come first in a chain."""
@@ -105,6 +109,9 @@ class Dims:
 
     def mark_implicit(self, lower: bool | None, upper: bool | None) -> Dims:
         """True makes that side's bounds implicit, and False makes them explicit."""
+        for side in lower, upper:
+            if side is not None:
+                require(side, bool)
         return self._with(self._core.mark_implicit(lower, upper))
 
     def oindex(self, *arrays: ArrayLike) -> Dims:

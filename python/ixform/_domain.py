@@ -81,6 +81,16 @@ class OutputMap:
     input_dimension: int | None = None
     array: NDArray[np.int64] | None = None
 
+    def _key(self) -> tuple[object, ...]:
+        array = None if self.array is None else (self.array.shape, self.array.tobytes())
+        return self.offset, self.stride, self.input_dimension, array
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OutputMap) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
 
 def domain_of(transform: _core.Transform) -> IndexDomain:
     domain = object.__new__(IndexDomain)

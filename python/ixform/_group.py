@@ -17,7 +17,7 @@ from ._coordinates import NotInCoordinate, labels_of_lists, to_wanted
 from ._elements import to_json_text, to_type_name
 from ._html import group_html
 from ._in_place import Origin, is_stored_already
-from ._keys import ChunkSizes, Sizes, to_sizes, to_terms
+from ._keys import ChunkSizes, Sizes, require, to_sizes, to_terms
 from ._view import View
 from ._writing import Codecs, to_attributes, to_create_options
 
@@ -230,6 +230,7 @@ class Group(_Reducing, Mapping[str, Any]):
 
     def create_group(self, name: str, attributes: Mapping[str, Any] | None = None) -> Group:
         """Makes a group below this one, and any groups on the way to it."""
+        require(name, str)
         text = to_json_text(to_attributes(attributes))
         return Group(_core.create_member_group(self._core, name, text))
 
@@ -252,6 +253,7 @@ class Group(_Reducing, Mapping[str, Any]):
         In v2, xarray takes elements that equal the fill value as missing. So an array with labels
         has none unless it is given, and its absent chunks read as zeros.
         """
+        require(name, str)
         type_name = to_type_name(dtype)
         options = to_create_options(
             type_name,

@@ -82,14 +82,14 @@ def to_terms(key: Any) -> list[Any]:
     return [term if type(term) in _PLAIN_TYPES else _to_term(term) for term in terms]
 
 
-def _to_int64(number: SupportsIndex) -> int:
-    if not -(2**63) <= (value := operator.index(number)) < 2**63:
-        raise ValueError(f"{value} does not fit in 64 bits")
+def to_integer(number: SupportsIndex, bits: int = 64) -> int:
+    if not -(2 ** (bits - 1)) <= (value := operator.index(number)) < 2 ** (bits - 1):
+        raise ValueError(f"{value} does not fit in {bits} bits")
     return value
 
 
 def to_sizes(sizes: Sizes) -> list[int]:
-    return [_to_int64(size) for size in (sizes if isinstance(sizes, Iterable) else [sizes])]
+    return [to_integer(size) for size in (sizes if isinstance(sizes, Iterable) else [sizes])]
 
 
 def to_labels(labels: str | Iterable[str]) -> list[str]:
@@ -109,6 +109,6 @@ def require(value: object, wanted: type) -> None:
 
 def to_chunk_sizes(chunks: ChunkSizes) -> list[int | list[int]]:
     return [
-        to_sizes(along) if isinstance(along, Iterable) else _to_int64(along)
+        to_sizes(along) if isinstance(along, Iterable) else to_integer(along)
         for along in (chunks if isinstance(chunks, Iterable) else [chunks])
     ]

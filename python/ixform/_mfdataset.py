@@ -163,6 +163,8 @@ def _join(
 def _list_lengths(members: Iterable[View | Group], label: str) -> tuple[int, ...] | int:
     """Each file's length along the label."""
     for member in members:
-        if isinstance(member, View) and member.format == "concat" and label in member.labels:
-            return tuple(_core.member_lengths(member._core, member.labels.index(label))) or -1
+        if isinstance(member, View) and label in member.labels:
+            lengths = _core.member_lengths(member._core, member.labels.index(label))
+            if len(lengths) > 1:
+                return tuple(lengths)
     return -1

@@ -21,15 +21,15 @@ PICKLE_VERSION = 1
 class IndexTransform:
     """An immutable function from a box of indices to coordinates in an array.
 
-    Make one with `from_shape` or `from_json`, or take a view's. `[]`, `oindex` and `vindex`
-    narrow it as they do a view.
+    `IndexTransform(domain)` is the identity. Or make one with `from_shape` or `from_json`, or take
+    a view's. `[]`, `oindex` and `vindex` narrow it as they do a view.
     """
 
     __slots__ = ("_core",)
     __iter__ = None
 
-    def __init__(self, core: _core.Transform) -> None:
-        self._core = core
+    def __init__(self, domain: IndexDomain | _core.Transform) -> None:
+        self._core = domain if isinstance(domain, _core.Transform) else identity_on(domain)
 
     @staticmethod
     def from_shape(shape: Sizes, labels: Sequence[str] = ()) -> IndexTransform:
@@ -95,9 +95,9 @@ class IndexTransform:
         """The inverse, or a ValueError that says why there is none."""
         return IndexTransform(self._core.inverse())
 
-    def output_box(self) -> IndexTransform:
-        """The identity on the smallest box that holds every output."""
-        return IndexTransform(self._core.output_box())
+    def output_box(self) -> IndexDomain:
+        """The smallest box that holds every output."""
+        return domain_of(self._core.output_box())
 
     def indices(self) -> tuple[NDArray[np.int64], ...]:
         """The coordinates as NumPy indices: `array[t.indices()]` is what `t` selects."""

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._elements import to_fill_json, to_json_text
-from ._keys import to_chunk_sizes
+from ._keys import to_chunk_sizes, to_integer, to_labels
 
 if TYPE_CHECKING:
     from ._view import View, WritableIndexer
@@ -66,11 +66,11 @@ def to_create_options(type_name: str, **given: Any) -> dict[str, Any]:
     return {
         "chunks": [] if given["chunks"] is None else to_chunk_sizes(given["chunks"]),
         "shards": [] if given["shards"] is None else to_chunk_sizes(given["shards"]),
-        "zarr_format": given["zarr_format"],
+        "zarr_format": to_integer(given["zarr_format"], bits=32),
         "fill_value": to_json_text(fill_value),
         "codecs": to_json_text(given["codecs"]),
         "attributes": to_json_text(to_attributes(given["attributes"])),
-        "labels": [label or "" for label in given["labels"] or ()],
+        "labels": to_labels("" if label is None else label for label in given["labels"] or ()),
         "overwrite": bool(given["overwrite"]),
         "sync": bool(given["sync"]),
     }

@@ -193,7 +193,7 @@ class RawSource final : public Source {
 };
 
 // What has changed that bears on the values, or an empty string.
-std::string FindChange(const SourceInfo& then, const SourceInfo& now, bool may_grow) {
+std::string_view FindChange(const SourceInfo& then, const SourceInfo& now, bool may_grow) {
   if (now.dtype != then.dtype) return "type";
   if (may_grow ? !std::ranges::equal(now.domain.shape(), then.domain.shape(), std::greater_equal())
                : now.domain.shape() != then.domain.shape()) {
@@ -203,12 +203,7 @@ std::string FindChange(const SourceInfo& then, const SourceInfo& now, bool may_g
     const std::string& name = then.dimensions[d].name;
     if (!name.empty() && name != now.dimensions[d].name) return "dimensions";
   }
-  const absl::StatusOr<Encoding> before = then.encoding();
-  const absl::StatusOr<Encoding> after = now.encoding();
-  if (!before.ok() || !after.ok()) return before.ok() == after.ok() ? "" : "packing";
-  if (!before->units.empty() && before->units != after->units) return "units";
-  if (before->calendar != after->calendar) return "calendar";
-  return std::string(before->FindDifference(*after));
+  return FindChangeOfMeaning(then.attributes, now.attributes, now.dtype);
 }
 
 }  // namespace
@@ -240,7 +235,7 @@ std::shared_ptr<const Source> DescribeEngine(std::shared_ptr<const ChunkedSource
 }
 
 absl::Status CheckStillTheSame(const SourceInfo& then, const SourceInfo& now, bool may_grow) {
-  const std::string change = FindChange(then, now, may_grow);
+  const std::string_view change = FindChange(then, now, may_grow);
   if (change.empty()) return absl::OkStatus();
   return DataLoss("it has been replaced since it was opened, with a change of its ", change,
                   "; open it again");

@@ -44,7 +44,7 @@ bool KeepIfAgreed(absl::Span<const Attributes> parts, std::string_view name, Att
 
 Attributes SharedPlacement(absl::Span<const View> operands) {
   std::vector<Attributes> parts;
-  for (const View& operand : operands) parts.push_back(SelectedAttributes(operand));
+  for (const View& operand : operands) parts.push_back(operand.attributes());
   Attributes shared;
   SetSpacings(SharedSpacings(parts), shared);
   if (KeepIfAgreed(parts, "crs", shared)) KeepIfAgreed(parts, kGeoTransformName, shared);

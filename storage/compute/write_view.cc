@@ -15,7 +15,6 @@
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/pending_writes.h"
 #include "ixform/storage/view/repeats.h"
-#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -153,10 +152,9 @@ absl::StatusOr<Recoder> RecoderFor(const View& values, const View& target) {
   const SourceInfo& ours = values.info();
   const SourceInfo& theirs = target.info();
   IXFORM_ASSIGN_OR_RETURN(const StoredForm from,
-                          StoredForm::Of(ours.dtype, SelectedAttributes(values), ours.fill_value));
-  IXFORM_ASSIGN_OR_RETURN(
-      const StoredForm to,
-      StoredForm::Of(theirs.dtype, SelectedAttributes(target), theirs.fill_value));
+                          StoredForm::Of(ours.dtype, values.attributes(), ours.fill_value));
+  IXFORM_ASSIGN_OR_RETURN(const StoredForm to,
+                          StoredForm::Of(theirs.dtype, target.attributes(), theirs.fill_value));
   if (theirs.is_raw || HoldsStoredNumbers(values, to))
     return Recoder::Between({from.dtype}, {to.dtype});
   const auto is_raw = [](const Source* source) { return source->info().is_raw; };
@@ -172,7 +170,7 @@ absl::StatusOr<Recoder> RecoderFor(const View& values, const View& target) {
 View Recoded(const View& values, const View& target, Recoder recoder) {
   SourceInfo info = DeriveInfo(values, "recoded");
   info.dtype = target.dtype();
-  info.attributes = SelectedAttributes(target);
+  info.attributes = target.attributes();
   info.fill_value = target.info().fill_value;
   info.is_raw = target.info().is_raw;
   if (recoder.is_identity()) return Relabel(values, std::move(info));

@@ -8,7 +8,6 @@
 #include "ixform/storage/view/cuts.h"
 #include "ixform/storage/view/derived.h"
 #include "ixform/storage/view/leaves.h"
-#include "ixform/storage/view/spacing.h"
 #include "ixform/storage/zarr/codec_list.h"
 #include "ixform/storage/zarr/compose.h"
 #include "ixform/transform/internal/arithmetic.h"
@@ -165,7 +164,7 @@ void SetDimensionNames(const std::vector<std::string>& names, ZarrDocuments& doc
 // Given attributes replace the source's, but not those without which its numbers would mean other
 // values. A null removes one of those.
 absl::Status InheritAttributes(const View& source, bool has_names, CreateOptions& options) {
-  Attributes inherited = SelectedAttributes(source);
+  Attributes inherited = source.attributes();
   const bool keeps_it_unasked = options.zarr_format == 2 && has_names;
   if (!keeps_it_unasked && HasOnlyUnaskedFill(source.info())) inherited.Erase(Encoding::kFillName);
   Json& attributes = options.attributes;

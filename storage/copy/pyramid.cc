@@ -106,7 +106,7 @@ class Pyramid {
     IXFORM_ASSIGN_OR_RETURN(const View calibrated, WithAxesOfItsImage(given));
     IXFORM_ASSIGN_OR_RETURN(const View image, Arrange(calibrated));
     IXFORM_RETURN_IF_ERROR(CheckLabelsInUse({&image, 1}, options_.copy));
-    attributes_ = SelectedAttributes(image);
+    attributes_ = image.attributes();
     if (HasOnlyUnaskedFill(image.info())) attributes_.Erase(Encoding::kFillName);
     IXFORM_RETURN_IF_ERROR(ApplyScale());
     // Between two indices of a palette lies an unrelated colour.
@@ -322,9 +322,9 @@ absl::StatusOr<Group> TryWriting(const View& image, const absl::StatusOr<CopyTar
 }  // namespace
 }  // namespace internal
 
-absl::StatusOr<Group> WritePyramid(const View& image, std::string_view location,
+absl::StatusOr<Group> WritePyramid(const View& image, const Location& location,
                                    const PyramidOptions& options, const Context& context) {
-  const auto target = internal::CopyTarget::At(location, context, options.copy.target.sync);
+  const auto target = internal::CopyTarget::At(location.text(), context, options.copy.target.sync);
   return internal::TryWriting(image, target, options, context);
 }
 

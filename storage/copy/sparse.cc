@@ -46,7 +46,7 @@ absl::Status CheckIsNoSource(const Group& old, const CsrView& source) {
 
 }  // namespace
 
-absl::StatusOr<CsrView> Copy(const CsrView& source, std::string_view location,
+absl::StatusOr<CsrView> Copy(const CsrView& source, const Location& location,
                              const CopyOptions& options, const Context& context) {
   const Group laid_out = source.ToGroup();
   if (options.target.overwrite) {

@@ -81,9 +81,9 @@ absl::Status CheckPackedAlike(const std::vector<Group>& groups, const std::strin
 }  // namespace
 }  // namespace internal
 
-absl::StatusOr<Group> OpenDataset(std::string_view location, const DatasetOptions& options,
+absl::StatusOr<Group> OpenDataset(const Location& location, const DatasetOptions& options,
                                   const Context& context) {
-  return OpenDataset(std::vector{std::string(location)}, options, context);
+  return OpenDataset(std::vector{location.text()}, options, context);
 }
 
 absl::StatusOr<Group> OpenDataset(const std::vector<std::string>& locations,
@@ -96,7 +96,7 @@ absl::StatusOr<Group> OpenDataset(const std::vector<std::string>& locations,
       IXFORM_ASSIGN_OR_RETURN(const auto matches, ExpandPattern(location, context));
       files.insert(files.end(), matches.begin(), matches.end());
     }
-    const auto open = [&](Index i) { return OpenGroup(files[i], context, {.consolidated = true}); };
+    const auto open = [&](Index i) { return OpenGroup(files[i], {.consolidated = true}, context); };
     const int at_once = internal::CountOpensAtOnce(files.empty() ? "" : files[0], context);
     return internal::OpenDatasetOf(std::ssize(files), open, at_once, how);
   });

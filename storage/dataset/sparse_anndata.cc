@@ -132,9 +132,9 @@ absl::StatusOr<CsrView> OpenCsr(const Group& group) {
   });
 }
 
-absl::StatusOr<CsrView> OpenCsr(std::string_view location, const Context& context) {
+absl::StatusOr<CsrView> OpenCsr(const Location& location, const Context& context) {
   IXFORM_ASSIGN_OR_RETURN(const std::vector<CsrView> matrices,
-                          OpenEachCsr({std::string(location)}, context));
+                          OpenEachCsr({location.text()}, context));
   return ConcatRows(matrices);
 }
 

@@ -356,10 +356,10 @@ absl::StatusOr<Array> ConvertArray(const ConstArrayRef& values, const StoredForm
     return recoder.Apply(dates);
   }
   if (IsReal(values.dtype) && IsInteger(to.dtype) && to.encoding.is_scaled()) {
-    return InvalidArgument(
-        "the target is packed, and an array of ", values.dtype.name(),
-        " could hold values or stored numbers; write values as a view, such as from_array gives, "
-        "and stored numbers as integers");
+    return InvalidArgument("the target is packed, and an array of ", values.dtype.name(),
+                           " could hold values or stored numbers; write values as a view, such as "
+                           "from_array or FromArray gives, "
+                           "and stored numbers as integers");
   }
   return Convert(values, to.dtype);
 }

@@ -142,24 +142,21 @@ void Encoding::KeepShared(Attributes& attributes, const Attributes& other, const
   attributes.KeepShared(respelt);
 }
 
-std::string_view Encoding::FindChange(const Attributes& before, const Attributes& after,
-                                      const DataType& dtype) {
-  const absl::StatusOr<Encoding> was = Of(before, dtype);
-  const absl::StatusOr<Encoding> is = Of(after, dtype);
+std::string_view internal::FindChangeOfMeaning(const Attributes& before, const Attributes& after,
+                                               const DataType& dtype) {
+  const absl::StatusOr<Encoding> was = Encoding::Of(before, dtype);
+  const absl::StatusOr<Encoding> is = Encoding::Of(after, dtype);
   if (was.ok() && is.ok()) {
     if (const std::string_view name = was->FindDifference(*is); !name.empty()) return name;
   } else {
     for (const std::string_view name :
-         {internal::kScaleName, internal::kOffsetName, internal::kUnsignedName, kFillName,
-          internal::kMissingName}) {
-      if (!internal::SameJson(before[name], after[name])) return name;
+         {kScaleName, kOffsetName, kUnsignedName, Encoding::kFillName, kMissingName}) {
+      if (!SameJson(before[name], after[name])) return name;
     }
   }
-  const bool has_other_units = !internal::SameJson(before["units"], after["units"]);
-  if (!internal::TimeUnits::AreIn(internal::ToText(before["units"])))
-    return has_other_units && !internal::ToText(before["units"]).empty() ? "units" : "";
-  if (has_other_units) return "epoch";
-  return before["calendar"] != after["calendar"] ? "calendar" : "";
+  const std::string units = ToText(before["units"]);
+  if (!units.empty() && !SameJson(before["units"], after["units"])) return "units";
+  return TimeUnits::AreIn(units) && before["calendar"] != after["calendar"] ? "calendar" : "";
 }
 
 bool Encoding::HasEpochOf(const Encoding& other) const {

@@ -116,13 +116,6 @@ bool ChooseWide(const std::byte* const* operands, std::byte* out, Index count) {
 
 std::string_view NameOf(Ufunc function) { return kUfuncNames[static_cast<int>(function)]; }
 
-absl::StatusOr<Ufunc> ParseUfunc(std::string_view name) {
-  const auto* found = std::ranges::find(kUfuncNames, name);
-  if (found == std::end(kUfuncNames))
-    return Unsupported("there is no lazy function \"", name, "\"");
-  return static_cast<Ufunc>(found - std::begin(kUfuncNames));
-}
-
 int CountOperands(Ufunc function) {
   if (function == Ufunc::kWhere) return 3;
   return function < Ufunc::kAdd ? 1 : 2;
@@ -187,3 +180,10 @@ Kernel FindKernel(Ufunc function, const DataType& argument) {
 }
 
 }  // namespace ixform::internal
+
+absl::StatusOr<ixform::Ufunc> ixform::ParseUfunc(std::string_view name) {
+  const auto* found = std::ranges::find(internal::kUfuncNames, name);
+  if (found == std::end(internal::kUfuncNames))
+    return internal::Unsupported("there is no lazy function \"", name, "\"");
+  return static_cast<Ufunc>(found - std::begin(internal::kUfuncNames));
+}

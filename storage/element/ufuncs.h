@@ -15,7 +15,6 @@ namespace ixform::internal {
 
 // NumPy's name, which recipes store.
 std::string_view NameOf(Ufunc function);
-absl::StatusOr<Ufunc> ParseUfunc(std::string_view name);
 
 int CountOperands(Ufunc function);
 bool IsComparison(Ufunc function);

@@ -174,24 +174,24 @@ const FileFormat& SavedFormat(const Context& context) {
 
 }  // namespace internal
 
-absl::Status Save(const Node& node, std::string_view location, const Context& context) {
+absl::Status Save(const Node& node, const Location& location, const Context& context) {
   return internal::NoThrow([&]() -> absl::Status {
-    IXFORM_ASSIGN_OR_RETURN(const File file, File::At(location, context));
+    IXFORM_ASSIGN_OR_RETURN(const File file, File::At(location.text(), context));
     IXFORM_RETURN_IF_ERROR(internal::CheckTarget(file, context));
     IXFORM_ASSIGN_OR_RETURN(const std::string text, internal::WriteSaved(node, file));
-    if (internal::IsLocal(location)) {
-      return WriteLocalFile(internal::PathOf(location),
+    if (internal::IsLocal(location.text())) {
+      return WriteLocalFile(internal::PathOf(location.text()),
                             [&](AppendBytes append) { return append(text); });
     }
     return internal::At(internal::Put(*file.store(), file.key(), text), file.location());
   });
 }
 
-absl::Status View::Save(std::string_view location, const Context& context) const {
+absl::Status View::Save(const Location& location, const Context& context) const {
   return ixform::Save({*this}, location, context);
 }
 
-absl::Status Group::Save(std::string_view location, const Context& context) const {
+absl::Status Group::Save(const Location& location, const Context& context) const {
   return ixform::Save({*this}, location, context);
 }
 

@@ -53,7 +53,7 @@ absl::StatusOr<Node> OpenNamed(const Access& access, const std::string& location
 struct SavedMembers::Place {
   absl::StatusOr<Node> Open() const {
     if (access->named_by) return OpenNamed(*access, location);
-    IXFORM_ASSIGN_OR_RETURN(Node node, OpenNode(location, access->context, access->options));
+    IXFORM_ASSIGN_OR_RETURN(Node node, OpenNode(location, access->options, access->context));
     if (!digest) return node;
     const View* view = std::get_if<View>(&node.value);
     const std::string identity =

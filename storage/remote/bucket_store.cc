@@ -1,6 +1,7 @@
 #include "ixform/storage/remote/bucket_store.h"
 
 #include <algorithm>
+#include <atomic>
 #include <random>
 #include <set>
 
@@ -18,6 +19,7 @@
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/location.h"
+#include "ixform/storage/store/write_fence.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -29,7 +31,11 @@ constexpr int kMostConflicts = 64;
 // A version comes back only if others write the same bytes again, which they seldom do in a row.
 constexpr int kMostRefusalsOfVersion = 8;
 
-using Body = std::optional<std::string>;  // No value deletes the object.
+// Up to this size, a refused write costs no more than a question ahead of it.
+constexpr size_t kLargestGuess = size_t{256} << 10;
+
+using Version = std::optional<std::string>;  // No value if the object is absent.
+using Body = std::optional<std::string>;     // No value deletes the object.
 
 absl::StatusOr<Body> Apply(Store::Updater update, const Handle* current) {
   IXFORM_ASSIGN_OR_RETURN(Store::Contents contents, update(current));
@@ -55,6 +61,18 @@ class RefusedVersions {
  private:
   std::string last_;
   int repeats_ = 0;
+};
+
+// One call of Update, through all its attempts.
+struct PendingUpdate {
+  std::string key;
+  bool needs_current;
+  Store::Updater update;
+  const std::string mark = MakeWriteMark();
+  Body body;
+  int attempts = 0;
+  bool may_have_made = false;  // The object, where there was none.
+  RefusedVersions refused;
 };
 
 class BucketStore : public HttpStore {
@@ -91,15 +109,18 @@ class BucketStore : public HttpStore {
 
   absl::Status Update(std::string_view key, bool needs_current, Updater update) override {
     IXFORM_ASSIGN_OR_RETURN(const std::string full_key, FullKey(key));
-    RefusedVersions refused;
-    int conflicts = 0;
+    PendingUpdate pending{full_key, needs_current, update};
     const auto attempt = [&]() -> absl::Status {
-      if (conflicts > 0) IXFORM_RETURN_IF_ERROR(Sleep(client()->BackOff(std::min(conflicts, 3))));
-      ++conflicts;
-      return TryUpdate(full_key, needs_current, update, refused);
+      // The first refusal of a whole object is mostly a wrong guess, and not a race.
+      if (const int races = pending.attempts - (needs_current ? 0 : 1); races > 0)
+        IXFORM_RETURN_IF_ERROR(Sleep(client()->BackOff(std::min(races, 3))));
+      ++pending.attempts;
+      return TryUpdate(pending);
     };
-    const auto keep_trying = [&] {
+    const auto keep_trying = [&]() -> absl::Status {
       absl::Status status = Retry(attempt, kMostConflicts);
+      if (pending.may_have_made && WriteFence::IsOutlived())
+        IXFORM_RETURN_IF_ERROR(TakeBack(key, pending));
       if (!absl::IsAborted(status)) return status;
       return absl::AbortedError(
           absl::StrCat("other writers changed the object ", kMostConflicts, " times in a row"));
@@ -146,35 +167,67 @@ class BucketStore : public HttpStore {
     return absl::OkStatus();
   }
 
-  // Aborted if it is to be tried again, as when another writer came first.
-  absl::Status TryUpdate(const std::string& key, bool needs_current, Updater update,
-                         RefusedVersions& refused) const {
-    std::optional<std::string> version;  // No value if the object is absent.
-    std::unique_ptr<Handle> current;
-    if (needs_current) {
-      IXFORM_ASSIGN_OR_RETURN(std::optional<HttpResponse> seen, Get(key, kWholeObject));
-      if (seen) version = seen->header(dialect_.version);
-      if (seen) current = MakeHttpHandle(client(), key, *std::move(seen));
+  // Makes the body, and gives the version that it may replace.
+  absl::StatusOr<Version> Prepare(PendingUpdate& pending) const {
+    if (!pending.needs_current && pending.attempts == 1) {
+      IXFORM_ASSIGN_OR_RETURN(pending.body, Apply(pending.update, nullptr));
     }
-    IXFORM_ASSIGN_OR_RETURN(const Body body, Apply(update, current.get()));
-    current.reset();
-    if (!body && needs_current && !version) return absl::OkStatus();
+    if (!pending.needs_current) {
+      // Most whole objects are new, and then a guess spares a request.
+      const bool guesses = pending.attempts == 1 && !last_was_there_ && pending.body &&
+                           pending.body->size() <= kLargestGuess;
+      if (guesses || !IsConditional(pending)) return std::nullopt;
+    }
+    IXFORM_ASSIGN_OR_RETURN(
+        std::optional<HttpResponse> seen,
+        Get(pending.key, pending.needs_current ? kWholeObject : ByteRange{0, 1}));
+    Version version;
+    if (seen) version = seen->header(dialect_.version);
+    if (!pending.needs_current) {
+      last_was_there_ = seen.has_value();
+      return version;
+    }
+    std::unique_ptr<Handle> current;
+    if (seen) current = MakeHttpHandle(client(), pending.key, *std::move(seen));
+    IXFORM_ASSIGN_OR_RETURN(pending.body, Apply(pending.update, current.get()));
+    return version;
+  }
 
-    std::atomic<ConditionSupport>& support = body ? lessons_->puts : lessons_->deletes;
-    const bool is_conditional = needs_current && support != ConditionSupport::kRefused;
-    const int repeats = is_conditional && version ? refused.Try(*version) : 0;
+  std::atomic<ConditionSupport>& SupportFor(const Body& body) const {
+    return body ? lessons_->puts : lessons_->deletes;
+  }
+
+  bool IsConditional(const PendingUpdate& pending) const {
+    const ConditionSupport support = SupportFor(pending.body);
+    if (support == ConditionSupport::kRefused) return false;
+    return pending.needs_current || (WriteFence::IsUp() && support != ConditionSupport::kIgnored);
+  }
+
+  // Aborted if it is to be tried again, as when another writer came first.
+  absl::Status TryUpdate(PendingUpdate& pending) const {
+    IXFORM_ASSIGN_OR_RETURN(const Version version, Prepare(pending));
+    const Body& body = pending.body;
+    const bool is_conditional =
+        IsConditional(pending) && (pending.needs_current || !version || IsStrongTag(*version));
+    if (!body && !version && (pending.needs_current || is_conditional)) return absl::OkStatus();
+    IXFORM_RETURN_IF_ERROR(WriteFence::Check());
+
+    std::atomic<ConditionSupport>& support = SupportFor(body);
+    const int repeats = is_conditional && version ? pending.refused.Try(*version) : 0;
     if (repeats == kMostRefusalsOfVersion) {
       return absl::FailedPreconditionError(
           "the server refuses a conditional write although the object has not changed");
     }
     // If the object has not changed, it was the spelling of the condition that was refused.
     const bool is_bare = lessons_->wants_bare_tags != (repeats % 2 == 1);
-    HttpRequest request{.key = key};
+    HttpRequest request{.key = pending.key};
     if (is_conditional) {
       IXFORM_ASSIGN_OR_RETURN(request.headers.emplace_back(), ConditionFor(version, is_bare));
     }
-    const std::string mark = MakeWriteMark();
-    IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, Write(std::move(request), body, mark));
+    IXFORM_ASSIGN_OR_RETURN(const HttpResponse response,
+                            Write(std::move(request), body, pending.mark));
+    if (!version && (response.status / 100 == 2 || response.may_be_repeat))
+      pending.may_have_made = true;
     if (response.status / 100 == 2) {
       if (repeats > 0) lessons_->wants_bare_tags = is_bare;
       return absl::OkStatus();
@@ -193,12 +246,29 @@ class BucketStore : public HttpStore {
     const bool is_conflict = response.status == 412 || response.status == 409 ||
                              (is_gone && (version || response.may_be_repeat));
     if (!is_conflict) return Refusal(response);
-    if (needs_current && response.may_be_repeat) return SettleRepeat(key, body, mark, update);
+    if (pending.needs_current && response.may_be_repeat) return SettleRepeat(pending);
     return absl::AbortedError("");
   }
 
-  absl::StatusOr<std::string> ConditionFor(const std::optional<std::string>& version,
-                                           bool is_bare) const {
+  // Deletes the object if it is still the one that was written. Without exclusion, that may have
+  // taken the place of another.
+  absl::Status TakeBack(std::string_view key, const PendingUpdate& pending) {
+    if (!CheckExclusion(key.substr(0, key.rfind('/') + 1)).ok()) return absl::OkStatus();
+    IXFORM_ASSIGN_OR_RETURN(const std::optional<HttpResponse> now, Get(pending.key, {0, 1}));
+    if (!now || now->header(dialect_.write_mark) != pending.mark) return absl::OkStatus();
+    HttpRequest request{.method = "DELETE", .key = pending.key};
+    if (lessons_->deletes == ConditionSupport::kHonoured) {
+      IXFORM_ASSIGN_OR_RETURN(
+          request.headers.emplace_back(),
+          ConditionFor(std::string(now->header(dialect_.version)), lessons_->wants_bare_tags));
+    }
+    IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, client()->Send(request));
+    const bool is_settled =
+        response.status / 100 == 2 || response.status == 404 || response.status == 412;
+    return is_settled ? absl::OkStatus() : Refusal(response);
+  }
+
+  absl::StatusOr<std::string> ConditionFor(const Version& version, bool is_bare) const {
     if (!version) return std::string(dialect_.if_absent);
     if (!IsStrongTag(*version)) {
       return DataLoss("the server gives no strong ", dialect_.version,
@@ -228,18 +298,18 @@ class BucketStore : public HttpStore {
 
   // A write whose reply was lost has been sent again, and refused. The one that came first may have
   // been itself, and an update such as an append must not be applied twice.
-  absl::Status SettleRepeat(const std::string& key, const Body& body, std::string_view mark,
-                            Updater update) const {
-    IXFORM_ASSIGN_OR_RETURN(const std::optional<HttpResponse> now, Get(key, kWholeObject));
+  absl::Status SettleRepeat(const PendingUpdate& pending) const {
+    const Body& body = pending.body;
+    IXFORM_ASSIGN_OR_RETURN(const std::optional<HttpResponse> now, Get(pending.key, kWholeObject));
     if (!now && !body) return absl::OkStatus();
     if (now && body) {
       // Not every server keeps the mark.
       const std::string_view found = now->header(dialect_.write_mark);
-      if (found.empty() ? now->body == *body : found == mark) return absl::OkStatus();
+      if (found.empty() ? now->body == *body : found == pending.mark) return absl::OkStatus();
     }
     std::optional<MemoryHandle> written;
     if (body) written.emplace(AsBytes(*body));
-    const absl::StatusOr<Body> twice = Apply(update, written ? &*written : nullptr);
+    const absl::StatusOr<Body> twice = Apply(pending.update, written ? &*written : nullptr);
     // A second application is harmless if it changes nothing, or refuses.
     if (!twice.ok() || *twice == body) return absl::AbortedError("");
     return absl::UnknownError(
@@ -249,6 +319,7 @@ class BucketStore : public HttpStore {
 
   const BucketDialect dialect_;
   const std::shared_ptr<BucketLessons> lessons_;
+  mutable std::atomic<bool> last_was_there_ = false;
 };
 
 }  // namespace

@@ -25,7 +25,15 @@ absl::StatusOr<bool> TryLock(int descriptor, short type) {
   return SystemError("lock");
 }
 
-// The writer before may have renamed or removed the file between its opening and its locking.
+// Empty if there is no such file.
+std::string NameHolder(const std::string& name) {
+  struct stat named;
+  if (lstat(name.c_str(), &named) != 0) return "";
+  return absl::StrCat(named.st_ino, " ", named.st_ctime);
+}
+
+}  // namespace
+
 absl::StatusOr<bool> StillHasName(int descriptor, const std::string& name) {
   struct stat held;
   struct stat named;
@@ -35,15 +43,6 @@ absl::StatusOr<bool> StillHasName(int descriptor, const std::string& name) {
   }
   return held.st_nlink > 0 && named.st_ino == held.st_ino && named.st_dev == held.st_dev;
 }
-
-// Empty if there is no such file.
-std::string NameHolder(const std::string& name) {
-  struct stat named;
-  if (lstat(name.c_str(), &named) != 0) return "";
-  return absl::StrCat(named.st_ino, " ", named.st_ctime);
-}
-
-}  // namespace
 
 FileLock::~FileLock() {
   if (descriptor_ < 0) return;
@@ -80,6 +79,7 @@ absl::Status FileLock::TryTake() {
   absl::Cleanup closer = [descriptor] { CloseUninherited(descriptor); };
   IXFORM_ASSIGN_OR_RETURN(const bool locked, TryLock(descriptor, F_WRLCK));
   if (!locked) return absl::OkStatus();
+  // The writer before may have renamed or removed the file between its opening and its locking.
   IXFORM_ASSIGN_OR_RETURN(const bool current, StillHasName(descriptor, name_));
   if (!current) return absl::OkStatus();
   std::move(closer).Cancel();

@@ -5,11 +5,13 @@
 #include <string>
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace ixform::internal {
 
 inline constexpr std::string_view kLockSuffix = ".lock";
+
+absl::StatusOr<bool> StillHasName(int descriptor, const std::string& name);
 
 // An open-file-description lock on "<path>.lock", which dies with its process. That file is never
 // written once it has the name: on NFS, a name may still lead to a file that has been renamed.

@@ -21,6 +21,7 @@
 #include "ixform/storage/file.h"
 #include "ixform/storage/store/keys.h"
 #include "ixform/storage/store/trust.h"
+#include "ixform/storage/store/write_fence.h"
 
 namespace ixform {
 namespace internal {
@@ -31,7 +32,6 @@ namespace fs = std::filesystem;
 // It ends as a lock file does, so that no listing shows it.
 constexpr std::string_view kDraftSuffix = ".draft.lock";
 
-thread_local const LastCheck* innermost_check = nullptr;
 thread_local const NewFilesLike* innermost_model = nullptr;
 
 // Empty unless the store is a directory.
@@ -136,6 +136,18 @@ absl::Status Finish(int descriptor, absl::Status status, bool sync) {
   return status;
 }
 
+bool IsAbsent(const std::string& path) {
+  struct stat status;
+  return lstat(path.c_str(), &status) != 0 && errno == ENOENT;
+}
+
+absl::Status RemoveUnlessReplaced(const std::string& path, int descriptor) {
+  FileLock lock(path);
+  IXFORM_RETURN_IF_ERROR(lock.Take());
+  IXFORM_ASSIGN_OR_RETURN(const bool is_ours, StillHasName(descriptor, path));
+  return is_ours && unlink(path.c_str()) != 0 ? SystemError("delete") : absl::OkStatus();
+}
+
 // Making a file is most of the cost of a small chunk, so here one file is first the draft, then the
 // lock, and then the object. A new object needs no lock, since a link replaces nothing. False if
 // another writer is in the way, or files must have names, as on NFS.
@@ -158,20 +170,23 @@ absl::StatusOr<bool> TryReplaceByUnnamedFile(const std::string& path,
   if (copy < 0) return SystemError("create the file");
   IXFORM_RETURN_IF_ERROR(Finish(copy, WriteParts(copy, parts), sync));
   const std::string lock_name = absl::StrCat(path, kLockSuffix);
+  bool is_new = true;
   if (was_absent) {
     // A writer that has the lock would have to start again, and a dead one's is to be removed.
-    if (struct stat lock; lstat(lock_name.c_str(), &lock) == 0) return false;
-    IXFORM_RETURN_IF_ERROR(LastCheck::Run());
+    if (!IsAbsent(lock_name)) return false;
+    IXFORM_RETURN_IF_ERROR(WriteFence::Check());
     if (!NameFile(draft, path)) return false;
   } else {
     if (!FileLock::TryTakeAs(draft, lock_name)) return false;
-    absl::Status status = LastCheck::Run();
+    is_new = IsAbsent(path);
+    absl::Status status = WriteFence::Check();
     if (status.ok()) status = RenameFile(lock_name, path, /*sync=*/false);
     if (!status.ok()) {
       unlink(lock_name.c_str());
       return status;
     }
   }
+  if (is_new && WriteFence::IsOutlived()) IXFORM_RETURN_IF_ERROR(RemoveUnlessReplaced(path, draft));
   if (sync) IXFORM_RETURN_IF_ERROR(SyncFolder(folder));
   return true;
 }
@@ -183,19 +198,16 @@ absl::Status WriteDraft(const std::string& draft, const std::string& path,
   unlink(draft.c_str());
   IXFORM_ASSIGN_OR_RETURN(const int descriptor, CreateDraft(draft, path));
   IXFORM_RETURN_IF_ERROR(Finish(descriptor, WriteParts(descriptor, parts), sync));
-  return LastCheck::Run();
+  return WriteFence::Check();
+}
+
+// The caller holds the lock of `path`, and has just stored it.
+absl::Status FinishCommit(const std::string& path, bool is_new, bool sync) {
+  if (is_new && WriteFence::IsOutlived() && unlink(path.c_str()) != 0) return SystemError("delete");
+  return sync ? SyncFolder(FolderOf(path)) : absl::OkStatus();
 }
 
 }  // namespace
-
-LastCheck::LastCheck(std::function<absl::Status()> check)
-    : check_(std::move(check)), outer_(std::exchange(innermost_check, this)) {}
-
-LastCheck::~LastCheck() { innermost_check = outer_; }
-
-absl::Status LastCheck::Run() {
-  return innermost_check != nullptr ? innermost_check->check_() : absl::OkStatus();
-}
 
 NewFilesLike::NewFilesLike(const Store& store, std::string model)
     : store_(store), model_(std::move(model)), outer_(std::exchange(innermost_model, this)) {}
@@ -230,14 +242,16 @@ absl::Status CommitFile(const std::string& path, const Store::Contents& contents
   const std::string draft = absl::StrCat(path, kDraftSuffix);
   if (!contents) {
     unlink(draft.c_str());
-    IXFORM_RETURN_IF_ERROR(LastCheck::Run());
+    IXFORM_RETURN_IF_ERROR(WriteFence::Check());
     if (unlink(path.c_str()) != 0)
       return errno == ENOENT ? absl::OkStatus() : SystemError("delete");
     return sync ? SyncFolder(FolderOf(path)) : absl::OkStatus();
   }
+  const bool is_new = IsAbsent(path);
   absl::Status status = WriteDraft(draft, path, *contents, sync);
-  if (status.ok()) status = RenameFile(draft, path, sync);
-  if (!status.ok()) unlink(draft.c_str());
+  if (status.ok()) status = RenameFile(draft, path, /*sync=*/false);
+  if (status.ok()) return FinishCommit(path, is_new, sync);
+  unlink(draft.c_str());
   return status;
 }
 
@@ -254,12 +268,16 @@ absl::StatusOr<bool> CommitNewFile(const std::string& path, const std::vector<st
       IXFORM_RETURN_IF_ERROR(RenameFile(draft, path, /*sync=*/false));
     }
   }
-  if (sync) IXFORM_RETURN_IF_ERROR(SyncFolder(FolderOf(path)));
+  IXFORM_RETURN_IF_ERROR(FinishCommit(path, /*is_new=*/true, sync));
   return true;
 }
 
 absl::Status RenameFile(const std::string& from, const std::string& path, bool sync) {
-  if (rename(from.c_str(), path.c_str()) != 0) return SystemError("rename");
+  {
+    // Over an old file, ext4 and XFS first send the new one to the disk.
+    const IoWait wait;
+    if (rename(from.c_str(), path.c_str()) != 0) return SystemError("rename");
+  }
   if (!sync) return absl::OkStatus();
   IXFORM_RETURN_IF_ERROR(SyncFolder(FolderOf(path)));
   return FolderOf(from) == FolderOf(path) ? absl::OkStatus() : SyncFolder(FolderOf(from));
@@ -271,7 +289,7 @@ absl::Status ReplaceFile(const std::string& path, const Store::Contents& content
     IXFORM_ASSIGN_OR_RETURN(const bool done,
                             TryReplaceByUnnamedFile(path, *contents, was_absent, sync));
     if (done) return absl::OkStatus();
-  } else if (struct stat status; lstat(path.c_str(), &status) != 0 && errno == ENOENT) {
+  } else if (IsAbsent(path)) {
     return absl::OkStatus();
   }
   FileLock lock(path);

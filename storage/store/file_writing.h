@@ -1,9 +1,8 @@
 // Replaces, moves and deletes local files atomically. With `sync`, each is on the disk on return.
-// A replaced file keeps its permissions.
+// A replaced file keeps its permissions. Each heeds the WriteFence.
 
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,22 +10,6 @@
 #include "ixform/storage/store/file_lock.h"
 
 namespace ixform::internal {
-
-// While it lives, a file that this thread stores or deletes asks `check` at the last moment: after
-// it is written and synced, and under its lock if it has one. An error leaves the old file.
-class LastCheck {
- public:
-  explicit LastCheck(std::function<absl::Status()> check);
-  LastCheck(const LastCheck&) = delete;
-  LastCheck& operator=(const LastCheck&) = delete;
-  ~LastCheck();
-
-  static absl::Status Run();
-
- private:
-  const std::function<absl::Status()> check_;
-  const LastCheck* const outer_;
-};
 
 // While it lives, a new file that this thread makes gets the permissions of the object `model`, if
 // that is a local file. The store must outlive it.

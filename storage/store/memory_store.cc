@@ -7,6 +7,7 @@
 #include "ixform/storage/store.h"
 #include "ixform/storage/store/handles.h"
 #include "ixform/storage/store/keys.h"
+#include "ixform/storage/store/write_fence.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -59,13 +60,11 @@ class MemoryStore : public Store {
       const Object seen = Find(key);
       IXFORM_ASSIGN_OR_RETURN(Contents contents,
                               update(needs_current ? ToHandle(seen).get() : nullptr));
-      Object next = contents ? ToObject(*std::move(contents)) : nullptr;
-      const std::scoped_lock lock(mutex_);
-      const auto place = objects_.try_emplace(std::string(key)).first;
-      const bool wins = !needs_current || place->second == seen;
-      if (wins) place->second = std::move(next);
-      if (!place->second) objects_.erase(place);
-      if (wins) return absl::OkStatus();
+      const Object next = contents ? ToObject(*std::move(contents)) : nullptr;
+      IXFORM_RETURN_IF_ERROR(internal::WriteFence::Check());
+      if (!Exchange(key, seen, next)) continue;
+      if (!seen && internal::WriteFence::IsOutlived()) Exchange(key, next, nullptr);
+      return absl::OkStatus();
     }
   }
 
@@ -82,6 +81,16 @@ class MemoryStore : public Store {
 
   static std::unique_ptr<Handle> ToHandle(const Object& object) {
     return object ? std::make_unique<MemoryObjectHandle>(object) : nullptr;
+  }
+
+  // False if the key has another object than `expected`. Null stands for none.
+  bool Exchange(std::string_view key, const Object& expected, const Object& next) {
+    const std::scoped_lock lock(mutex_);
+    const auto place = objects_.try_emplace(std::string(key)).first;
+    const bool wins = place->second == expected;
+    if (wins) place->second = next;
+    if (!place->second) objects_.erase(place);
+    return wins;
   }
 
   Object Find(std::string_view key) const {

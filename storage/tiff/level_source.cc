@@ -70,7 +70,7 @@ absl::StatusOr<Described> Describe(const TiffFile& file, const Image& image, Ind
 }
 
 // What keeps a view of `then` from reading `now`, or an empty text. A stack may have grown.
-std::string FindChange(const SourceInfo& then, const SourceInfo& now) {
+std::string_view FindChange(const SourceInfo& then, const SourceInfo& now) {
   RankVector<Index> shape = now.domain.shape();
   if (then.dtype != now.dtype) return "type";
   if (then.domain.rank() != now.domain.rank()) return "shape";
@@ -80,10 +80,7 @@ std::string FindChange(const SourceInfo& then, const SourceInfo& now) {
     if (then.domain[d].label != now.domain[d].label) return "order of axes";
   }
   if (!FindOtherPlace(then.attributes, now.attributes).empty()) return "placement";
-  const absl::StatusOr<Encoding> before = then.encoding();
-  const absl::StatusOr<Encoding> after = now.encoding();
-  if (before.ok() && after.ok()) return std::string(before->FindDifference(*after));
-  return SameJson(then.attributes.AsStored(), now.attributes.AsStored()) ? "" : "packing";
+  return FindChangeOfMeaning(then.attributes, now.attributes, now.dtype);
 }
 
 class LevelSource final : public Source {
@@ -155,7 +152,7 @@ class LevelSource final : public Source {
   absl::StatusOr<std::shared_ptr<const LevelReader>> Reopen(const TiffFile& file) const {
     IXFORM_ASSIGN_OR_RETURN(const Image image, FindImage(file, image_, level_ > 0));
     IXFORM_ASSIGN_OR_RETURN(const Described now, tiff::Describe(file, image, level_));
-    if (const std::string change = FindChange(info_, now.info); !change.empty()) {
+    if (const std::string_view change = FindChange(info_, now.info); !change.empty()) {
       return absl::FailedPreconditionError(
           absl::StrCat("its ", change, " has changed since it was opened; open it again"));
     }

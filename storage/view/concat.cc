@@ -168,11 +168,11 @@ absl::StatusOr<View> Concat(std::vector<View> views, const DimensionId& axis) {
   return internal::NoThrow([&] { return internal::JoinViews(views, axis); });
 }
 
-absl::StatusOr<View> Stack(std::vector<View> views, int axis) {
+absl::StatusOr<View> Stack(std::vector<View> views, Whole<int> axis) {
   for (View& view : views) {
-    IXFORM_ASSIGN_OR_RETURN(view, view.Apply(Dims(axis).AddNew()));
+    IXFORM_ASSIGN_OR_RETURN(view, view.Apply(Dims(int{axis}).AddNew()));
   }
-  return Concat(std::move(views), axis);
+  return Concat(std::move(views), int{axis});
 }
 
 }  // namespace ixform

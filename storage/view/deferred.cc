@@ -53,16 +53,6 @@ bool HaveSameCells(const ChunkGrid& a, const ChunkGrid& b) {
   return true;
 }
 
-std::string FindOtherEncoding(const Attributes& a, const Attributes& b, const DataType& dtype) {
-  const absl::StatusOr<Encoding> before = Encoding::Of(a, dtype);
-  const absl::StatusOr<Encoding> after = Encoding::Of(b, dtype);
-  if (!before.ok() || !after.ok()) return FindOtherMeaning(a, b);
-  if (const std::string_view name = before->FindDifference(*after); !name.empty())
-    return std::string(name);
-  if (before->units != after->units) return "units";
-  return before->calendar != after->calendar ? "calendar" : "";
-}
-
 class DeferredSource final : public Source {
  public:
   DeferredSource(SourceInfo info, Recipe recipe, std::function<absl::StatusOr<View>()> open,
@@ -253,8 +243,10 @@ absl::Status CheckAsRecorded(const SourceInfo& recorded, const View& now, Growth
     return InvalidArgument("its dimension ", d, " was \"", before,
                            "\" when it was recorded, and is \"", after, "\"");
   }
-  const Attributes attributes = SelectedAttributes(now);
-  std::string name = FindOtherEncoding(recorded.attributes, attributes, now.dtype());
+  const Attributes attributes = now.attributes();
+  std::string_view name = FindChangeOfMeaning(recorded.attributes, attributes, now.dtype());
+  // Steps were recorded for numbers without units, so here none may be added.
+  if (name.empty()) name = FindChangeOfMeaning(attributes, recorded.attributes, now.dtype());
   // The members of a joined dataset have no location, and share one description.
   if (name.empty() && !recorded.location.empty())
     name = FindOtherPlace(recorded.attributes, attributes);

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "ixform/storage/view/leaves.h"
-#include "ixform/storage/view/spacing.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -54,7 +53,7 @@ SourceInfo DeriveInfo(const View& view, std::string format) {
                   .format = std::move(format),
                   .fill_value = from.fill_value,
                   .codecs = from.codecs,
-                  .attributes = SelectedAttributes(view),
+                  .attributes = view.attributes(),
                   .mixed_packing = from.mixed_packing,
                   .is_raw = from.is_raw};
   if (from.layout && view.transform() == IndexTransform::Identity(from.domain))
@@ -85,6 +84,9 @@ Attributes MeaningIn(Attributes attributes) {
   return attributes;
 }
 
+namespace {
+
+// It serves where no one Encoding holds, as for bands with scales of their own.
 std::string FindOtherMeaning(const Attributes& a, const Attributes& b) {
   for (const Attributes* side : {&a, &b}) {
     for (const Attribute& attribute : MeaningIn(*side)) {
@@ -94,9 +96,11 @@ std::string FindOtherMeaning(const Attributes& a, const Attributes& b) {
   return "";
 }
 
+}  // namespace
+
 absl::Status CheckJoinable(const View& first, const View& other, bool are_variables) {
-  const Attributes ours = SelectedAttributes(first);
-  const Attributes theirs = SelectedAttributes(other);
+  const Attributes ours = first.attributes();
+  const Attributes theirs = other.attributes();
   const auto differs = [&](std::string_view name, std::string_view way_out) {
     return InvalidArgument("its ", name, " is ", Brief(theirs[name]), ", but that of the first is ",
                            Brief(ours[name]), "; ", way_out);

@@ -45,10 +45,6 @@ absl::StatusOr<Encoding> FindEncoding(const SourceInfo& info);
 // Those that say what the numbers stand for: the encoding, the units and the ranges.
 Attributes MeaningIn(Attributes attributes);
 
-// The first of those that the two spell differently, or an empty name. It serves where no one
-// Encoding holds, as for bands with scales of their own.
-std::string FindOtherMeaning(const Attributes& a, const Attributes& b);
-
 // Refuses arrays whose numbers do not mean the same. Units other than those of times may differ
 // if the arrays `are_variables`, each in a place of its own.
 absl::Status CheckJoinable(const View& first, const View& other, bool are_variables = false);

@@ -27,16 +27,4 @@ absl::StatusOr<Enum> ParseName(std::string_view what, absl::Span<const std::stri
                          absl::StrJoin(names, ", "));
 }
 
-inline absl::StatusOr<DownsampleMethod> ParseDownsampleMethod(std::string_view name) {
-  return ParseName<DownsampleMethod>("method", kDownsampleMethodNames, name);
-}
-
-inline absl::StatusOr<Statistic> ParseStatistic(std::string_view name) {
-  return ParseName<Statistic>("reduction", kStatisticNames, name);
-}
-
-inline absl::StatusOr<PadMode> ParsePadMode(std::string_view name) {
-  return ParseName<PadMode>("mode", kPadModeNames, name);
-}
-
 }  // namespace ixform::internal

@@ -196,7 +196,7 @@ absl::StatusOr<View> View::Pad(const std::vector<PadWidth>& widths, PadMode mode
   return internal::NoThrow([&] { return internal::PadAll(view, widths, mode, constant_values); });
 }
 
-absl::StatusOr<View> View::Roll(Index shift, const DimensionId& axis) const {
+absl::StatusOr<View> View::Roll(Whole<Index> shift, const DimensionId& axis) const {
   IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
   IXFORM_ASSIGN_OR_RETURN(View view, Select(Ellipsis()));
   const Index size = domain()[d].interval.size();
@@ -207,12 +207,12 @@ absl::StatusOr<View> View::Roll(Index shift, const DimensionId& axis) const {
   });
 }
 
-absl::StatusOr<View> View::Windows(Index size, const DimensionId& axis) const {
+absl::StatusOr<View> View::Windows(Whole<Index> size, const DimensionId& axis) const {
   IXFORM_ASSIGN_OR_RETURN(const int d, domain().Find(axis));
   IXFORM_ASSIGN_OR_RETURN(const View view, Select(Ellipsis()));
   const Index length = domain()[d].interval.size();
   if (size < 0 || size > length) {
-    return internal::InvalidArgument("a window of ", size, " does not fit ",
+    return internal::InvalidArgument("a window of ", Index{size}, " does not fit ",
                                      internal::NameDimension(domain(), d), ", which has size ",
                                      length);
   }

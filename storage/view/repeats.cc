@@ -13,6 +13,11 @@
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
+
+// What is kept for a selection from a source. The entry does not keep it alive.
+struct KeptResults : absl::flat_hash_map<std::pair<std::shared_ptr<const Source>, IndexTransform>,
+                                         std::weak_ptr<const Source>> {};
+
 namespace {
 
 constexpr Index kMostKeptBytes = Index{64} << 20;
@@ -104,10 +109,6 @@ class RewiredSource final : public DerivedSource {
   const std::shared_ptr<const Source> original_;
 };
 
-// What is kept for a selection from a source. The entry does not keep it alive.
-using KeptResults = absl::flat_hash_map<std::pair<std::shared_ptr<const Source>, IndexTransform>,
-                                        std::weak_ptr<const Source>>;
-
 // Stands for the input of a kept reduction. When that is read, and so it is known which of its
 // operands' elements are needed, those that are kept already are not computed again.
 class SharingSource final : public DerivedSource {
@@ -115,7 +116,7 @@ class SharingSource final : public DerivedSource {
   SharingSource(const std::shared_ptr<const Source>& input, std::shared_ptr<const KeptResults> kept)
       : DerivedSource(input->info(), {View(input)}), kept_(std::move(kept)) {}
 
-  const KeptResults& kept() const { return *kept_; }
+  const KeptResults* internal_kept() const override { return kept_.get(); }
 
  private:
   const std::shared_ptr<const KeptResults> kept_;
@@ -164,8 +165,8 @@ class RepeatKeeper {
   absl::StatusOr<View> Visit(const View& view, Batches* batches, int level) {
     if (view.domain().empty() || level > kMostLevelsSearched) return view;
     const Source& source = *view.source();
-    if (const auto* sharing = dynamic_cast<const SharingSource*>(&source)) {
-      for (const auto& [selected, kept] : sharing->kept()) {
+    if (const KeptResults* shared = source.internal_kept()) {
+      for (const auto& [selected, kept] : *shared) {
         if (!kept.expired()) kept_->emplace(selected, kept);
       }
       return Visit(WithSource(view, source.members()[0].source()), batches, level + 1);

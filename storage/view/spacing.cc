@@ -107,7 +107,7 @@ std::vector<Attributes> AttributesToPlace(absl::Span<const View> views) {
   const auto depends = [](const View& view) { return DependsOnPlace(view.info().attributes); };
   std::vector<Attributes> parts;
   if (std::ranges::none_of(views, depends)) return parts;
-  for (const View& view : views) parts.push_back(SelectedAttributes(view));
+  for (const View& view : views) parts.push_back(view.attributes());
   return parts;
 }
 
@@ -241,6 +241,8 @@ std::string_view FindOtherPlace(const Attributes& before, const Attributes& afte
   return "";
 }
 
+namespace {
+
 Attributes SelectedAttributes(const View& view) {
   Attributes attributes = view.info().attributes;
   if (!DependsOnPlace(attributes) ||
@@ -281,4 +283,7 @@ Attributes SelectedAttributes(const View& view) {
   return attributes;
 }
 
+}  // namespace
 }  // namespace ixform::internal
+
+ixform::Attributes ixform::View::attributes() const { return internal::SelectedAttributes(*this); }

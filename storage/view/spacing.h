@@ -52,7 +52,4 @@ void PlaceTiled(absl::Span<const View> tiles, absl::Span<const std::vector<Index
 // The first attribute by which `before` lies elsewhere than `after`, or an empty name.
 std::string_view FindOtherPlace(const Attributes& before, const Attributes& after);
 
-// The attributes of the view's source, restated for an array of just the view's elements.
-Attributes SelectedAttributes(const View& view);
-
 }  // namespace ixform::internal

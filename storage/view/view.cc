@@ -5,7 +5,6 @@
 #include "ixform/storage/element/convert_encoded.h"
 #include "ixform/storage/view/leaves.h"
 #include "ixform/storage/view/pending_writes.h"
-#include "ixform/storage/view/spacing.h"
 #include "ixform/storage/view/write_order.h"
 #include "ixform/transform/internal/maps.h"
 #include "ixform/transform/internal/status.h"
@@ -50,9 +49,8 @@ ConstArrayRef WithoutRepeats(ConstArrayRef array) {
 }
 
 absl::StatusOr<Array> ToStored(const ConstArrayRef& values, const View& target) {
-  IXFORM_ASSIGN_OR_RETURN(
-      const internal::StoredForm form,
-      internal::StoredForm::Of(target.dtype(), internal::SelectedAttributes(target)));
+  IXFORM_ASSIGN_OR_RETURN(const internal::StoredForm form,
+                          internal::StoredForm::Of(target.dtype(), target.attributes()));
   return internal::ConvertArray(values, form);
 }
 

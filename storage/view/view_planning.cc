@@ -121,7 +121,7 @@ absl::StatusOr<Cost> View::Explain() const {
   });
 }
 
-absl::StatusOr<BlockSizes> View::Split(Index count, SplitUnit unit) const {
+absl::StatusOr<BlockSizes> View::Split(Whole<Index> count, SplitUnit unit) const {
   return internal::NoThrow([&]() -> absl::StatusOr<BlockSizes> {
     IXFORM_ASSIGN_OR_RETURN(const internal::Cuts cuts, internal::Cuts::Of(*this, unit));
     return internal::ChooseCuts(shape(), count,

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "ixform/storage/base/parallel.h"
+#include "ixform/storage/base/wait.h"
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/objects.h"
@@ -13,6 +14,7 @@
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/compose.h"
 #include "ixform/storage/zarr/consolidated.h"
+#include "ixform/storage/zarr/guarded_io.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -73,6 +75,19 @@ absl::Status CheckRoom(const ZarrPlace& place, const ChunkKeys& keys,
   return absl::OkStatus();
 }
 
+// Where writers are not kept apart, a chunk of the old array may arrive at any time. That is only
+// a late write if it suits the new array too.
+absl::Status CheckLateChunksSuit(const ZarrArray& old, const ZarrDocuments& documents) {
+  IXFORM_ASSIGN_OR_RETURN(const ZarrArray::Pointer next,
+                          ZarrArray::Make(old.place(), documents, old.context(), {}));
+  const bool suit =
+      FindChange(old, *next).empty() &&
+      std::ranges::equal(old.metadata().shape, next->metadata().shape, std::less_equal());
+  if (suit) return absl::OkStatus();
+  return At(old.place().store->CheckExclusion(old.place().folder), old.place().Locate(),
+            " is not replaced by an array that is stored differently");
+}
+
 absl::Status Finish(Claim& claim, const absl::Status& tidied) {
   return At(tidied.ok() ? claim.Release() : tidied, claim.place().Locate(), " has been made, but");
 }
@@ -95,12 +110,15 @@ absl::StatusOr<ArrayDraft> ArrayDraft::Start(const ZarrPlace& place, const ZarrD
   // Once before the claim, so that a plain refusal writes nothing.
   IXFORM_ASSIGN_OR_RETURN(const std::vector<ZarrDocuments> earlier, FindArray(place, overwrite));
   for (const ZarrDocuments& old : earlier) {
-    if (const absl::StatusOr<View> view = OpenZarrArray(place, old, context, {}); view.ok())
-      IXFORM_RETURN_IF_ERROR(AwaitEarlierWrites(*view));
+    const absl::StatusOr<ZarrArray::Pointer> array = ZarrArray::Make(place, old, context, {});
+    if (!array.ok()) continue;
+    IXFORM_RETURN_IF_ERROR(CheckLateChunksSuit(**array, documents));
+    IXFORM_RETURN_IF_ERROR(AwaitEarlierWrites(View(*array)));
   }
   StoreEarlierAppends({place.Identify()});
   IXFORM_ASSIGN_OR_RETURN(std::unique_ptr<Claim> claim, OwnPlace(place, purpose, context));
   ArrayDraft draft(std::move(claim), documents, context);
+  if (purpose == Claim::Purpose::kCopy) draft.refusing_since_ = std::chrono::steady_clock::now();
   IXFORM_ASSIGN_OR_RETURN(const std::vector<ZarrDocuments> found, FindArray(place, overwrite));
   for (const ZarrDocuments& old : found) {
     IXFORM_ASSIGN_OR_RETURN(
@@ -159,6 +177,13 @@ absl::StatusOr<View> ArrayDraft::OpenToFill() {
                        access);
 }
 
+absl::Status ArrayDraft::OutwaitWriters() const {
+  const Store& store = *claim_->place().store;
+  const auto now = std::chrono::steady_clock::now();
+  const Seconds left = refusing_since_.value_or(now) + WritersLease(store) - now;
+  return left.count() > 0 && !store.traits().is_transactional ? Sleep(left) : absl::OkStatus();
+}
+
 absl::Status ArrayDraft::Publish() {
   const ZarrPlace& place = claim_->place();
   ForgetChunks(context_, place.Identify());
@@ -169,7 +194,9 @@ absl::Status ArrayDraft::Publish() {
   }
   // Recording also proves that the chunks are still this copy's.
   if (replaces() || work_.has_scratch) {
-    if (absl::Status recorded = claim_->Record(work_.ToJson()); !recorded.ok()) {
+    absl::Status recorded = claim_->Record(work_.ToJson());
+    if (recorded.ok() && replaces()) recorded = OutwaitWriters();
+    if (!recorded.ok()) {
       Abandon().IgnoreError();
       return recorded;
     }

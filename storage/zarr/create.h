@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <chrono>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "ixform/storage/zarr/recovery.h"
@@ -37,7 +39,10 @@ class ArrayDraft {
  private:
   ArrayDraft(std::unique_ptr<Claim> claim, ZarrDocuments documents, Context context);
 
+  absl::Status OutwaitWriters() const;
+
   std::unique_ptr<Claim> claim_;
+  std::optional<std::chrono::steady_clock::time_point> refusing_since_;  // Other writers.
   ZarrDocuments documents_;
   Context context_;
   std::vector<ChunkKeys> old_;

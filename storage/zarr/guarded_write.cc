@@ -6,7 +6,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "ixform/storage/store/file_writing.h"
+#include "ixform/storage/store/write_fence.h"
 #include "ixform/storage/zarr/guarded_io.h"
 #include "ixform/storage/zarr/recovery.h"
 #include "ixform/transform/internal/status.h"
@@ -19,10 +19,12 @@ absl::StatusOr<bool> IsClaimedForReplacement(const ZarrPlace& place) {
   return mark && (mark->is_copy || mark->work.contains("replacement"));
 }
 
-class WriteGuard final : public ObjectSink {
+class WriteGuard final : public ObjectSink, public WriteFence::Watcher {
  public:
   explicit WriteGuard(const ZarrArray& array)
-      : array_(array), is_far_(array.chunked_array().traits.requests_in_flight > 0) {}
+      : array_(array),
+        is_far_(array.chunked_array().traits.requests_in_flight > 0),
+        lease_(WritersLease(*array.place().store)) {}
 
   absl::Status Write(absl::Span<const Transfer> transfers) {
     IXFORM_RETURN_IF_ERROR(Begin());
@@ -41,16 +43,33 @@ class WriteGuard final : public ObjectSink {
   }
 
   absl::Status Replace(IndexSpan object, bool needs_current, Store::Updater update) const override {
-    // Syncing a file can take longer than a whole replacement.
-    const LastCheck last([this] { return LookIfDue(); });
+    const WriteFence fence(*this);
+    // A user's store knows of no fence, so the updater checks too.
     return current().object_sink()->Replace(
         object, needs_current, [&](const Handle* stored) -> absl::StatusOr<Store::Contents> {
           absl::StatusOr<Store::Contents> contents = update(stored);
           constexpr int kAlwaysForTheFirst = 8;
           const bool is_early = !is_far_ && count_++ < kAlwaysForTheFirst;
-          IXFORM_RETURN_IF_ERROR(is_early ? LookWithoutWaiting() : LookIfDue());
+          IXFORM_RETURN_IF_ERROR(is_early ? LookWithoutWaiting() : CheckNotReplaced());
           return contents;
         });
+  }
+
+  absl::Status CheckNotReplaced() const override {
+    const Clock::time_point now = Clock::now();
+    if (now - looked_.load() > lease_) return LookWithoutWaiting();
+    // One thread renews the lease for all, before it ends.
+    Clock::time_point asked = asked_;
+    const bool renews = now - asked > lease_ / 2 && asked_.compare_exchange_strong(asked, now);
+    return renews ? LookWithoutWaiting() : absl::OkStatus();
+  }
+
+  bool IsGone() const override {
+    if (Clock::now() - looked_.load() <= lease_) return false;
+    const absl::StatusOr<std::optional<Document>> now =
+        array_.place().ReadAgain(array_.documents().key(), start_->array);
+    if (!now.ok() || !*now) return false;
+    return !(*now)->value || (*now)->version.generation != start_->array.generation;
   }
 
  private:
@@ -59,7 +78,7 @@ class WriteGuard final : public ObjectSink {
   const ZarrArray& current() const { return start_->changed ? *start_->changed : array_; }
 
   absl::Status Begin() {
-    looked_ = Clock::now();
+    looked_ = asked_ = Clock::now();
     bool is_claimed = false;
     absl::StatusOr<MetadataWatch::Latest> latest;
     IXFORM_RETURN_IF_ERROR(array_.place().Both([&](Index i) -> absl::Status {
@@ -79,24 +98,12 @@ class WriteGuard final : public ObjectSink {
     return absl::OkStatus();
   }
 
-  // So that no object is stored into the array that comes next, looks are closer together than a
-  // replacement is long.
-  absl::Status LookIfDue() const {
-    const std::chrono::microseconds interval(is_far_ ? 250'000 : 250);
-    const Clock::time_point now = Clock::now();
-    Clock::time_point last = looked_;
-    if (now - last <= interval) return absl::OkStatus();
-    // Where a look takes requests, one thread makes it for all.
-    if (is_far_ && !looked_.compare_exchange_strong(last, now)) return absl::OkStatus();
-    return LookWithoutWaiting();
-  }
-
   // It may hold the lock of an object that the claim's owner needs.
   absl::Status LookWithoutWaiting() const {
     const Clock::time_point start = Clock::now();
     IXFORM_ASSIGN_OR_RETURN(const bool is_claimed, IsClaimedForReplacement(array_.place()));
     IXFORM_RETURN_IF_ERROR(is_claimed ? Overlapped() : LookAtMetadata().status());
-    looked_ = start;
+    looked_ = asked_ = start;
     return absl::OkStatus();
   }
 
@@ -134,12 +141,18 @@ class WriteGuard final : public ObjectSink {
 
   const ZarrArray& array_;
   const bool is_far_;
+  const std::chrono::microseconds lease_;
   MetadataWatch::Latest start_;
   mutable std::atomic<Index> count_ = 0;
-  mutable std::atomic<Clock::time_point> looked_;
+  mutable std::atomic<Clock::time_point> looked_;  // When the last look that passed began.
+  mutable std::atomic<Clock::time_point> asked_;
 };
 
 }  // namespace
+
+std::chrono::microseconds WritersLease(const Store& store) {
+  return std::chrono::microseconds(store.traits().requests_in_flight > 0 ? 500'000 : 500);
+}
 
 absl::Status GuardedWrite(const ZarrArray& array, absl::Span<const Transfer> transfers) {
   return WriteGuard(array).Write(transfers);

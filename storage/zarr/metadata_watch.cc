@@ -25,7 +25,8 @@ bool AgreeWhereTheyOverlap(const ChunkGrid& a, const ChunkGrid& b) {
   return true;
 }
 
-// The first thing by which the same chunks would give other values, or an empty name.
+}  // namespace
+
 std::string_view FindChange(const ZarrArray& before, const ZarrArray& after) {
   const ZarrMetadata& a = before.metadata();
   const ZarrMetadata& b = after.metadata();
@@ -39,10 +40,8 @@ std::string_view FindChange(const ZarrArray& before, const ZarrArray& after) {
   if (!SameJson(a.codecs, b.codecs)) return "chunks or codecs";
   if (a.fill != b.fill) return "fill value";
   if (!a.labels.empty() && a.labels != b.labels) return "dimension names";
-  return Encoding::FindChange(before.info().attributes, after.info().attributes, a.dtype);
+  return FindChangeOfMeaning(before.info().attributes, after.info().attributes, a.dtype);
 }
-
-}  // namespace
 
 MetadataWatch::MetadataWatch(const ZarrArray& array)
     : array_(array),

@@ -11,6 +11,9 @@ namespace ixform::internal {
 
 class ZarrArray;
 
+// The first thing by which the same chunks would give other values, or an empty name.
+std::string_view FindChange(const ZarrArray& before, const ZarrArray& after);
+
 // The metadata as one look found it.
 struct LatestMetadata {
   DocumentVersion array;

@@ -127,7 +127,7 @@ bool ConsolidatedGroup(std::string_view input) {
     ReadSome(view);
     return true;
   };
-  return ReadTree(OpenNode(store, "", Context(), {.consolidated = true}), try_to_read);
+  return ReadTree(OpenNode(store, "", {.consolidated = true}), try_to_read);
 }
 
 // The file by which a writer claims a folder, with the work that the next one is to finish.

@@ -84,3 +84,11 @@ def test_a_wrong_argument_gets_a_sentence(call):
 
 def test_a_domain_with_one_label_slices_a_transform():
     assert OURS.slice_by_domain(IndexDomain(2, 1, "x")).shape == (2, 3, 2)
+
+
+def test_a_domain_makes_a_transform_and_maps_compare_by_value():
+    picked = ixform.IndexTransform(ixform.IndexDomain((5, 4), (1, 0))).oindex[[3, 0, 2], 1:3]
+    assert picked.output_box() == ixform.IndexDomain((4, 2), (1, 1))
+    assert picked.maps == picked[:].maps
+    assert picked.maps[0] != picked[::-1].maps[0]
+    assert {picked.maps[1]} == {ixform.OutputMap(1, 1, 1)}

@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 import sys
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -301,3 +302,25 @@ def test_the_error_of_a_store_shows_no_secret():
     with pytest.raises(OSError, match="host/a") as raised:
         ixform.open(Failing())
     assert "hidden" not in str(raised.value)
+
+
+def test_a_stalled_write_leaves_nothing_in_the_array_that_replaces_its():
+    stalled, replaced = threading.Event(), threading.Event()
+
+    class Stalling(WrapperStore):
+        async def set(self, key, value):
+            if key == "c/0":
+                stalled.set()
+                await asyncio.to_thread(replaced.wait)
+            await self._store.set(key, value)
+
+    store = Stalling(MemoryStore())
+    old = ixform.create(store, 2, "i4")
+    with ThreadPoolExecutor() as pool:
+        write = pool.submit(old.write, 7)
+        assert stalled.wait(60)
+        new = ixform.create(store, 2, "f4", overwrite=True)
+        replaced.set()
+        with pytest.raises(OSError, match="replaced"):
+            write.result()
+    assert new.read().tolist() == [0, 0]

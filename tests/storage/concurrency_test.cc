@@ -28,7 +28,7 @@ TEST(Threads, WithTheirOwnHandlesEachKeepAChunkOfOneShard) {
     for (int round = 0; round < 20; ++round) {
       const View whole = Counting({16}, {.chunks = {2}, .shards = {16}, .overwrite = true}, store);
       OnThreads(8, [&](int i) {
-        const View own = Open(store, "", Context(), {.writable = true}).value();
+        const View own = Open(store, "", {.writable = true}).value();
         EXPECT_TRUE(Fill(own.Select(Slice(2 * i, 2 * i + 2)).value(), -1).ok());
       });
       EXPECT_EQ(ValuesOf(whole), std::vector(16, -1));

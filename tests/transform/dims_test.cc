@@ -16,6 +16,11 @@ IndexTransform Cube() {
 
 static_assert(std::is_constructible_v<Slice, int, int>);
 static_assert(!std::is_constructible_v<Slice, int, double>);
+static_assert(!std::is_constructible_v<Dims, double>);
+
+template <typename T>
+concept IsABound = requires(const Dims& dims, T stop) { dims.HalfOpen({0, {}}, {1, stop}); };
+static_assert(IsABound<int> && IsABound<std::optional<Index>> && !IsABound<double>);
 
 TEST(DimsRange, CountsAsASliceOfTheDimensionsDoes) {
   const auto left = [](const Dims& dims) { return dims.At(1).Apply(Cube())->domain().ToString(); };

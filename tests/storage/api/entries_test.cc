@@ -35,7 +35,25 @@ TEST(TypedRead, OutlivesItsResultInALoop) {
   static_assert(!std::is_reference_v<decltype(Chain(view).Read<double>().value())>);
   double sum = 0;
   for (const double x : *view.Read<double>()) sum += x;
-  EXPECT_EQ(sum, 6);
+  for (const double x : view.Read<double>()->span()) sum += x;
+  for (const double x : view.Read<double>().value().span()) sum += x;
+  EXPECT_EQ(sum, 18);
+  for (const Index size : view.Read<double>()->shape()) EXPECT_EQ(size, 4);
+}
+
+template <typename T>
+concept IsAShift = requires(const View& view, T shift) { view.Roll(shift, 0); };
+template <typename T>
+concept IsAnAxis = requires(const View& view, T axis) { view.Mean(axis); };
+static_assert(IsAShift<int> && IsAShift<size_t> && !IsAShift<double>);
+static_assert(IsAnAxis<int> && !IsAnAxis<double>);
+
+TEST(Chain, AppendsExplainsAndSplits) {
+  const Chain longer = Chain(Counting({2}, {.chunks = {2}})).Append(std::vector{7, 8});
+  EXPECT_THAT(ValuesOf(Ok(longer.view())), ElementsAre(0, 1, 7, 8));
+  EXPECT_EQ(Ok(longer.Explain()).chunks_touched, 2);
+  EXPECT_THAT(Ok(longer.Split(2))[0], ElementsAre(2, 2));
+  EXPECT_THAT(longer.Select(9).Save("never.ixform.json"), FailsWith(kOutOfRange, "9"));
 }
 
 TEST(Write, TakesAnArrayOrAViewOfAnyTypeThatFits) {
@@ -91,7 +109,8 @@ TEST(Locations, MayBePathsAndComeBeforeOptionsAndContext) {
   Ok(Ok(Open(folder / "a", {.writable = true}, context)).Write(source));
   Ok(Copy(Ok(Open(folder / "a")), folder / "b", {.target = {.overwrite = true}}, context));
   Ok(OpenGroup(folder, {.writable = true}, context));
-  EXPECT_EQ(ValuesOf(Ok(Open(folder / "b"))), ValuesOf(source));
+  Ok(Chain(Open(folder / "b")).Save(folder / "b.ixform.json"));
+  EXPECT_EQ(ValuesOf(Ok(Open(folder / "b.ixform.json", context))), ValuesOf(source));
 }
 
 TEST(Npy, IsWrittenAndLoadedAgain) {

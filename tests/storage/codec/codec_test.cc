@@ -112,7 +112,7 @@ View OpenWith(const std::shared_ptr<const Codec>& codec) {
   Counting({64}, {.chunks = {8}}, store);
   Context context;
   context.AddCodec("zstd", [codec](const json&, CodecInput&) { return codec; });
-  return Ok(Open(store, "", context, {.writable = true}));
+  return Ok(Open(store, "", {.writable = true}, context));
 }
 
 TEST(OwnCodec, NothingThatItThrowsEscapes) {
@@ -133,7 +133,7 @@ TEST(MissingCodec, FailsOnlyForAChunkThatMustBeDecoded) {
     const std::shared_ptr<Store> store = MakeMemoryStore();
     const CreateOptions options{.chunks = {4}, .shards = shards, .codecs = {"mystery"}};
     Ok(Fill(At(Ok(Create(store, "", {8}, DataType::Of<int32_t>(), options, knowing)), "[:4]"), 5));
-    const View view = Ok(Open(store, "", Context(), {.writable = true}));
+    const View view = Ok(Open(store, "", {.writable = true}));
     EXPECT_EQ(Ok(view.Explain()).chunks_touched, 2);
     EXPECT_THAT(ValuesOf(At(view, "[6:]")), ElementsAre(0, 0));
     EXPECT_THAT(view.Read(), FailsWith(kUnimplemented, "\"mystery\""));

@@ -58,7 +58,7 @@ TEST(Prefetcher, GivesAnItemBeforeLaterOnesInItsShardHaveArrived) {
   const View view = Counting(
       {40'000}, {.chunks = {10'000}, .shards = {40'000}, .codecs = nlohmann::json::array()}, store,
       context);
-  const View for_writing = Open(store, "", Context(), {.writable = true}).value();
+  const View for_writing = Open(store, "", {.writable = true}).value();
   const std::thread::id writer = std::this_thread::get_id();
   std::atomic<bool> released = false;
   store->Reset();

@@ -50,6 +50,11 @@ void Bucket::Put(const std::string& path, std::string bytes) {
   objects_[path] = {std::move(bytes), ++generation_};
 }
 
+void Bucket::Erase(const std::string& path) {
+  const std::scoped_lock lock(mutex_);
+  objects_.erase(path);
+}
+
 std::optional<std::string> Bucket::Get(const std::string& path) {
   const std::scoped_lock lock(mutex_);
   return objects_.contains(path) ? std::optional(objects_[path].bytes) : std::nullopt;

@@ -23,6 +23,7 @@ class Bucket {
   // A hook may call these. A path starts with the bucket's name.
   void SetHook(Hook hook);
   void Put(const std::string& path, std::string bytes);
+  void Erase(const std::string& path);
   std::optional<std::string> Get(const std::string& path);
   size_t CountUploads();
 

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/storage/store/objects.h"
+#include "ixform/storage/zarr/guarded_io.h"
 #include "ixform/testing/contracts/store_contract.h"
 #include "tests/storage/support.h"
 #include "tests/support.h"
@@ -103,6 +104,63 @@ TEST_P(EachBucket, RepeatsAHarmlessWriteAfterAnotherWriter) {
   bucket_.SetHook(LoseReply([&](const Bucket::Act&) { bucket_.Put("b/key", "abc+"); }));
   Ok(Capitalize(*store_));
   EXPECT_EQ(bucket_.Get("b/key"), "Abc+");
+}
+
+// The first request that would store or delete the chunk is on its way for a whole replacement.
+TEST_P(EachBucket, AStalledWriteLeavesNothingInTheArrayThatReplacesIts) {
+  const Context context = RemoteContext(options_);
+  const std::shared_ptr<Store> next = MakeMemoryStore();
+  for (const auto& [before, written, after] :
+       {std::tuple(0, 7, 0.0F), {0, 7, 2.0F}, {1, 7, 0.0F}, {1, 7, 2.0F}, {1, 0, 2.0F}}) {
+    const std::string path = absl::StrCat("b/", before, written, after);
+    const View old = Ok(Create(Url(path), {2}, DataType::Of<int32_t>(), {}, context));
+    Ok(Fill(old, before));
+    Ok(Ok(Create(next, "", {2}, DataType::Of<float>(), {.overwrite = true})).Write(after));
+    bool has_stalled = false;
+    bucket_.SetHook([&](const Request& request, const Bucket::Act& act) {
+      if (request.method == "GET" || std::exchange(has_stalled, true)) return act();
+      std::this_thread::sleep_for(ixform::internal::WritersLease(*store_));
+      bucket_.Erase(path + "/c/0");
+      bucket_.Upload(*next, path);
+      bucket_.Put(path + "/zarr.json", *bucket_.Get(path + "/zarr.json") + "\n");
+      return act();
+    });
+    EXPECT_THAT(Fill(old, written), FailsWith(kFailedPrecondition, "replaced"));
+    bucket_.SetHook(nullptr);
+    EXPECT_THAT(Ok(Ok(Open(Url(path), context)).Read<float>()).span(), ElementsAre(after, after));
+  }
+}
+
+TEST(S3, StoresANewWholeChunkWithOneRequest) {
+  Bucket bucket;
+  const View view = Ok(Create("s3://b/a", {2}, DataType::Of<int32_t>(), {}, RemoteContext()));
+  const auto count_requests = [&](int32_t value) {
+    bucket.TakeRequests();
+    Ok(Fill(view, value));
+    return std::ranges::count(bucket.TakeRequests(), "b/a/c/0", &Request::path);
+  };
+  EXPECT_EQ(count_requests(1), 1);
+  EXPECT_EQ(count_requests(2), 3);
+  EXPECT_EQ(count_requests(3), 2);
+  EXPECT_THAT(ValuesOf(view), ElementsAre(3, 3));
+}
+
+TEST(S3, WithoutConditionsReplacesAnArrayOnlyByOneThatIsStoredAlike) {
+  Bucket bucket;
+  bucket.SetHook([](const Request& request, const Bucket::Act& act) {
+    const bool has_condition =
+        request.headers.contains("if-match") || request.headers.contains("if-none-match");
+    return has_condition ? Reply{501} : act();
+  });
+  const auto make = [](const DataType& dtype, const RemoteOptions& options) {
+    return Create("s3://b/a", {2}, dtype, {.overwrite = true}, RemoteContext(options));
+  };
+  Ok(make(DataType::Of<int32_t>(), {}));
+  const View alike = Ok(make(DataType::Of<int32_t>(), {}));
+  Ok(Fill(alike, 3));
+  EXPECT_THAT(make(DataType::Of<float>(), {}), FailsWith(kFailedPrecondition, "sole_writer"));
+  EXPECT_THAT(ValuesOf(alike), ElementsAre(3, 3));
+  Ok(make(DataType::Of<float>(), {.sole_writer = true}));
 }
 
 TEST_P(EachBucket, HasItsEndpointInItsIdentity) {

@@ -134,7 +134,7 @@ TEST(ConsolidatedGroup, OpensEveryMemberWithNoFurtherRequest) {
       return call.run();
     });
     const Group group =
-        std::get<Group>(Ok(OpenNode("hooked://root", context, {.consolidated = true})).value);
+        std::get<Group>(Ok(OpenNode("hooked://root", {.consolidated = true}, context)).value);
     calls = 0;
     EXPECT_THAT(Ok(group.ListMembers()), ElementsAre("a", "b"));
     EXPECT_THAT(std::get<View>(Ok(group.Open("b/c")).value).shape(), ElementsAre(3));

@@ -82,7 +82,7 @@ struct Change {
       return Create(kArray, array.shape, array.dtype, options, context).status();
     if (kind == Kind::kCopy || kind == Kind::kCopyOver)
       return Copy(Ok(FromArray(array)), kArray, {options}, context).status();
-    const absl::StatusOr<View> view = Open(kArray, context, {.writable = true});
+    const absl::StatusOr<View> view = Open(kArray, {.writable = true}, context);
     if (!view.ok()) return view.status();
     if (kind == Kind::kWrite) {
       const absl::StatusOr<View> pair = view->Select(rows - 1, Slice(0, 2));
@@ -104,7 +104,7 @@ State Observe(const absl::StatusOr<View>& view) {
 // Nothing if the consolidated metadata gives an error.
 State ObserveListed(const std::shared_ptr<Store>& store) {
   const absl::StatusOr<View> view =
-      Ok(OpenGroup(kGroup, HookedContext(store), {.consolidated = true})).OpenArray("a");
+      Ok(OpenGroup(kGroup, {.consolidated = true}, HookedContext(store))).OpenArray("a");
   return view.ok() && view->Read().ok() ? Observe(view) : std::nullopt;
 }
 
@@ -193,7 +193,7 @@ State Check(const Outcome& outcome) {
   if (const State read = Observe(Open(kArray, context))) {
     EXPECT_THAT(outcome.allowed, testing::Contains(read));
   }
-  State state = Observe(Open(kArray, context, {.writable = true}));
+  State state = Observe(Open(kArray, {.writable = true}, context));
   EXPECT_THAT(outcome.allowed, testing::Contains(state));
   return state;
 }
@@ -206,7 +206,7 @@ void CheckRecovery(const Store& after, const State& state, int version) {
       state ? Kind::kResize : Kind::kCreate, 40, 0, {.chunks = {2, 2}, .zarr_format = version}};
   Ok(next.Run(context));
   EXPECT_EQ(Observe(Open(kArray, context)), *next.Predict(state));
-  const Group group = std::get<Group>(Ok(OpenNode(kGroup, context, {.consolidated = true})).value);
+  const Group group = std::get<Group>(Ok(OpenNode(kGroup, {.consolidated = true}, context)).value);
   EXPECT_EQ(Observe(std::get<View>(Ok(group.Open("a")).value)), *next.Predict(state));
   EXPECT_THAT(Ok(ixform::internal::ListRecursively(*store, "")),
               testing::Each(testing::Not(testing::HasSubstr("unfinished"))));

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "ixform/storage/interrupt.h"
-#include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/objects.h"
+#include "ixform/storage/store/write_fence.h"
 #include "tests/storage/support.h"
 #include "tests/storage/writes/hooked_store.h"
 #include "tests/support.h"
@@ -33,7 +33,7 @@ class Sharing : public testing::TestWithParam<int> {
     options.overwrite = true;
     return Ok(Create(store_, "", {length}, dtype, options, context_));
   }
-  View Reopen() { return Ok(Open(store_, "", context_, {.writable = true})); }
+  View Reopen() { return Ok(Open(store_, "", {.writable = true}, context_)); }
   std::string Key(int chunk) const { return absl::StrCat(GetParam() == 3 ? "c/" : "", chunk); }
 
   const std::shared_ptr<Store> store_ = MakeMemoryStore();
@@ -191,21 +191,60 @@ TEST(FileStore, AnUpdateOfAnAbsentFileSeesOneThatAppearsMeanwhile) {
   }
 }
 
-TEST(FileStore, AFileThatFailsItsLastCheckLeavesTheOldOne) {
-  const std::string folder = testing::TempDir() + "/checked";
-  std::filesystem::remove_all(folder);
-  const std::shared_ptr<Store> store = Ok(OpenFileStore(folder, /*sync=*/false));
-  Ok(Put(*store, "old", "kept"));
-  const ixform::internal::LastCheck check([] { return absl::AbortedError("too late"); });
-  for (const bool needs_current : {false, true}) {
-    for (const char* key : {"old", "new"}) {
-      const auto update = [](const Handle*) { return std::vector<std::string>{"other"}; };
-      EXPECT_THAT(store->Update(key, needs_current, update), FailsWith(kAborted, "too late"));
-    }
+struct ScriptedWatcher : ixform::internal::WriteFence::Watcher {
+  absl::Status CheckNotReplaced() const override { return check; }
+  bool IsGone() const override { return is_gone(); }
+
+  absl::Status check;
+  std::function<bool()> is_gone = [] { return false; };
+};
+
+class Fence : public testing::TestWithParam<std::tuple<bool, bool>> {
+ protected:
+  Fence() { std::filesystem::remove_all(folder_); }
+
+  absl::Status Write(const char* key) {
+    const ixform::internal::WriteFence fence(watcher_);
+    return store_->Update(key, /*needs_current=*/std::get<1>(GetParam()),
+                          [](const Handle*) { return std::vector<std::string>{"stale"}; });
   }
-  EXPECT_THAT(Put(*store, "old", std::nullopt), FailsWith(kAborted, "too late"));
-  EXPECT_EQ(Ok(store->Open("old", Store::kWholeObject))->size(), 4);
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+
+  const std::string folder_ = testing::TempDir() + "/fenced";
+  const std::shared_ptr<Store> store_ =
+      std::get<0>(GetParam()) ? Ok(OpenFileStore(folder_, /*sync=*/false)) : MakeMemoryStore();
+  ScriptedWatcher watcher_;
+};
+
+INSTANTIATE_TEST_SUITE_P(, Fence, testing::Combine(testing::Bool(), testing::Bool()));
+
+TEST_P(Fence, AFailedCheckLeavesTheOldObject) {
+  Ok(Put(*store_, "old", "kept"));
+  watcher_.check = absl::AbortedError("too late");
+  for (const char* key : {"old", "new"}) EXPECT_THAT(Write(key), FailsWith(kAborted, "too late"));
+  const ixform::internal::WriteFence fence(watcher_);
+  EXPECT_THAT(Put(*store_, "old", std::nullopt), FailsWith(kAborted, "too late"));
+  EXPECT_EQ(Ok(store_->Open("old", Store::kWholeObject))->size(), 4);
+  EXPECT_THAT(Ok(store_->List("")), ElementsAre("old"));
+}
+
+TEST_P(Fence, OnlyANewObjectThatOutlivesItsArrayIsRemoved) {
+  Ok(Put(*store_, "old", "there"));
+  watcher_.is_gone = [] { return true; };
+  for (const char* key : {"old", "new"}) Ok(Write(key));
+  EXPECT_THAT(Ok(store_->List("")), ElementsAre("old"));
+}
+
+TEST_P(Fence, TheObjectOfTheNextArrayStays) {
+  std::thread next;
+  watcher_.is_gone = [&] {
+    next = std::thread([&] { Ok(Put(*store_, "key", "next")); });
+    // Unless this writer still holds the lock, the other finishes now.
+    if (!std::filesystem::exists(folder_ + "/key.lock")) next.join();
+    return true;
+  };
+  Ok(Write("key"));
+  if (next.joinable()) next.join();
+  EXPECT_EQ(Ok(store_->Open("key", Store::kWholeObject))->size(), 4);
 }
 
 TEST(FileStore, AWholeChunkIsNotLostToAWriterOfAPart) {
@@ -239,7 +278,7 @@ class GroupGrowth : public testing::TestWithParam<int> {
   }
 
   static absl::Status Append(const Context& context) {
-    const absl::StatusOr<Group> group = OpenGroup(kRoot, context, {.writable = true});
+    const absl::StatusOr<Group> group = OpenGroup(kRoot, {.writable = true}, context);
     if (!group.ok()) return group.status();
     std::vector<MemberAppend> members;
     for (const char* path : kPaths)
@@ -248,7 +287,7 @@ class GroupGrowth : public testing::TestWithParam<int> {
   }
 
   static Values Contents(const std::shared_ptr<Store>& store, const OpenOptions& options) {
-    const Group group = Ok(OpenGroup(kRoot, HookedContext(store), options));
+    const Group group = Ok(OpenGroup(kRoot, options, HookedContext(store)));
     Values values;
     for (const char* path : kPaths) values.push_back(ValuesOf(Ok(group.OpenArray(path))));
     return values;
@@ -276,13 +315,13 @@ TEST_P(GroupGrowth, IsAllOrNothingWhereverItFailsAndARerunAddsNothingTwice) {
 
       // The next writer comes to one array alone, and then finds nothing hidden past its shape.
       const std::shared_ptr<Store> alone = Clone(*store);
-      Ok(Ok(Open("hooked://root/time", HookedContext(alone), {.writable = true}))
+      Ok(Ok(Open("hooked://root/time", {.writable = true}, HookedContext(alone)))
              .UpdateAttributes({{"seen", true}}));
       const Values settled = Contents(alone, {.consolidated = true});
       EXPECT_THAT(settled, testing::AnyOf(old_, new_));
       EXPECT_EQ(Contents(alone, {.writable = true}), Contents(alone, {.consolidated = true}));
       const View rain =
-          Ok(Open("hooked://root/deep/rain", HookedContext(alone), {.writable = true}));
+          Ok(Open("hooked://root/deep/rain", {.writable = true}, HookedContext(alone)));
       EXPECT_EQ(ValuesOf(Ok(rain.Resize({5})))[4], rain.shape()[0] == 5 ? 7 : 0);
 
       const absl::Status rerun = Append(HookedContext(store));
@@ -298,7 +337,7 @@ TEST_P(GroupGrowth, IsAllOrNothingWhereverItFailsAndARerunAddsNothingTwice) {
 
 TEST_P(GroupGrowth, IsNeverConsolidatedHalfway) {
   Index refused = 0;
-  const Group other = Ok(OpenGroup(kRoot, HookedContext(store_), {.writable = true}));
+  const Group other = Ok(OpenGroup(kRoot, {.writable = true}, HookedContext(store_)));
   Ok(Append(HookedContext(store_, [&](const StoreCall& call) {
     // Another thread would wait.
     if (call.is_update && !other.Consolidate().ok()) ++refused;
