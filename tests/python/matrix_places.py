@@ -87,7 +87,8 @@ def write_hdf5(path, data, **options):
             dimension.label = label
 
 
-def write_netcdf(path, data, format, unlimited=False, **options):
+def write_netcdf(path, data, format, unlimited=False, rows=None, **options):
+    """With `rows`, it is one part of a dataset, and has coordinates."""
     attributes = data.attributes
     with netCDF4.Dataset(path, "w", format=format) as file:
         file.createDimension("y", None if unlimited else SHAPE[0])
@@ -96,7 +97,10 @@ def write_netcdf(path, data, format, unlimited=False, **options):
         array = file.createVariable("t", data.stored.dtype, LABELS, fill_value=fill, **options)
         array.set_auto_maskandscale(False)
         array.setncatts(attributes)
-        array[:] = data.stored
+        array[:] = data.stored if rows is None else data.stored[rows, ::-1]
+        if rows is not None:
+            file.createVariable("y", "f8", "y")[:] = rows
+            file.createVariable("x", "f8", "x")[:] = np.arange(SHAPE[1])[::-1]
 
 
 def write_tiff(path, data):
@@ -144,7 +148,7 @@ def write_zipped_netcdf(path, data):
 
 
 class Site:
-    """A folder, which a server also shows. Each method stores the data, and gives its location."""
+    """A folder, which a server also shows. Each method stores the data, and says where."""
 
     def __init__(self, request):
         self.fixture = request.getfixturevalue
@@ -166,6 +170,18 @@ class Site:
     def netcdf4(self, data):
         options = {"format": "NETCDF4", "chunksizes": CHUNKS, "zlib": True}
         return self.file("a.nc", write_netcdf, data, **options) + "/t"
+
+    def dataset(self, data):
+        parts = [
+            self.file(f"{i}.nc", write_netcdf, data, format="NETCDF4", unlimited=True, rows=rows)
+            for i, rows in enumerate([[0, 1], [2, 3, 4, 5]])
+        ]
+        joined = ixform.open_dataset(parts, "y", decode=False)
+        return joined.sel(x=list(range(SHAPE[1])))["t"]
+
+    def saved_dataset(self, data):
+        self.dataset(data).save(self.folder / "a.ixform.json")
+        return self.folder / "a.ixform.json"
 
     def in_bucket(self, data):
         bucket, prefix = self.fixture("s3"), self.folder.parent.name
@@ -202,6 +218,8 @@ PLACES = {
     "netcdf3 in a zip": lambda site, data: (
         site.file("a.zip", write_zipped_netcdf, data) + "/a.nc/t"
     ),
+    "dataset": Site.dataset,
+    "saved dataset": Site.saved_dataset,
     "npy": lambda site, data: site.file("a.npy", write_npy, data),
     "tiff": lambda site, data: site.file("a.tif", write_tiff, data),
 }

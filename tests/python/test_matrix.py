@@ -140,11 +140,38 @@ def by_saving(view, folder):
     return ixform.open(folder / "second.ixform.json", context=context)
 
 
-def by_xarray(view, folder):
+def in_group(view, path):
     labels = [label or f"unnamed{i}" for i, label in enumerate(view.labels)]
-    ixform.create_group(folder / "group", sync=False)
-    ixform.copy(view, folder / "group/t", labels=labels, sync=False)
+    group = ixform.create_group(path, sync=False)
+    ixform.copy(view, path / "t", labels=labels, sync=False)
+    return group
+
+
+def by_xarray(view, folder):
+    in_group(view, folder / "group")
     return xarray.open_dataset(folder / "group", engine="ixform")["t"]
+
+
+def by_append(view, folder):
+    return ixform.copy(view[:1], folder / "copy", sync=False).append(view[1:])
+
+
+def by_group_append(view, folder):
+    group = in_group(view[:1], folder / "first")
+    group.append(in_group(view[1:], folder / "rest"), group["t"].labels[0])
+    return ixform.open_dataset(folder / "first")["t"].read().view(Decoded)
+
+
+def by_pyramid(view, folder):
+    labels = ["z", "y", "x"][-max(view.ndim, 2) :]
+    image = view if view.ndim > 1 else view[None]
+    ixform.write_pyramid(image, folder / "pyramid", 2, labels=labels, sync=False)
+    levels = ixform.open(folder / "pyramid")
+    whole, half = (levels[name].decode_cf().read() for name in "01")
+    # The mean of packed numbers is rounded to one of them.
+    corner = np.nanmean(whole[(slice(2),) * whole.ndim])
+    np.testing.assert_allclose(half.flat[0], corner, atol=0.5)
+    return whole.reshape(view.shape).view(Decoded)
 
 
 def by_assignment(view, folder):
@@ -176,6 +203,9 @@ OPERATIONS = {
     "dask": lambda view, folder: view.to_dask(2).compute(scheduler="synchronous"),
     "xarray": by_xarray,
     "assignment": by_assignment,
+    "append": by_append,
+    "append to a group": by_group_append,
+    "pyramid": by_pyramid,
 }
 
 
@@ -183,6 +213,8 @@ def refusal(place, operation):
     """The words of the error that this cell of the matrix is to give, if any."""
     if operation == "save" and place in WITHOUT_LOCATION:
         return "no path or URL"
+    if operation == "advise" and "dataset" in place:
+        return "of one stored array"
     return None
 
 
@@ -223,6 +255,8 @@ def scratch(tmp_path):
 def open_at(site, place, data, mode="r"):
     location = PLACES[place](site, data)
     SERVERS[:] = re.findall(r"^\w+://[^/]+", str(location))
+    if isinstance(location, ixform.View):
+        return location
     return ixform.open(location, mode, sync=False)
 
 
