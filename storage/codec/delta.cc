@@ -3,49 +3,84 @@
 #include <cmath>
 #include <utility>
 
+#include "ixform/storage/base/buffer.h"
 #include "ixform/storage/codec/value_filter.h"
+#include "ixform/storage/element/elementwise.h"
 
 namespace ixform::internal {
 namespace {
+
+// Times are taken as their counts.
+bool CastWrapping(const DataType& from, const std::byte* in, const DataType& to, std::byte* out,
+                  Index count) {
+  return Cast(from, in, DataType({}, Kind::kUint, to.item_size()), out, count).ok();
+}
 
 class Delta : public ValueFilter {
  private:
   bool IsExact() const { return !IsReal(plain_.type) && !IsReal(coded_.type); }
 
   bool DecodeValues(Index count, const std::byte* coded, std::byte* plain) const override {
-    const Stored& wider = coded_.size() > plain_.size() || !IsReal(plain_.type) ? coded_ : plain_;
-    Wide whole = 0;
-    double real = -0.0;  // The one number that changes no other by addition.
-    for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
-      if (IsExact()) {
-        StoreInteger(plain_.type, whole += LoadInteger(coded_.type, coded), plain);
-      } else {
-        real = wider.Round(real + LoadReal(coded_.type, coded));
-        if (!StoreReal(plain_.type, real, plain)) return false;
-      }
-    }
-    return true;
+    return IsExact() ? AddIntegers(count, coded, plain) : AddReals(count, coded, plain);
   }
 
   bool EncodeValues(Index count, const std::byte* plain, std::byte* coded) const override {
-    Wide whole = 0;
-    double real = 0;
-    for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
-      if (IsExact()) {
-        // A difference may wrap around, as long as adding it wraps back.
-        const Wide value = LoadInteger(plain_.type, plain);
-        std::byte sum[sizeof(Index)];
-        StoreInteger(coded_.type, value - whole, coded);
-        StoreInteger(plain_.type, whole + LoadInteger(coded_.type, coded), sum);
-        if (LoadInteger(plain_.type, sum) != value) return false;
-        whole = value;
-      } else {
-        // After a NaN or an infinity, the sums would turn every later value into NaN.
-        const double value = LoadReal(plain_.type, plain);
-        if (!std::isfinite(real) && !std::isnan(value)) return false;
-        if (!StoreReal(coded_.type, plain_.Round(value - std::exchange(real, value)), coded))
-          return false;
+    return IsExact() ? SubtractIntegers(count, plain, coded) : SubtractReals(count, plain, coded);
+  }
+
+  bool AddIntegers(Index count, const std::byte* coded, std::byte* plain) const {
+    if (!CastWrapping(coded_.type, coded, plain_.type, plain, count)) return false;
+    WithUnsigned(plain_.size(), [count, plain](auto sum) {
+      for (std::byte *at = plain, *end = plain + count * sizeof sum; at != end; at += sizeof sum) {
+        sum += Load<decltype(sum)>(at);
+        std::memcpy(at, &sum, sizeof sum);
       }
+    });
+    return true;
+  }
+
+  // A difference may wrap around, as long as adding it wraps back.
+  bool SubtractIntegers(Index count, const std::byte* plain, std::byte* coded) const {
+    const Buffer steps(count * plain_.size());
+    WithUnsigned(plain_.size(), [count, plain, to = steps.data()]<typename T>(T before) {
+      for (Index i = 0; i < count; ++i) {
+        const T value = Load<T>(plain + i * sizeof(T));
+        const T step = value - std::exchange(before, value);
+        std::memcpy(to + i * sizeof(T), &step, sizeof(T));
+      }
+    });
+    const Buffer back(count * plain_.size());
+    return CastWrapping(plain_.type, steps.data(), coded_.type, coded, count) &&
+           CastWrapping(coded_.type, coded, plain_.type, back.data(), count) &&
+           std::memcmp(steps.data(), back.data(), back.span().size()) == 0;
+  }
+
+  bool AddReals(Index count, const std::byte* coded, std::byte* plain) const {
+    const Stored& wider = coded_.size() > plain_.size() || !IsReal(plain_.type) ? coded_ : plain_;
+    double sum = -0.0;  // The one number that changes no other by addition.
+    bool are_whole = true;
+    const auto add = [&](absl::Span<double> values) {
+      if (wider.type == DataType::Of<float>()) {
+        for (double& value : values) value = sum = static_cast<float>(sum + value);
+      } else if (IsReal(wider.type) && wider.size() == 2) {
+        for (double& value : values) value = sum = wider.Round(sum + value);
+      } else {
+        for (double& value : values) value = sum += value;
+      }
+      if (IsReal(plain_.type)) return;
+      for (const double value : values) are_whole &= std::trunc(value) == value;
+    };
+    return ChangeAsReals(count, coded_, coded, plain_, plain, add) && are_whole;
+  }
+
+  bool SubtractReals(Index count, const std::byte* plain, std::byte* coded) const {
+    double before = 0;
+    for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
+      // After a NaN or an infinity, the sums would turn every later value into NaN.
+      const double value = LoadReal(plain_.type, plain);
+      if (!std::isfinite(before) && !std::isnan(value)) return false;
+      if (!StoreReal(coded_.type, plain_.Round(value - std::exchange(before, value)), coded))
+        return false;
     }
     return true;
   }

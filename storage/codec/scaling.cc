@@ -23,24 +23,26 @@ class FixedScaleOffset : public ValueFilter {
 
  private:
   bool DecodeValues(Index count, const std::byte* coded, std::byte* plain) const override {
-    for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
-      const double value =
-          coded_.Round(coded_.Round(LoadReal(coded_.type, coded) / coded_.Round(scale_)) +
-                       coded_.Round(offset_));
-      if (!StoreReal(plain_.type, IsReal(plain_.type) ? value : std::trunc(value), plain))
-        return false;
-    }
-    return true;
+    const double scale = coded_.Round(scale_);
+    const double offset = coded_.Round(offset_);
+    return ChangeAsReals(count, coded_, coded, plain_, plain, [&](absl::Span<double> values) {
+      for (double& value : values) value /= scale;
+      coded_.Round(values);
+      for (double& value : values) value += offset;
+      coded_.Round(values);
+    });
   }
 
   bool EncodeValues(Index count, const std::byte* plain, std::byte* coded) const override {
-    for (Index i = 0; i < count; ++i, coded += coded_.size(), plain += plain_.size()) {
-      const double value =
-          plain_.Round(plain_.Round(LoadReal(plain_.type, plain) - plain_.Round(offset_)) *
-                       plain_.Round(scale_));
-      if (!StoreReal(coded_.type, std::nearbyint(value), coded)) return false;
-    }
-    return true;
+    const double scale = plain_.Round(scale_);
+    const double offset = plain_.Round(offset_);
+    return ChangeAsReals(count, plain_, plain, coded_, coded, [&](absl::Span<double> values) {
+      for (double& value : values) value -= offset;
+      plain_.Round(values);
+      for (double& value : values) value *= scale;
+      plain_.Round(values);
+      for (double& value : values) value = std::nearbyint(value);
+    });
   }
 
   double scale_ = 1;
@@ -88,9 +90,11 @@ class ScaleOffset : public ValueFilter {
     if (IsReal(type)) {
       const double scale = LoadReal(type, scale_);
       const double offset = LoadReal(type, offset_);
-      for (Index at = 0; at < end; at += type.item_size())
-        StoreReal(type, plain_.Round(LoadReal(type, coded + at) / scale) + offset, plain + at);
-      return true;
+      return ChangeAsReals(count, coded_, coded, plain_, plain, [&](absl::Span<double> values) {
+        for (double& value : values) value /= scale;
+        plain_.Round(values);
+        for (double& value : values) value += offset;
+      });
     }
     const Wide scale = LoadInteger(type, scale_);
     const Wide offset = LoadInteger(type, offset_);
@@ -108,9 +112,11 @@ class ScaleOffset : public ValueFilter {
     if (IsReal(type)) {
       const double scale = LoadReal(type, scale_);
       const double offset = LoadReal(type, offset_);
-      for (Index at = 0; at < end; at += type.item_size())
-        StoreReal(type, plain_.Round(LoadReal(type, plain + at) - offset) * scale, coded + at);
-      return true;
+      return ChangeAsReals(count, plain_, plain, coded_, coded, [&](absl::Span<double> values) {
+        for (double& value : values) value -= offset;
+        plain_.Round(values);
+        for (double& value : values) value *= scale;
+      });
     }
     const Wide scale = LoadInteger(type, scale_);
     const Wide offset = LoadInteger(type, offset_);

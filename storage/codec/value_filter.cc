@@ -5,10 +5,13 @@
 #include "absl/strings/numbers.h"
 #include "ixform/storage/base/buffer.h"
 #include "ixform/storage/base/byte_text.h"
+#include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/scatter/kernels.h"
 
 namespace ixform::internal {
 namespace {
+
+constexpr Index kRealsAtOnce = 1024;
 
 // In Zarr v3 a filter passes on numbers, and only the codec "bytes" gives them a byte order.
 bool IsBigEndian(const Json& type, const CodecInput& input) {
@@ -20,6 +23,31 @@ bool IsBigEndian(const Json& type, const CodecInput& input) {
 double ValueFilter::Stored::Round(double value) const {
   std::byte bytes[sizeof(double)];
   return IsReal(type) && StoreReal(type, value, bytes) ? LoadReal(type, bytes) : value;
+}
+
+void ValueFilter::Stored::Round(absl::Span<double> values) const {
+  if (type == DataType::Of<float>()) {
+    for (double& value : values) value = static_cast<float>(value);
+  } else if (IsReal(type) && size() == 2) {
+    for (double& value : values) value = Round(value);
+  }
+}
+
+bool ValueFilter::ChangeAsReals(Index count, const Stored& from, const std::byte* in,
+                                const Stored& to, std::byte* out,
+                                absl::FunctionRef<void(absl::Span<double>)> change) {
+  const DataType real = DataType::Of<double>();
+  double values[kRealsAtOnce];
+  auto* const bytes = reinterpret_cast<std::byte*>(values);
+  for (Index done = 0; done < count; done += kRealsAtOnce) {
+    const Index length = std::min(kRealsAtOnce, count - done);
+    if (!Cast(from.type, in + done * from.size(), real, bytes, length).ok()) return false;
+    change(absl::MakeSpan(values, length));
+    // Cast takes bfloat16 by way of float, which rounds twice.
+    if (to.type.kind() == Kind::kBfloat16) to.Round(absl::MakeSpan(values, length));
+    if (!Cast(real, bytes, to.type, out + done * to.size(), length).ok()) return false;
+  }
+  return true;
 }
 
 absl::Status ValueFilter::Configure(const Json& options, CodecInput& input) {

@@ -31,6 +31,7 @@ class ValueFilter : public Codec {
 
     // To the nearest that the type has, if it is a real one.
     double Round(double value) const;
+    void Round(absl::Span<double> values) const;
   };
 
   // A null `plain` means the input's type, and a null `coded` the plain one.
@@ -39,6 +40,10 @@ class ValueFilter : public Codec {
   // Both see the machine's byte order, and return false for a value that does not fit.
   virtual bool DecodeValues(Index count, const std::byte* coded, std::byte* plain) const = 0;
   virtual bool EncodeValues(Index count, const std::byte* plain, std::byte* coded) const = 0;
+
+  // Changes the elements as doubles, a stretch at a time. A fraction is then cut off an integer.
+  static bool ChangeAsReals(Index count, const Stored& from, const std::byte* in, const Stored& to,
+                            std::byte* out, absl::FunctionRef<void(absl::Span<double>)> change);
 
   Stored plain_;
   Stored coded_;

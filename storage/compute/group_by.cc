@@ -5,12 +5,15 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/container/flat_hash_map.h"
 #include "ixform/storage/compute/reduced_view.h"
 #include "ixform/storage/compute/statistic.h"
 #include "ixform/storage/compute/steps.h"
 #include "ixform/storage/element/convert.h"
+#include "ixform/storage/element/elementwise.h"
 #include "ixform/storage/element/numbers.h"
 #include "ixform/storage/view/full.h"
+#include "ixform/transform/internal/sequence.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform {
@@ -22,40 +25,54 @@ struct NumberedKeys {
   std::vector<Index> groups;
 };
 
-// `order_of` gives an element's place in the order.
-NumberedKeys NumberBy(const Array& keys, auto order_of) {
-  std::vector<std::pair<decltype(order_of(nullptr)), Index>> sorted;
-  sorted.reserve(keys.num_elements());
-  for (Index i = 0; i < keys.num_elements(); ++i)
-    sorted.emplace_back(order_of(keys.data() + i * keys.dtype().item_size()), i);
-  std::sort(sorted.begin(), sorted.end());
-  NumberedKeys numbered{.groups = std::vector<Index>(sorted.size())};
-  for (size_t i = 0; i < sorted.size(); ++i) {
-    if (i == 0 || sorted[i].first != sorted[i - 1].first)
-      numbered.firsts.push_back(sorted[i].second);
-    numbered.groups[sorted[i].second] = std::ssize(numbered.firsts) - 1;
+// `order_of` gives the place of key i in the order. Only the distinct keys are sorted.
+NumberedKeys NumberBy(Index count, auto order_of) {
+  using Order = decltype(order_of(0));
+  absl::flat_hash_map<Order, Index> firsts;
+  NumberedKeys numbered;
+  std::vector<Index>& groups = numbered.groups;
+  groups.reserve(count);
+  PreferHugePages(groups.data(), count * Index{sizeof(Index)});
+  for (Index i = 0; i < count; ++i)
+    groups.push_back(firsts.try_emplace(order_of(i), i).first->second);
+  std::vector<std::pair<Order, Index>> distinct(firsts.begin(), firsts.end());
+  std::ranges::sort(distinct);
+  // A first position gets its group's number, as a negative one, and hands it to the later ones.
+  for (const auto& [order, first] : distinct) {
+    groups[first] = ~std::ssize(numbered.firsts);
+    numbered.firsts.push_back(first);
   }
+  for (Index& group : groups) group = group < 0 ? ~group : groups[group];
   return numbered;
 }
 
 // As in numpy.unique, NaN and NaT are one key, which comes last.
 absl::StatusOr<NumberedKeys> NumberKeys(const Array& keys) {
   const DataType& dtype = keys.dtype();
+  const Index count = keys.num_elements();
   if (IsText(dtype))
-    return NumberBy(keys, [&](const std::byte* key) { return TextOf(dtype, key); });
+    return NumberBy(count,
+                    [&](Index i) { return TextOf(dtype, keys.data() + i * dtype.item_size()); });
   if (dtype.kind() == Kind::kComplex || dtype.kind() == Kind::kRecord)
     return InvalidArgument("keys of ", dtype.name(), " have no order");
-  return NumberBy(keys, [&](const std::byte* key) -> Wide {
-    constexpr Wide kLast = Wide{1} << 64;
-    if (!IsReal(dtype)) {
-      const Wide value = LoadInteger(dtype, key);
-      return IsTime(dtype) && value == std::numeric_limits<int64_t>::min() ? kLast : value;
-    }
-    const double value = LoadReal(dtype, key);
-    const auto size = std::bit_cast<int64_t>(std::abs(value));
-    if (std::isnan(value)) return kLast;
-    return value < 0 ? -size : size;
-  });
+  const DataType widest({}, IsReal(dtype) ? Kind::kFloat : Kind::kInt, 8);
+  Array wide = keys;
+  if (dtype.item_size() < 8) {
+    IXFORM_ASSIGN_OR_RETURN(wide, Array::Allocate(widest, {count}));
+    IXFORM_RETURN_IF_ERROR(Cast(dtype, keys.data(), widest, wide.data(), count));
+  }
+  if (IsReal(dtype)) {
+    return NumberBy(count, [&](Index i) -> int64_t {
+      const auto value = Load<double>(wide.data() + 8 * i);
+      const auto size = std::bit_cast<int64_t>(std::abs(value));
+      if (std::isnan(value)) return std::numeric_limits<int64_t>::max();
+      return value < 0 ? -size : size;
+    });
+  }
+  // With wrapping, this puts the least signed number first, or NaT last.
+  uint64_t shift = dtype.kind() == Kind::kUint ? 0 : uint64_t{1} << 63;
+  if (IsTime(dtype)) --shift;
+  return NumberBy(count, [&](Index i) { return Load<uint64_t>(wide.data() + 8 * i) + shift; });
 }
 
 }  // namespace

@@ -164,7 +164,7 @@ absl::Status AddBlock(const Spread& spread, const IndexDomain& block,
   const Buffer scratch(kReducedStretch * kWidestInput);
   // Short runs of a few rows at a time make fewer passes over their totals.
   constexpr Index kRowsAtOnce = 4;
-  const Index width = run <= 2 ? kReducedStretch / kRowsAtOnce : kReducedStretch;
+  const Index width = run <= 4 ? kReducedStretch / kRowsAtOnce : kReducedStretch;
   const Index at_once = kReducedStretch / std::min(length, width);
   std::vector<Index> shifted;
   for (Index done = 0, size = 0; done < length; done += size) {

@@ -30,7 +30,9 @@ struct Before {
 template <typename T>
 T MedianOf(std::vector<T>& block) {
   const auto middle = block.begin() + (block.size() - 1) / 2;
-  std::nth_element(block.begin(), middle, block.end(), Before());
+  const auto numbers_end =
+      std::ranges::partition(block, [](T a) { return !std::isnan(a); }).begin();
+  if (middle < numbers_end) std::nth_element(block.begin(), middle, numbers_end);
   return *middle;
 }
 
@@ -48,13 +50,44 @@ T ModeOf(std::vector<T>& block) {
   return mode;
 }
 
+// Bytes are counted, which takes less than sorting them.
+template <typename T>
+concept Byte = sizeof(T) == 1;
+
+template <Byte T>
+std::array<uint32_t, 256> CountEach(const std::vector<T>& block) {
+  std::array<uint32_t, 256> counts = {};
+  for (const T value : block) ++counts[value - std::numeric_limits<T>::min()];
+  return counts;
+}
+
+template <Byte T>
+T MedianOf(std::vector<T>& block) {
+  const std::array<uint32_t, 256> counts = CountEach(block);
+  int median = std::ranges::min(block) - std::numeric_limits<T>::min();
+  for (size_t seen = counts[median]; 2 * seen < block.size();) seen += counts[++median];
+  return static_cast<T>(median + std::numeric_limits<T>::min());
+}
+
+template <Byte T>
+T ModeOf(std::vector<T>& block) {
+  const std::array<uint32_t, 256> counts = CountEach(block);
+  // The count decides, and then the lower value.
+  uint64_t best = 0;
+  for (const T value : block) {
+    const int number = value - std::numeric_limits<T>::min();
+    best = std::max(best, uint64_t{counts[number]} << 8 | (255 - number));
+  }
+  return static_cast<T>(255 - static_cast<int>(best & 255) + std::numeric_limits<T>::min());
+}
+
 template <typename T, T (*kChoose)(std::vector<T>&)>
 void ChooseEach(const std::byte* values, IndexSpan offsets, Index step, Index count,
                 std::byte* out) {
   std::vector<T> block(offsets.size());
   for (Index i = 0; i < count; ++i) {
     const T* start = reinterpret_cast<const T*>(values) + i * step;
-    for (size_t k = 0; k < offsets.size(); ++k) block[k] = start[offsets[k]];
+    std::ranges::transform(offsets, block.begin(), [start](Index at) { return start[at]; });
     reinterpret_cast<T*>(out)[i] = kChoose(block);
   }
 }
@@ -68,19 +101,22 @@ constexpr Index kBlocksAtOnce = 32;
 template <typename T>
 using Rows = absl::Span<const std::array<T, kBlocksAtOnce>>;
 
-template <std::integral T>
+// NaN equals nothing, so it stays only where all are NaN.
+template <typename T>
 std::array<T, kBlocksAtOnce> ModesOf(Rows<T> rows) {
-  std::array<T, kBlocksAtOnce> modes = {};
-  T most[kBlocksAtOnce] = {};
+  std::array<T, kBlocksAtOnce> modes = rows[0];
+  using Count =
+      std::conditional_t<sizeof(T) == 8, int64_t, std::conditional_t<sizeof(T) == 4, int32_t, T>>;
+  Count most[kBlocksAtOnce] = {};
   for (size_t k = 0; k < rows.size(); ++k) {
     const std::array<T, kBlocksAtOnce> own = rows[k];
     // The first of equal elements meets all the others.
-    T equals[kBlocksAtOnce] = {};
+    Count equals[kBlocksAtOnce] = {};
     for (size_t other = k; other < rows.size(); ++other) {
       for (Index i = 0; i < kBlocksAtOnce; ++i) equals[i] += own[i] == rows[other][i] ? 1 : 0;
     }
     for (Index i = 0; i < kBlocksAtOnce; ++i) {
-      const bool wins = static_cast<T>(equals[i] + (own[i] < modes[i] ? 1 : 0)) > most[i];
+      const bool wins = static_cast<Count>(equals[i] + (own[i] < modes[i] ? 1 : 0)) > most[i];
       modes[i] = wins ? own[i] : modes[i];
       most[i] = wins ? equals[i] : most[i];
     }
@@ -157,7 +193,7 @@ BlockChoice FindMedian(const DataType& type) {
 
 BlockChoice FindMode(const DataType& type) {
   const auto make = []<typename T>(T) -> BlockChoice {
-    if constexpr (std::integral<T>) {
+    if constexpr (std::is_arithmetic_v<T>) {
       return ChooseSideBySide<T, ModeOf<T>, ModesOf<T>>;
     } else {
       return ChooseEach<T, ModeOf<T>>;

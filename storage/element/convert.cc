@@ -55,13 +55,14 @@ bool HasNegative(const DataType& type, const std::byte* values, Index count) {
   return (signs & std::byte{0x80}) != std::byte{0};
 }
 
+// For types that are narrower than double.
 bool HasInfinity(const DataType& type, const std::byte* values, Index count, std::byte* scratch) {
   const DataType real = RealPartOf(type);
   count *= type.item_size() / real.item_size();
-  if (!Cast(real, values, DataType::Of<double>(), scratch, count).ok()) return true;
+  if (!Cast(real, values, DataType::Of<float>(), scratch, count).ok()) return true;
   int found = 0;
   for (Index i = 0; i < count; ++i)
-    found |= std::abs(Load<double>(scratch + 8 * i)) > std::numeric_limits<double>::max() ? 1 : 0;
+    found |= std::abs(Load<float>(scratch + 4 * i)) > std::numeric_limits<float>::max() ? 1 : 0;
   return found != 0;
 }
 

@@ -14,13 +14,41 @@
 namespace ixform::internal {
 namespace {
 
+// float16 is converted with no branch and no call, so that its loops are vectorised.
+constexpr uint32_t kHalfRebias = (127 - 15) << 23;
+
+uint32_t IfBelow(int32_t value, int32_t limit, uint32_t below, uint32_t otherwise) {
+  const uint32_t mask = (value - limit) >> 31;
+  return (below & mask) | (otherwise & ~mask);
+}
+
+float FromHalfBits(uint32_t half) {
+  const auto size = static_cast<int32_t>(half & 0x7fff);
+  const uint32_t normal = (size << 13) + IfBelow(size, 0x7c00, kHalfRebias, 2 * kHalfRebias);
+  const auto tiny = std::bit_cast<uint32_t>(static_cast<float>(size) * 0x1p-24F);
+  return std::bit_cast<float>(IfBelow(size, 0x400, tiny, normal) | (half & 0x8000) << 16);
+}
+
+uint16_t ToHalfBits(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const auto size = static_cast<int32_t>(bits & 0x7fffffff);
+  // Adding the lowest bit that stays sends a tie to the even neighbour.
+  const uint32_t normal = (size - kHalfRebias + 0xfff + (size >> 13 & 1)) >> 13;
+  // The last bit of 0.5 is worth the least float16.
+  const uint32_t tiny =
+      std::bit_cast<uint32_t>(std::abs(value) + 0.5F) - std::bit_cast<uint32_t>(0.5F);
+  const uint32_t huge = IfBelow(0x7f800000, size, 0x7e00 | (size >> 13 & 0x3ff), 0x7c00);
+  const uint32_t finite = IfBelow(size, std::bit_cast<int32_t>(0x1p-14F), tiny, normal);
+  return IfBelow(size, std::bit_cast<int32_t>(0x1p16F), finite, huge) | (bits >> 16 & 0x8000);
+}
+
 // Types that are stored in one form and computed in another.
 struct Boolean {
   explicit Boolean(bool value = false) : byte(value ? 1 : 0) {}
   uint8_t byte;
 };
 struct Half {
-  explicit Half(float value = 0) : bits(hwy::BitCastScalar<uint16_t>(hwy::F16FromF32(value))) {}
+  explicit Half(float value = 0) : bits(ToHalfBits(value)) {}
   explicit Half(double value) {
     StoreReal({{}, Kind::kFloat, 2}, value, reinterpret_cast<std::byte*>(&bits));
   }
@@ -32,7 +60,7 @@ struct Brain {
 };
 
 bool Widen(Boolean value) { return value.byte != 0; }
-float Widen(Half value) { return hwy::F32FromF16(hwy::BitCastScalar<hwy::float16_t>(value.bits)); }
+float Widen(Half value) { return FromHalfBits(value.bits); }
 float Widen(Brain value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
 auto Widen(auto value) { return value; }
 
@@ -86,19 +114,26 @@ void WithType(const DataType& type, auto&& visit) {
 
 // The position of the first value that does not fit, or else `count`.
 template <typename From, typename To>
-Index CastAll(const std::byte* in, std::byte* out, Index count) {
+[[gnu::flatten]] Index CastAll(const std::byte* in, std::byte* out, Index count) {
   const auto load = [in](Index i) { return Widen(Load<From>(in + i * sizeof(From))); };
   if constexpr (std::integral<To> && !std::integral<decltype(load(0))>) {
+    using Real = decltype(std::real(load(0)));
+    // Both are exact. Subtracting 1 may change nothing.
+    constexpr auto kLeast = static_cast<Real>(std::numeric_limits<To>::min());
+    constexpr auto kPast = static_cast<Real>(Wide{std::numeric_limits<To>::max()} + 1);
+    const Real below = std::min(kLeast - 1, std::nextafter(kLeast, -kPast * 2));
+    using Flag = hwy::MakeUnsigned<Real>;
     const auto fits = [&](Index i) {
-      const auto value = std::real(load(i));
-      using Real = decltype(value);
-      // Both are exact. The second test matters where subtracting 1 changes nothing.
-      constexpr auto kLeast = static_cast<Real>(std::numeric_limits<To>::min());
-      constexpr auto kPast = static_cast<Real>(Wide{std::numeric_limits<To>::max()} + 1);
-      return value < kPast && (value > kLeast - 1 || value == kLeast);
+      const Real value = std::real(load(i));
+      return (value < kPast ? ~Flag{0} : 0) & (value > below ? ~Flag{0} : 0);
     };
-    for (Index i = 0; i < count; ++i) {
-      if (!fits(i)) return i;
+    // A loop that may stop early is not vectorised.
+    Flag all_fit = 1;
+    for (Index i = 0; i < count; ++i) all_fit &= fits(i);
+    if (all_fit == 0) {
+      Index first = 0;
+      while (fits(first) != 0) ++first;
+      return first;
     }
   }
   for (Index i = 0; i < count; ++i) Store(Narrow<To>(load(i)), out + i * sizeof(To));

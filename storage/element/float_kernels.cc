@@ -30,7 +30,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <typename T, auto kFunction>
-bool Loop(const std::byte* const* operands, std::byte* out, Index count) {
+HWY_FLATTEN bool Loop(const std::byte* const* operands, std::byte* out, Index count) {
   const T* HWY_RESTRICT a = reinterpret_cast<const T*>(operands[0]);
   if constexpr (std::invocable<decltype(kFunction), T>) {
     auto* HWY_RESTRICT results = reinterpret_cast<decltype(kFunction(T()))*>(out);

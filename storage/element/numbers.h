@@ -23,6 +23,14 @@ T Load(const void* from) {
   return value;
 }
 
+// Calls `body` with a zero of the unsigned type that has this size.
+void WithUnsigned(Index size, auto&& body) {
+  if (size == 1) body(uint8_t{});
+  if (size == 2) body(uint16_t{});
+  if (size == 4) body(uint32_t{});
+  if (size == 8) body(uint64_t{});
+}
+
 inline bool IsReal(const DataType& type) {
   return type.kind() == Kind::kFloat || type.kind() == Kind::kBfloat16;
 }

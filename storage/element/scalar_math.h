@@ -84,6 +84,20 @@ T Fmax(T a, T b) {
   return a > b || IsNan(b) ? a : b;
 }
 
+template <typename T>
+concept ShortInteger = std::integral<T> && sizeof(T) <= 2;
+
+// For those a float is exact enough, and it is divided in vectors if there is no branch. It rounds
+// down, and gives 0 for a divisor of 0.
+[[gnu::always_inline]] inline int32_t ShortQuotient(int32_t a, int32_t b) {
+  const int32_t zero_mask = -static_cast<int32_t>(b == 0);
+  const int32_t divisor = b - zero_mask;
+  const auto cut = static_cast<int32_t>(static_cast<float>(a) / static_cast<float>(divisor));
+  const int32_t rest = a - cut * divisor;
+  return (cut - (static_cast<int32_t>(rest != 0) & static_cast<int32_t>((rest ^ divisor) < 0))) &
+         ~zero_mask;
+}
+
 // It has the sign of `b`. That of an integer by zero is zero.
 template <typename T>
 T Remainder(T a, T b) {
@@ -91,6 +105,8 @@ T Remainder(T a, T b) {
   if constexpr (std::floating_point<T>) {
     rest = std::fmod(a, b);
     if (rest == 0) return std::copysign(T{0}, b);
+  } else if constexpr (ShortInteger<T>) {
+    return static_cast<T>((a - ShortQuotient(a, b) * b) & -static_cast<int32_t>(b != 0));
   } else if (b != 0 && !(IsNegative(b) && Negative(b) == 1)) {
     rest = static_cast<T>(a % b);
   }
@@ -99,6 +115,7 @@ T Remainder(T a, T b) {
 
 template <std::integral T>
 T FloorDivide(T a, T b) {
+  if constexpr (ShortInteger<T>) return static_cast<T>(ShortQuotient(a, b));
   if (b == 0) return 0;
   if (IsNegative(b) && Negative(b) == 1) return Negative(a);
   return static_cast<T>(a / b - (a % b != 0 && IsNegative(a) != IsNegative(b) ? 1 : 0));

@@ -168,37 +168,60 @@ State<One> MomentsOfLongRun(const T* values, Index count) {
   return moments;
 }
 
+template <typename D>
+HWY_INLINE hn::Vec<D> Widened(D d, hn::Vec<hn::Rebind<float, D>> x) {
+  return hn::PromoteTo(d, x);
+}
+template <typename D>
+HWY_INLINE hn::Vec<D> Widened(D /*d*/, hn::Vec<D> x) {
+  return x;
+}
+
+// Each lane takes one run, in its order.
+template <typename R, int kRun, typename T>
+HWY_INLINE void AddRuns(const T* values, State<Many>& state) {
+  const Many d;
+  const hn::Rebind<T, Many> stored;
+  hn::Vec<decltype(stored)> x[4];
+  if constexpr (kRun == 1) x[0] = hn::LoadU(stored, values);
+  if constexpr (kRun == 2) hn::LoadInterleaved2(stored, values, x[0], x[1]);
+  if constexpr (kRun == 3) hn::LoadInterleaved3(stored, values, x[0], x[1], x[2]);
+  if constexpr (kRun == 4) hn::LoadInterleaved4(stored, values, x[0], x[1], x[2], x[3]);
+#pragma GCC unroll 4
+  for (int i = 0; i < kRun; ++i) R::Add(d, Widened(d, x[i]), state);
+}
+
 // Adds the starts of rows that have the same totals, which stay in registers meanwhile. Returns how
-// many elements of each row it took.
-template <typename R, typename T>
+// many runs of each row it took.
+template <typename R, int kRun, typename T>
 Index AddColumns(const ElementRows& rows, Index first, Index end, Totals totals) {
   const Many d;
   const auto lanes = static_cast<Index>(hn::Lanes(d));
-  const Index length = rows.length;
+  const Index runs = rows.length / kRun;
   const Index stride = rows.stride;
   const T* const values = reinterpret_cast<const T*>(rows.values);
-  Index total = rows.offsets[first];
+  const Index total = rows.offsets[first];
   Index i = 0;
-  if (rows.run == 1) {
-    for (; i + lanes <= length; i += lanes, total += lanes) {
-      State<Many> state = R::Load(d, totals, total);
-      for (Index row = first; row < end; ++row)
-        R::Add(d, LoadWide(d, values + row * stride + i), state);
-      R::Store(d, state, totals, total);
-    }
-  } else if (rows.run == 2) {
-    for (; i + 2 * lanes <= length; i += 2 * lanes, total += lanes) {
-      State<Many> state = R::Load(d, totals, total);
-      for (Index row = first; row < end; ++row) {
-        const auto low = LoadWide(d, values + row * stride + i);
-        const auto high = LoadWide(d, values + row * stride + i + lanes);
-        R::Add(d, hn::ConcatEven(d, high, low), state);
-        R::Add(d, hn::ConcatOdd(d, high, low), state);
-      }
-      R::Store(d, state, totals, total);
-    }
+  for (; i + lanes <= runs; i += lanes) {
+    State<Many> state = R::Load(d, totals, total + i);
+    for (Index row = first; row < end; ++row)
+      AddRuns<R, kRun>(values + row * stride + i * kRun, state);
+    R::Store(d, state, totals, total + i);
   }
   return i;
+}
+
+// For rows that are shorter than a vector, as the samples of a pixel are, and have runs of one.
+template <typename R, typename T>
+void AddSingly(const ElementRows rows, Totals totals) {
+  for (Index i = 0; i < rows.length; ++i) {
+    const T* value = reinterpret_cast<const T*>(rows.values) + i;
+    for (Index row = 0; row < rows.count; ++row, value += rows.stride) {
+      State<One> state = R::Load(One(), totals, rows.offsets[row] + i);
+      R::Add(One(), LoadWide(One(), value), state);
+      R::Store(One(), state, totals, rows.offsets[row] + i);
+    }
+  }
 }
 
 template <Accumulation kKind, bool kSkips, typename T>
@@ -208,15 +231,20 @@ void AddRows(const ElementRows& rows, Totals totals) {
   constexpr Index kMostChained = 4;
   const Index length = rows.length;
   const Index run = rows.run;
+  if (run == 1 && length < static_cast<Index>(hn::Lanes(Many())))
+    return AddSingly<R, T>(rows, totals);
   for (Index row = 0, end = 0, taken = 0; row < rows.count; ++row) {
     if (row == end) {
       const Index last = std::min(rows.count, row + kMostChained);
       while (end < last && rows.offsets[end] == rows.offsets[row]) ++end;
-      taken = AddColumns<R, T>(rows, row, end, totals);
+      if (run == 1) taken = AddColumns<R, 1, T>(rows, row, end, totals);
+      if (run == 2) taken = AddColumns<R, 2, T>(rows, row, end, totals);
+      if (run == 3) taken = AddColumns<R, 3, T>(rows, row, end, totals);
+      if (run == 4) taken = AddColumns<R, 4, T>(rows, row, end, totals);
     }
     const T* values = reinterpret_cast<const T*>(rows.values) + row * rows.stride;
-    Index total = rows.offsets[row] + (run == 1 ? taken : taken / 2);
-    for (Index i = taken; i < length; i += run, ++total) {
+    Index total = rows.offsets[row] + taken;
+    for (Index i = taken * run; i < length; i += run, ++total) {
       const Index count = std::min(run, length - i);
       State<One> state = R::Load(One(), totals, total);
       if (count < kLongRun) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 
 #include "absl/types/span.h"
 #include "ixform/transform/index.h"
@@ -12,6 +13,21 @@ namespace ixform::internal {
 // Copies `count` blocks of `size` bytes, in order. Steps are in bytes, and may be 0 or negative.
 void CopyStrided(Index size, Index count, const std::byte* from, Index from_step, std::byte* to,
                  Index to_step);
+
+// The bytes from a block to the next in its row, and to the one in the next row.
+struct PlaneSteps {
+  Index row;
+  Index column;
+};
+
+// The same for `rows` of `columns` blocks. Of several for one place, the last still wins.
+void CopyPlane(Index size, Index rows, Index columns, const std::byte* from, PlaneSteps from_steps,
+               std::byte* to, PlaneSteps to_steps);
+
+// Whether a row has each block in a cache line of its own, which the following rows share.
+inline bool RunsAcrossLines(PlaneSteps steps) {
+  return std::abs(steps.column) >= 256 && steps.row != 0 && std::abs(steps.row) <= 16;
+}
 
 // Copies `count` blocks of `size` bytes, in order, between the given offsets.
 void CopyIndexed(Index size, Index count, const std::byte* from, const Index* from_offsets,

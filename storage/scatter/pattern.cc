@@ -206,26 +206,59 @@ bool Pattern::LastAxisHasRows() const {
   return !axes_.empty() && axes_.back().stored_step == block_ && axes_.back().memory_step == block_;
 }
 
+// The axis to move together with the last one, if both are evenly spaced. In a transposition it is
+// the one along which the stored elements are neighbours.
+const Pattern::Axis* Pattern::FindAxisOfPlanes() const {
+  if (axes_.size() < 2 || !axes_.back().is_affine()) return nullptr;
+  // A shorter last axis would use only a cache line of memory at a time.
+  const bool is_long = axes_.back().size >= 32;
+  for (const Axis& axis : axes_) {
+    if (is_long && axis.is_affine() &&
+        RunsAcrossLines({axis.stored_step, axes_.back().stored_step}))
+      return &axis;
+  }
+  const Axis& next = axes_[axes_.size() - 2];
+  return next.is_affine() ? &next : nullptr;
+}
+
 // Calls visit(stored, memory) for each point of the axes from `axis` up to `end`.
-void Pattern::ForEachOuter(size_t axis, size_t end, Index stored, Index memory,
-                           auto&& visit) const {
+void Pattern::ForEachOuter(size_t axis, size_t end, Index stored, Index memory, auto&& visit,
+                           const Axis* skipped) const {
+  if (axis < end && &axes_[axis] == skipped) ++axis;
   if (axis == end) return visit(stored, memory);
   const Axis& loop = axes_[axis];
   if (loop.stored_points) {
     for (Index i = 0; i < loop.size; ++i) {
       ForEachOuter(axis + 1, end, stored + loop.stored_points[i], memory + loop.memory_points[i],
-                   visit);
+                   visit, skipped);
     }
   }
   for (const Segment& segment : loop.segments) {
     for (Index i = 0; i < segment.count; ++i) {
       ForEachOuter(axis + 1, end, stored + segment.stored + i * loop.stored_step,
-                   memory + segment.memory + i * loop.memory_step, visit);
+                   memory + segment.memory + i * loop.memory_step, visit, skipped);
     }
   }
 }
 
+void Pattern::CopyPlanes(const Axis& rows, std::byte* stored, bool to_memory) const {
+  const Axis& columns = axes_.back();
+  const PlaneSteps in_stored{rows.stored_step, columns.stored_step};
+  const PlaneSteps in_memory{rows.memory_step, columns.memory_step};
+  const auto copy = [&](Index stored_at, Index memory_at) {
+    if (to_memory) {
+      CopyPlane(block_, rows.size, columns.size, stored + stored_at, in_stored, memory_ + memory_at,
+                in_memory);
+    } else {
+      CopyPlane(block_, rows.size, columns.size, memory_ + memory_at, in_memory, stored + stored_at,
+                in_stored);
+    }
+  };
+  ForEachOuter(0, axes_.size() - 1, stored_base_, memory_base_, copy, &rows);
+}
+
 void Pattern::Copy(std::byte* stored, bool to_memory) const {
+  if (const Axis* rows = FindAxisOfPlanes()) return CopyPlanes(*rows, stored, to_memory);
   const auto strided = [&](Index stored_at, Index stored_step, Index memory_at, Index memory_step,
                            Index count) {
     if (to_memory) {

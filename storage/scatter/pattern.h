@@ -84,7 +84,10 @@ class Pattern {
                                  absl::Span<const Term> terms, bool is_stored);
   void Simplify();
   bool LastAxisHasRows() const;
-  void ForEachOuter(size_t axis, size_t end, Index stored, Index memory, auto&& visit) const;
+  const Axis* FindAxisOfPlanes() const;
+  void ForEachOuter(size_t axis, size_t end, Index stored, Index memory, auto&& visit,
+                    const Axis* skipped = nullptr) const;
+  void CopyPlanes(const Axis& rows, std::byte* stored, bool to_memory) const;
   void Copy(std::byte* stored, bool to_memory) const;
 
   std::byte* memory_;

@@ -21,19 +21,12 @@ void Put(T value, std::byte* to) {
   std::memcpy(to, &value, sizeof value);
 }
 
-// Calls `body` with a zero of the unsigned type that has this size.
-void WithUnsigned(Index size, auto&& body) {
-  if (size == 1) body(uint8_t{});
-  if (size == 2) body(uint16_t{});
-  if (size == 4) body(uint32_t{});
-  if (size == 8) body(uint64_t{});
-}
-
 // With a count of samples that the compiler knows, the sums stay in registers.
 template <typename T, int kSamples>
 void AddUpPixels(Index count, std::byte* row) {
   T sums[kSamples] = {};
   for (const std::byte* end = row + count * sizeof(T); row != end;) {
+#pragma GCC unroll 4
     for (T& sum : sums) {
       sum += Load<T>(row);
       Put(sum, row);
@@ -59,9 +52,15 @@ template <typename T>
 void UnpackBits(const Layout& layout, Index count, const std::byte* from, std::byte* to) {
   const auto bits = static_cast<int>(layout.bits);
   const uint64_t sign = layout.sample_format == kSignedSamples ? uint64_t{1} << (bits - 1) : 0;
+  Index i = 0;
+  if (bits == 1 && sign == 0 && sizeof(T) == 1) {
+    // The product has eight copies of the byte, each with another of its bits at the top of a byte.
+    for (; i + 8 <= count; i += 8)
+      Put(static_cast<uint8_t>(*from++) * 0x8040201008040201U >> 7 & 0x0101010101010101U, to + i);
+  }
   uint64_t window = 0;
   int held = 0;
-  for (Index i = 0; i < count; ++i) {
+  for (; i < count; ++i) {
     for (; held < bits; held += 8) window = window << 8 | static_cast<uint8_t>(*from++);
     held -= bits;
     const uint64_t value = window >> held & ((uint64_t{1} << bits) - 1);
