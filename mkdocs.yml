@@ -7,12 +7,15 @@ strict: true
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [site.css]
 validation:
   omitted_files: warn
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn
 markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
   - toc:
       permalink: true
 plugins:
@@ -28,3 +31,5 @@ plugins:
             show_if_no_docstring: true
             show_source: false
             show_bases: false
+            filters: ["!^_", "^__(init|getitem|setitem)__$"]
+            extensions: [tools/site_docstrings.py]

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from checkout import ROOT
+from pygments.formatters import HtmlFormatter
 
 PAGES = ROOT / "build/pages"
 LAYERS = ("transform", "resolve", "storage", "testing", "c")
@@ -16,7 +17,8 @@ def header_page(header: Path) -> str:
     """A header is its own reference, less the lines that only the compiler needs."""
     text = re.sub(r"^#(include|pragma).*\n", "", header.read_text(), flags=re.M)
     text = re.sub(r"\n{3,}", "\n\n", text)
-    return f"# {header.name}\n\n```cpp\n{text}```\n"
+    include = f'`#include "ixform/{header.relative_to(ROOT)}"`'
+    return f"# {header.name}\n\n{include}\n\n```cpp\n{text}```\n"
 
 
 def copy_pages(headers: list[Path]) -> None:
@@ -34,16 +36,18 @@ def copy_pages(headers: list[Path]) -> None:
         page = PAGES / f"{header.relative_to(ROOT)}.md"
         page.parent.mkdir(exist_ok=True)
         page.write_text(header_page(header))
-    (PAGES / "python.md").write_text("# Python\n\n::: ixform\n")
+    colours = HtmlFormatter().get_style_defs(".highlight")
+    (PAGES / "site.css").write_text((ROOT / "tools/site.css").read_text() + colours)
+    (PAGES / "python.md").write_text("# The Python API\n\n::: ixform\n")
 
 
 def navigation(headers: list[Path]) -> str:
     """The README's list of the manual's pages, by its headings, and then the references."""
     lines = ["nav:", "  - README.md"]
     manual = (ROOT / "README.md").read_text().partition("\n## Manual\n")[2]
-    for heading, page in re.findall(r"^### (.+)|\]\(([\w/]+\.md)\)", manual, re.M):
-        lines.append(f"  - {heading}:" if heading else f"    - {page}")
-    lines += ["  - The Python API: python.md", "  - The C++ API:"]
+    for heading, title, page in re.findall(r"^### (.+)|\[(.+?)\]\(([\w/]+\.md)\)", manual, re.M):
+        lines.append(f"  - {heading}:" if heading else f"    - {title}: {page}")
+    lines += ["  - API:", "    - The Python API: python.md"]
     for layer in LAYERS:
         pages = [f"{layer}/{header.name}.md" for header in headers if header.parent.name == layer]
         lines += [f"    - {layer}:", *(f"      - {page}" for page in pages)]

@@ -1,8 +1,10 @@
 """Lazy views of Zarr, HDF5, netCDF and TIFF arrays, with NumPy's answers.
 
+```python
 era5 = ixform.open("era5.zarr")
 batch = era5[0:800:4, [7, 2, 30], 0]  # No I/O.
 values = batch.read()
+```
 """
 
 from . import _old_pickles  # noqa: F401 (it gives old pickles the names that they load)
