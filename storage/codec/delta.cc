@@ -25,7 +25,9 @@ class Delta : public ValueFilter {
   }
 
   bool EncodeValues(Index count, const std::byte* plain, std::byte* coded) const override {
-    return IsExact() ? SubtractIntegers(count, plain, coded) : SubtractReals(count, plain, coded);
+    if (IsExact()) return SubtractIntegers(count, plain, coded);
+    return SubtractReals(count, plain, coded) &&
+           ComesBack(count, plain, coded, /*exactly=*/!IsReal(plain_.type));
   }
 
   bool AddIntegers(Index count, const std::byte* coded, std::byte* plain) const {
@@ -56,7 +58,7 @@ class Delta : public ValueFilter {
   }
 
   bool AddReals(Index count, const std::byte* coded, std::byte* plain) const {
-    const Stored& wider = coded_.size() > plain_.size() || !IsReal(plain_.type) ? coded_ : plain_;
+    const Stored wider{ResultType(plain_.type, coded_.type)};
     double sum = -0.0;  // The one number that changes no other by addition.
     bool are_whole = true;
     const auto add = [&](absl::Span<double> values) {

@@ -36,13 +36,15 @@ class FixedScaleOffset : public ValueFilter {
   bool EncodeValues(Index count, const std::byte* plain, std::byte* coded) const override {
     const double scale = plain_.Round(scale_);
     const double offset = plain_.Round(offset_);
-    return ChangeAsReals(count, plain_, plain, coded_, coded, [&](absl::Span<double> values) {
+    const auto encode = [&](absl::Span<double> values) {
       for (double& value : values) value -= offset;
       plain_.Round(values);
       for (double& value : values) value *= scale;
       plain_.Round(values);
       for (double& value : values) value = std::nearbyint(value);
-    });
+    };
+    return ChangeAsReals(count, plain_, plain, coded_, coded, encode) &&
+           ComesBack(count, plain, coded, /*exactly=*/false);
   }
 
   double scale_ = 1;

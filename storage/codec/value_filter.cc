@@ -33,6 +33,21 @@ void ValueFilter::Stored::Round(absl::Span<double> values) const {
   }
 }
 
+bool ValueFilter::ComesBack(Index count, const std::byte* plain, const std::byte* coded,
+                            bool exactly) const {
+  const Buffer back(count * plain_.size());
+  if (!DecodeValues(count, coded, back.data())) return false;
+  if (exactly) return std::memcmp(plain, back.data(), back.span().size()) == 0;
+  if (!IsReal(plain_.type)) return true;
+  for (Index at = 0; at < std::ssize(back.span()); at += plain_.size()) {
+    if (!std::isfinite(LoadReal(plain_.type, back.data() + at)) &&
+        std::isfinite(LoadReal(plain_.type, plain + at))) {
+      return false;
+    }
+  }
+  return true;
+}
+
 bool ValueFilter::ChangeAsReals(Index count, const Stored& from, const std::byte* in,
                                 const Stored& to, std::byte* out,
                                 absl::FunctionRef<void(absl::Span<double>)> change) {

@@ -41,6 +41,10 @@ class ValueFilter : public Codec {
   virtual bool DecodeValues(Index count, const std::byte* coded, std::byte* plain) const = 0;
   virtual bool EncodeValues(Index count, const std::byte* plain, std::byte* coded) const = 0;
 
+  // Whether what was encoded decodes again, with each finite value still finite. A chunk that does
+  // not would lose its other elements too.
+  bool ComesBack(Index count, const std::byte* plain, const std::byte* coded, bool exactly) const;
+
   // Changes the elements as doubles, a stretch at a time. A fraction is then cut off an integer.
   static bool ChangeAsReals(Index count, const Stored& from, const std::byte* in, const Stored& to,
                             std::byte* out, absl::FunctionRef<void(absl::Span<double>)> change);

@@ -120,3 +120,33 @@ def test_long_chunks_pass_a_filter_as_in_numcodecs(tmp_path, codec):
     assert_same_bits(view.read(), array[...])
     view[...] = values
     assert (tmp_path / "0").read_bytes() == theirs
+
+
+@pytest.mark.parametrize(
+    ("codec", "first"),
+    [(numcodecs.Delta("i4", "f4"), 2**24), (numcodecs.Delta("u2", "f2"), 2_000)],
+    ids=repr,
+)
+def test_differences_add_up_in_a_type_that_holds_the_values(tmp_path, codec, first):
+    values = (first + np.arange(100)).astype(codec.dtype)
+    zarr.create_array(tmp_path, data=values, filters=codec, zarr_format=2)
+    assert_same_bits(ixform.open(tmp_path).read(), values)
+
+
+@pytest.mark.parametrize(
+    ("codec", "value"),
+    [
+        (numcodecs.FixedScaleOffset(0, 0.1, "u1"), 255),
+        (numcodecs.FixedScaleOffset(0, 1, "i4", "f2"), 70_000),
+        (numcodecs.Delta("i8", "f4"), 2**40 + 1),
+        (numcodecs.Delta("f4", "f2"), 70_000),
+    ],
+    ids=repr,
+)
+def test_a_value_that_would_spoil_its_chunk_is_refused(tmp_path, codec, value):
+    values = np.array([10, 20, 30, 40], codec.dtype)
+    zarr.create_array(tmp_path, data=values, filters=codec, zarr_format=2)
+    view = ixform.open(tmp_path, "r+")
+    with pytest.raises(ValueError, match="cannot be stored"):
+        view[1] = value
+    assert_same_bits(view.read(), values)
