@@ -90,6 +90,9 @@ class Store {
 
     // False if a delete may erase what another writer has just stored. CheckExclusion finds it out.
     bool deletes_exclusively = true;
+
+    // Whether its objects are files of this machine, which others may reach by their paths.
+    bool is_in_directory = false;
   };
 
   // The new contents of an object, in parts to be joined. No value deletes it.

@@ -51,7 +51,8 @@ class Objects {
                .merge_gap = kMergeGap,
                .writable = nb::cast<bool>(calls.attr("is_writable")),
                .is_transactional = nb::cast<bool>(calls.attr("is_transactional")),
-               .is_private = nb::cast<bool>(calls.attr("backing").attr("is_private"))},
+               .is_private = nb::cast<bool>(calls.attr("backing").attr("is_private")),
+               .is_in_directory = !calls.attr("backing").attr("directory").is_none()},
         calls_(std::move(calls)) {}
 
   // Runs `use` with the GIL.

@@ -48,6 +48,10 @@ std::string MakeWriteMark() {
   return absl::StrCat(absl::Hex(random()), "-", absl::Hex(random()), "-", absl::Hex(random()));
 }
 
+std::string ProbeKeyIn(std::string_view folder) {
+  return absl::StrCat(folder, ".ixform-probe-", MakeWriteMark());
+}
+
 // The versions on which the attempts at one update were refused.
 class RefusedVersions {
  public:
@@ -134,8 +138,7 @@ class BucketStore : public HttpStore {
     IXFORM_ASSIGN_OR_RETURN(const std::string prefix, FullKey(folder));
     const auto probe = [&] {
       if (lessons_->puts != ConditionSupport::kUnknown) return absl::OkStatus();
-      const std::string key = absl::StrCat(prefix, ".ixform-probe-", MakeWriteMark());
-      return At(ProbeConditions(*client(), dialect_, key, *lessons_),
+      return At(ProbeConditions(*client(), dialect_, ProbeKeyIn(prefix), *lessons_),
                 "finding out whether the server honours conditions");
     };
     if (lessons_->puts == ConditionSupport::kUnknown) {
@@ -174,8 +177,9 @@ class BucketStore : public HttpStore {
     }
     if (!pending.needs_current) {
       // Most whole objects are new, and then a guess spares a request.
-      const bool guesses = pending.attempts == 1 && !last_was_there_ && pending.body &&
-                           pending.body->size() <= kLargestGuess;
+      const bool guesses = pending.attempts == 1 && pending.body &&
+                           (WriteFence::ExpectsAbsent() ||
+                            (!last_was_there_ && pending.body->size() <= kLargestGuess));
       if (guesses || !IsConditional(pending)) return std::nullopt;
     }
     IXFORM_ASSIGN_OR_RETURN(
@@ -226,8 +230,7 @@ class BucketStore : public HttpStore {
     }
     IXFORM_ASSIGN_OR_RETURN(const HttpResponse response,
                             Write(std::move(request), body, pending.mark));
-    if (!version && (response.status / 100 == 2 || response.may_be_repeat))
-      pending.may_have_made = true;
+    if (response.status / 100 == 2 || response.may_be_repeat) pending.may_have_made = !version;
     if (response.status / 100 == 2) {
       if (repeats > 0) lessons_->wants_bare_tags = is_bare;
       return absl::OkStatus();
@@ -257,10 +260,10 @@ class BucketStore : public HttpStore {
     IXFORM_ASSIGN_OR_RETURN(const std::optional<HttpResponse> now, Get(pending.key, {0, 1}));
     if (!now || now->header(dialect_.write_mark) != pending.mark) return absl::OkStatus();
     HttpRequest request{.method = "DELETE", .key = pending.key};
-    if (lessons_->deletes == ConditionSupport::kHonoured) {
-      IXFORM_ASSIGN_OR_RETURN(
-          request.headers.emplace_back(),
-          ConditionFor(std::string(now->header(dialect_.version)), lessons_->wants_bare_tags));
+    const std::string version(now->header(dialect_.version));
+    if (lessons_->deletes == ConditionSupport::kHonoured && IsStrongTag(version)) {
+      IXFORM_ASSIGN_OR_RETURN(request.headers.emplace_back(),
+                              ConditionFor(version, lessons_->wants_bare_tags));
     }
     IXFORM_ASSIGN_OR_RETURN(const HttpResponse response, client()->Send(request));
     const bool is_settled =
@@ -279,6 +282,19 @@ class BucketStore : public HttpStore {
     return absl::StrCat(dialect_.if_version, ": ", value);
   }
 
+  // A server may honour the condition of a PUT, and not that of a multipart upload.
+  absl::StatusOr<bool> KeepsConditionInParts(const HttpRequest& put) const {
+    if (put.headers.empty() || lessons_->puts != ConditionSupport::kHonoured) return true;
+    const auto probe = [&]() -> absl::Status {
+      if (lessons_->completions != ConditionSupport::kUnknown) return absl::OkStatus();
+      const std::string key = ProbeKeyIn(put.key.substr(0, put.key.rfind('/') + 1));
+      IXFORM_ASSIGN_OR_RETURN(lessons_->completions, ProbeCompletion(*client(), dialect_, key));
+      return absl::OkStatus();
+    };
+    IXFORM_RETURN_IF_ERROR(lessons_->probing.Hold(probe));
+    return lessons_->completions == ConditionSupport::kHonoured;
+  }
+
   // `request` has the key and the condition.
   absl::StatusOr<HttpResponse> Write(HttpRequest request, const Body& body,
                                      std::string_view mark) const {
@@ -290,7 +306,8 @@ class BucketStore : public HttpStore {
     request.body = *body;
     const std::string metadata = absl::StrCat(dialect_.write_mark, ": ", mark);
     if (dialect_.has_conditional_multipart && std::ssize(*body) > client()->options().part_bytes) {
-      return PutInParts(*client(), request, metadata);
+      IXFORM_ASSIGN_OR_RETURN(const bool is_safe, KeepsConditionInParts(request));
+      if (is_safe) return PutInParts(*client(), request, metadata);
     }
     request.headers.push_back(metadata);
     return client()->Send(request);
@@ -360,7 +377,8 @@ absl::StatusOr<std::shared_ptr<Store>> MakeBucketStore(std::unique_ptr<Service> 
   const std::string identity = endpoint.empty() ? location : absl::StrCat(endpoint, " ", location);
   std::shared_ptr<BucketLessons> lessons = setup.lessons->About(url.At(endpoint));
   // Amazon and Google document theirs.
-  if (endpoint.empty()) lessons->puts = lessons->deletes = ConditionSupport::kHonoured;
+  if (endpoint.empty())
+    lessons->puts = lessons->deletes = lessons->completions = ConditionSupport::kHonoured;
   return std::make_shared<BucketStore>(std::move(client),
                                        HttpStore::Place{location, identity, url.prefix}, dialect,
                                        std::move(lessons));

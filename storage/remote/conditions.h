@@ -12,6 +12,11 @@ namespace ixform::internal {
 absl::Status ProbeConditions(const HttpClient& client, const BucketDialect& dialect,
                              const std::string& key, BucketLessons& lessons);
 
+// The same, for the completion of a multipart upload.
+absl::StatusOr<ConditionSupport> ProbeCompletion(const HttpClient& client,
+                                                 const BucketDialect& dialect,
+                                                 const std::string& key);
+
 // Whether a server answers a conditional request by saying that it has no such thing.
 bool LacksConditions(const HttpResponse& response);
 

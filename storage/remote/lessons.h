@@ -40,6 +40,7 @@ struct BucketLessons {
   SharedText region;  // Empty until a reply has named it.
   std::atomic<ConditionSupport> puts = ConditionSupport::kUnknown;
   std::atomic<ConditionSupport> deletes = ConditionSupport::kUnknown;
+  std::atomic<ConditionSupport> completions = ConditionSupport::kUnknown;  // Of multipart uploads.
   std::atomic<bool> wants_bare_tags = false;  // Ceph matches an entity tag only without its quotes.
   IoLock probing;
 };

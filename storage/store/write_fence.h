@@ -1,4 +1,4 @@
-// Keeps the objects of a stalled writer out of an array that has replaced its own.
+// Keeps the objects of a stalled writer out of an array that is no longer its own.
 //
 // No store can check the array and store an object in one step. So it first pins the key, by a lock
 // or by a condition on its version, then calls Check, and then stores. That can replace nothing of
@@ -17,25 +17,33 @@ class WriteFence {
    public:
     virtual ~Watcher() = default;
 
-    // Fails if the array's replacement may have begun to erase.
-    virtual absl::Status CheckNotReplaced() const = 0;
+    // Fails if another may have begun to erase the array's objects.
+    virtual absl::Status CheckBeforeStoring() const = 0;
 
-    // True only if the array is known to be gone.
-    virtual bool IsGone() const = 0;
+    // Fails only if the array is known to be another's by now.
+    virtual absl::Status CheckAfterStoring() const = 0;
   };
 
   // While it lives, it holds for this thread's calls of Store::Update.
-  explicit WriteFence(const Watcher& watcher);
+  explicit WriteFence(const Watcher& watcher, bool expects_absent = false);
   WriteFence(const WriteFence&) = delete;
   WriteFence& operator=(const WriteFence&) = delete;
   ~WriteFence();
 
+  // The result of an update, which has failed if it was outlived.
+  absl::Status Outcome(const absl::Status& updated) const { return end_.ok() ? updated : end_; }
+
+  // For stores.
   static bool IsUp();
+  static bool ExpectsAbsent();
   static absl::Status Check();
   static bool IsOutlived();
 
  private:
-  const Watcher* const outer_;
+  const Watcher& watcher_;
+  const bool expects_absent_;
+  WriteFence* const outer_;
+  absl::Status end_;
 };
 
 }  // namespace ixform::internal

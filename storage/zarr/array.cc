@@ -7,6 +7,7 @@
 #include "ixform/storage/recipe.h"
 #include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/read_scope.h"
+#include "ixform/storage/store/write_fence.h"
 #include "ixform/storage/view/pending_writes.h"
 #include "ixform/storage/zarr/attributes.h"
 #include "ixform/storage/zarr/chunk_keys.h"
@@ -35,6 +36,21 @@ absl::StatusOr<std::string> WithoutFillValue(const std::optional<std::string>& t
   document.Set("fill_value", "null");
   return document.ToString();
 }
+
+// An owner that stalls can lose its claim.
+class ClaimWatcher final : public WriteFence::Watcher {
+ public:
+  explicit ClaimWatcher(Claim* claim) : claim_(claim) {}
+
+  absl::Status CheckBeforeStoring() const override { return claim_->Keep(); }
+  absl::Status CheckAfterStoring() const override {
+    const absl::Status kept = claim_->Keep();
+    return absl::IsAlreadyExists(kept) ? kept : absl::OkStatus();
+  }
+
+ private:
+  Claim* const claim_;
+};
 
 }  // namespace
 
@@ -272,7 +288,10 @@ absl::Status ZarrArray::Replace(IndexSpan object, bool needs_current, Store::Upd
   const bool is_draft = access_.starts_empty && access_.claim != nullptr;
   const NewFilesLike like(*place_.store, is_draft ? access_.claim->place().Key(kClaimKey)
                                                   : place_.Key(documents_.key()));
-  const absl::Status status =
+  const ClaimWatcher watcher(access_.claim);
+  std::optional<WriteFence> fence;
+  if (access_.claim != nullptr) fence.emplace(watcher, access_.starts_empty);
+  absl::Status status =
       place_.store->Update(place_.Key(key), needs_current,
                            [&](const Handle* current) -> absl::StatusOr<Store::Contents> {
                              absl::StatusOr<Store::Contents> contents =
@@ -280,6 +299,7 @@ absl::Status ZarrArray::Replace(IndexSpan object, bool needs_current, Store::Upd
                              if (contents.ok()) has_stored_ = true;
                              return contents;
                            });
+  if (fence) status = fence->Outcome(status);
   ForgetChunks(array_.context, CachePrefix(CacheKeyOf(object)));
   return status.ok() ? status : At(status, place_.Locate(key));
 }

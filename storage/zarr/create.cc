@@ -5,7 +5,6 @@
 
 #include "absl/algorithm/container.h"
 #include "ixform/storage/base/parallel.h"
-#include "ixform/storage/base/wait.h"
 #include "ixform/storage/context/chunk_cache.h"
 #include "ixform/storage/store/file_writing.h"
 #include "ixform/storage/store/objects.h"
@@ -14,7 +13,7 @@
 #include "ixform/storage/zarr/array.h"
 #include "ixform/storage/zarr/compose.h"
 #include "ixform/storage/zarr/consolidated.h"
-#include "ixform/storage/zarr/guarded_io.h"
+#include "ixform/storage/zarr/writers_lease.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -128,7 +127,7 @@ absl::StatusOr<ArrayDraft> ArrayDraft::Start(const ZarrPlace& place, const ZarrD
     absl::c_move(ChunkKeys::Of(metadata), std::back_inserter(draft.old_));
     draft.old_shape_ = metadata.shape;
     draft.old_documents_.emplace_back(old.key());
-    draft.generation_ = (old.array_version.generation + 1) % kGenerations;
+    draft.generation_ = old.array_version.generation % kGenerations + 1;
     // The claim outlasts the old files, even in a crash, and the new ones take after it.
     IXFORM_RETURN_IF_ERROR(
         At(CopyPermissions(*place.store, place.Key(old.key()), place.Key(kClaimKey)),
@@ -177,13 +176,6 @@ absl::StatusOr<View> ArrayDraft::OpenToFill() {
                        access);
 }
 
-absl::Status ArrayDraft::OutwaitWriters() const {
-  const Store& store = *claim_->place().store;
-  const auto now = std::chrono::steady_clock::now();
-  const Seconds left = refusing_since_.value_or(now) + WritersLease(store) - now;
-  return left.count() > 0 && !store.traits().is_transactional ? Sleep(left) : absl::OkStatus();
-}
-
 absl::Status ArrayDraft::Publish() {
   const ZarrPlace& place = claim_->place();
   ForgetChunks(context_, place.Identify());
@@ -195,7 +187,10 @@ absl::Status ArrayDraft::Publish() {
   // Recording also proves that the chunks are still this copy's.
   if (replaces() || work_.has_scratch) {
     absl::Status recorded = claim_->Record(work_.ToJson());
-    if (recorded.ok() && replaces()) recorded = OutwaitWriters();
+    if (recorded.ok() && replaces()) {
+      recorded =
+          WritersLease::Outwait(*place.store, refusing_since_.value_or(WritersLease::Clock::now()));
+    }
     if (!recorded.ok()) {
       Abandon().IgnoreError();
       return recorded;
@@ -207,6 +202,7 @@ absl::Status ArrayDraft::Publish() {
     IXFORM_RETURN_IF_ERROR(internal::Publish(place, NodeText::Of(documents_)));
     return Finish(*claim_, RefreshConsolidated(place, Scope::kNode, context_));
   }
+  const WritersLease::Suspension suspension;
   // A request that is interrupted may still take effect, and this one decides the way on.
   for (const std::string& key : old_documents_)
     IXFORM_RETURN_IF_ERROR(Uninterrupted([&] { return place.Delete(key); }));

@@ -39,8 +39,6 @@ class ArrayDraft {
  private:
   ArrayDraft(std::unique_ptr<Claim> claim, ZarrDocuments documents, Context context);
 
-  absl::Status OutwaitWriters() const;
-
   std::unique_ptr<Claim> claim_;
   std::optional<std::chrono::steady_clock::time_point> refusing_since_;  // Other writers.
   ZarrDocuments documents_;

@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <chrono>
-
 #include "ixform/storage/zarr/array.h"
 
 namespace ixform::internal {
@@ -12,10 +10,6 @@ namespace ixform::internal {
 // round trip before or after those of the chunks.
 absl::Status GuardedRead(const ZarrArray& array, absl::Span<const Transfer> transfers,
                          const ChunkedSource::Progress& progress);
-
-// For this long a writer relies on a look that found no replacement. So a replacement erases
-// nothing until its claim has been there for as long.
-std::chrono::microseconds WritersLease(const Store& store);
 
 // If it succeeds, no replacement of the array overlapped it, and no value lies outside the shape.
 absl::Status GuardedWrite(const ZarrArray& array, absl::Span<const Transfer> transfers);

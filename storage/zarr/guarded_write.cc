@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 
 #include "ixform/storage/store/write_fence.h"
 #include "ixform/storage/zarr/guarded_io.h"
 #include "ixform/storage/zarr/recovery.h"
+#include "ixform/storage/zarr/writers_lease.h"
 #include "ixform/transform/internal/status.h"
 
 namespace ixform::internal {
@@ -24,10 +24,10 @@ class WriteGuard final : public ObjectSink, public WriteFence::Watcher {
   explicit WriteGuard(const ZarrArray& array)
       : array_(array),
         is_far_(array.chunked_array().traits.requests_in_flight > 0),
-        lease_(WritersLease(*array.place().store)) {}
+        lease_(*array.place().store) {}
 
   absl::Status Write(absl::Span<const Transfer> transfers) {
-    IXFORM_RETURN_IF_ERROR(Begin());
+    IXFORM_RETURN_IF_ERROR(lease_.Renew([this] { return Begin(); }));
     if (start_->changed) IXFORM_RETURN_IF_ERROR(array_.CheckStillInside(current(), transfers));
     absl::Status written = WriteObjects(current().chunked_array(), *this, transfers);
     if (absl::IsCancelled(written)) return written;
@@ -43,42 +43,44 @@ class WriteGuard final : public ObjectSink, public WriteFence::Watcher {
   }
 
   absl::Status Replace(IndexSpan object, bool needs_current, Store::Updater update) const override {
-    const WriteFence fence(*this);
     // A user's store knows of no fence, so the updater checks too.
-    return current().object_sink()->Replace(
-        object, needs_current, [&](const Handle* stored) -> absl::StatusOr<Store::Contents> {
-          absl::StatusOr<Store::Contents> contents = update(stored);
-          constexpr int kAlwaysForTheFirst = 8;
-          const bool is_early = !is_far_ && count_++ < kAlwaysForTheFirst;
-          IXFORM_RETURN_IF_ERROR(is_early ? LookWithoutWaiting() : CheckNotReplaced());
-          return contents;
-        });
+    const auto checked = [&](const Handle* stored) -> absl::StatusOr<Store::Contents> {
+      absl::StatusOr<Store::Contents> contents = update(stored);
+      constexpr int kAlwaysForTheFirst = 8;
+      const bool is_early = !is_far_ && count_++ < kAlwaysForTheFirst;
+      IXFORM_RETURN_IF_ERROR(is_early ? LookWithoutWaiting() : CheckBeforeStoring());
+      return contents;
+    };
+    WriteFence fence(*this);
+    return fence.Outcome(current().object_sink()->Replace(object, needs_current, checked));
   }
 
-  absl::Status CheckNotReplaced() const override {
-    const Clock::time_point now = Clock::now();
-    if (now - looked_.load() > lease_) return LookWithoutWaiting();
-    // One thread renews the lease for all, before it ends.
-    Clock::time_point asked = asked_;
-    const bool renews = now - asked > lease_ / 2 && asked_.compare_exchange_strong(asked, now);
-    return renews ? LookWithoutWaiting() : absl::OkStatus();
+  absl::Status CheckBeforeStoring() const override {
+    return lease_.Holds() && !lease_.IsToBeRenewed() ? absl::OkStatus() : LookWithoutWaiting();
   }
 
-  bool IsGone() const override {
-    if (Clock::now() - looked_.load() <= lease_) return false;
-    const absl::StatusOr<std::optional<Document>> now =
-        array_.place().ReadAgain(array_.documents().key(), start_->array);
-    if (!now.ok() || !*now) return false;
-    return !(*now)->value || (*now)->version.generation != start_->array.generation;
+  absl::Status CheckAfterStoring() const override {
+    return !lease_.Holds() && IsReplaced() ? Overlapped() : absl::OkStatus();
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
+  // Another program's edit of the attributes takes the generation back to 0, and replaces nothing.
+  bool IsReplaced() const {
+    const absl::StatusOr<std::optional<Document>> found =
+        array_.place().ReadAgain(array_.documents().key(), start_->array);
+    if (!found.ok() || !*found) return false;
+    const Document& now = **found;
+    const int generation = now.version.generation;
+    if (!now.value || (generation != 0 && generation != start_->array.generation)) return true;
+    ZarrDocuments documents = array_.documents();
+    documents.array = *now.value;
+    const absl::StatusOr<ZarrMetadata> metadata = ParseZarrMetadata(documents);
+    return metadata.ok() && !FindChangeOfChunks(array_.metadata(), *metadata).empty();
+  }
 
   const ZarrArray& current() const { return start_->changed ? *start_->changed : array_; }
 
   absl::Status Begin() {
-    looked_ = asked_ = Clock::now();
     bool is_claimed = false;
     absl::StatusOr<MetadataWatch::Latest> latest;
     IXFORM_RETURN_IF_ERROR(array_.place().Both([&](Index i) -> absl::Status {
@@ -100,11 +102,10 @@ class WriteGuard final : public ObjectSink, public WriteFence::Watcher {
 
   // It may hold the lock of an object that the claim's owner needs.
   absl::Status LookWithoutWaiting() const {
-    const Clock::time_point start = Clock::now();
-    IXFORM_ASSIGN_OR_RETURN(const bool is_claimed, IsClaimedForReplacement(array_.place()));
-    IXFORM_RETURN_IF_ERROR(is_claimed ? Overlapped() : LookAtMetadata().status());
-    looked_ = asked_ = start;
-    return absl::OkStatus();
+    return lease_.Renew([this]() -> absl::Status {
+      IXFORM_ASSIGN_OR_RETURN(const bool is_claimed, IsClaimedForReplacement(array_.place()));
+      return is_claimed ? Overlapped() : LookAtMetadata().status();
+    });
   }
 
   absl::StatusOr<MetadataWatch::Latest> LookAtMetadata() const {
@@ -141,18 +142,12 @@ class WriteGuard final : public ObjectSink, public WriteFence::Watcher {
 
   const ZarrArray& array_;
   const bool is_far_;
-  const std::chrono::microseconds lease_;
+  mutable WritersLease lease_;
   MetadataWatch::Latest start_;
   mutable std::atomic<Index> count_ = 0;
-  mutable std::atomic<Clock::time_point> looked_;  // When the last look that passed began.
-  mutable std::atomic<Clock::time_point> asked_;
 };
 
 }  // namespace
-
-std::chrono::microseconds WritersLease(const Store& store) {
-  return std::chrono::microseconds(store.traits().requests_in_flight > 0 ? 500'000 : 500);
-}
 
 absl::Status GuardedWrite(const ZarrArray& array, absl::Span<const Transfer> transfers) {
   return WriteGuard(array).Write(transfers);

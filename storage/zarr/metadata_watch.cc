@@ -27,9 +27,7 @@ bool AgreeWhereTheyOverlap(const ChunkGrid& a, const ChunkGrid& b) {
 
 }  // namespace
 
-std::string_view FindChange(const ZarrArray& before, const ZarrArray& after) {
-  const ZarrMetadata& a = before.metadata();
-  const ZarrMetadata& b = after.metadata();
+std::string_view FindChangeOfChunks(const ZarrMetadata& a, const ZarrMetadata& b) {
   if (a.dtype != b.dtype) return "type";
   if (a.shape.size() != b.shape.size()) return "rank";
   if (!AgreeWhereTheyOverlap(a.grid, b.grid) || a.keys_start_with_c != b.keys_start_with_c ||
@@ -37,7 +35,13 @@ std::string_view FindChange(const ZarrArray& before, const ZarrArray& after) {
        b.separator_is_declared)) {
     return "chunks";
   }
-  if (!SameJson(a.codecs, b.codecs)) return "chunks or codecs";
+  return SameJson(a.codecs, b.codecs) ? "" : "chunks or codecs";
+}
+
+std::string_view FindChange(const ZarrArray& before, const ZarrArray& after) {
+  const ZarrMetadata& a = before.metadata();
+  const ZarrMetadata& b = after.metadata();
+  if (const std::string_view change = FindChangeOfChunks(a, b); !change.empty()) return change;
   if (a.fill != b.fill) return "fill value";
   if (!a.labels.empty() && a.labels != b.labels) return "dimension names";
   return FindChangeOfMeaning(before.info().attributes, after.info().attributes, a.dtype);

@@ -14,6 +14,9 @@ class ZarrArray;
 // The first thing by which the same chunks would give other values, or an empty name.
 std::string_view FindChange(const ZarrArray& before, const ZarrArray& after);
 
+// The same, of the things that only a replacement changes.
+std::string_view FindChangeOfChunks(const ZarrMetadata& a, const ZarrMetadata& b);
+
 // The metadata as one look found it.
 struct LatestMetadata {
   DocumentVersion array;

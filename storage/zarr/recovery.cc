@@ -16,31 +16,31 @@
 namespace ixform::internal {
 namespace {
 
-absl::Status MoveStagedChunks(Claim& claim, const Context& context) {
-  const ZarrPlace& place = claim.place();
-  const ZarrPlace staging = place.Below(kStagingFolder);
-  IXFORM_ASSIGN_OR_RETURN(const std::vector<std::string> keys,
-                          ListRecursively(*place.store, staging.folder));
-  return ForEachKey(claim, keys, context, [&](const std::string& key) {
-    return At(place.store->Move(staging.Key(key), place.Key(key)), place.Locate(key));
-  });
-}
-
 absl::Status Replace(Claim& claim, Work work, bool has_attributes, const Context& context) {
+  const ZarrPlace& place = claim.place();
   // Other programs believe consolidated metadata, so it must not name chunks that are erased.
   if (work.replacement && !work.garbage.empty())
-    IXFORM_RETURN_IF_ERROR(RefreshConsolidated(claim.place(), Scope::kNode, context));
+    IXFORM_RETURN_IF_ERROR(RefreshConsolidated(place, Scope::kNode, context));
+  const ZarrPlace staging = place.Below(kStagingFolder);
+  std::vector<std::string> staged;
+  if (work.replacement && work.has_scratch) {
+    IXFORM_ASSIGN_OR_RETURN(staged, ListRecursively(*place.store, staging.folder));
+    std::ranges::sort(staged);
+  }
+  // A delete that reaches a bucket late would erase the new chunk, which replaces the old anyway.
   for (const ChunkKeys& keys : work.garbage)
-    IXFORM_RETURN_IF_ERROR(EraseChunks(claim, keys, context));
+    IXFORM_RETURN_IF_ERROR(EraseChunks(claim, keys, context, /*spared=*/staged));
   if (!work.replacement) return absl::OkStatus();
-  if (has_attributes) IXFORM_RETURN_IF_ERROR(claim.place().Delete(".zattrs"));
+  if (has_attributes) IXFORM_RETURN_IF_ERROR(place.Delete(".zattrs"));
   // From here on the keys of the old chunks may hold new ones.
   work.garbage.clear();
   IXFORM_RETURN_IF_ERROR(claim.Record(work.ToJson()));
-  if (work.has_scratch) IXFORM_RETURN_IF_ERROR(MoveStagedChunks(claim, context));
+  IXFORM_RETURN_IF_ERROR(ForEachKey(claim, staged, context, [&](const std::string& key) {
+    return At(place.store->Move(staging.Key(key), place.Key(key)), place.Locate(key));
+  }));
   IXFORM_RETURN_IF_ERROR(claim.Keep());
-  const NewFilesLike like(*claim.place().store, claim.place().Key(kClaimKey));
-  return Publish(claim.place(), *work.replacement);
+  const NewFilesLike like(*place.store, place.Key(kClaimKey));
+  return Publish(place, *work.replacement);
 }
 
 // Leaves the record as it is.
@@ -183,9 +183,12 @@ absl::Status ForEachKey(Claim& claim, const std::vector<std::string>& keys, cons
   return status;
 }
 
-absl::Status EraseChunks(Claim& claim, const ChunkKeys& keys, const Context& context) {
+absl::Status EraseChunks(Claim& claim, const ChunkKeys& keys, const Context& context,
+                         absl::Span<const std::string> spared) {
   const ZarrPlace& place = claim.place();
-  IXFORM_ASSIGN_OR_RETURN(const FoundChunks found, FindChunks(place, keys));
+  IXFORM_ASSIGN_OR_RETURN(FoundChunks found, FindChunks(place, keys));
+  std::erase_if(found.keys,
+                [&](const std::string& key) { return std::ranges::binary_search(spared, key); });
   IXFORM_RETURN_IF_ERROR(ForEachKey(claim, found.keys, context,
                                     [&](const std::string& key) { return place.Delete(key); }));
   // An empty folder would be in the way of a chunk of lower rank.

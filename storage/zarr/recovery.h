@@ -75,8 +75,9 @@ absl::Status SettleAbandonedAppend(const ZarrPlace& group, const Context& contex
 absl::Status ForEachKey(Claim& claim, const std::vector<std::string>& keys, const Context& context,
                         absl::FunctionRef<absl::Status(const std::string&)> change);
 
-// Erases the chunks that have these keys, and their folders.
-absl::Status EraseChunks(Claim& claim, const ChunkKeys& keys, const Context& context);
+// Erases the chunks that have these keys, and their folders. `spared` is sorted.
+absl::Status EraseChunks(Claim& claim, const ChunkKeys& keys, const Context& context,
+                         absl::Span<const std::string> spared = {});
 
 // Stores the metadata. It fails if other metadata is there.
 absl::Status Publish(const ZarrPlace& place, const NodeText& node);

@@ -304,23 +304,46 @@ def test_the_error_of_a_store_shows_no_secret():
     assert "hidden" not in str(raised.value)
 
 
-def test_a_stalled_write_leaves_nothing_in_the_array_that_replaces_its():
-    stalled, replaced = threading.Event(), threading.Event()
+def stalled_write(store, meanwhile):
+    """Calls `meanwhile` while the chunk of a write is on its way, and gives the write's future."""
+    stalled, resumed = threading.Event(), threading.Event()
 
     class Stalling(WrapperStore):
         async def set(self, key, value):
-            if key == "c/0":
-                stalled.set()
-                await asyncio.to_thread(replaced.wait)
+            stalled.set()
+            await asyncio.to_thread(resumed.wait)
             await self._store.set(key, value)
 
-    store = Stalling(MemoryStore())
-    old = ixform.create(store, 2, "i4")
     with ThreadPoolExecutor() as pool:
-        write = pool.submit(old.write, 7)
-        assert stalled.wait(60)
-        new = ixform.create(store, 2, "f4", overwrite=True)
-        replaced.set()
-        with pytest.raises(OSError, match="replaced"):
-            write.result()
-    assert new.read().tolist() == [0, 0]
+        write = pool.submit(ixform.open(Stalling(store), "r+").write, 7)
+        try:
+            assert stalled.wait(60)
+            meanwhile()
+        finally:
+            resumed.set()
+    return write
+
+
+def test_a_stalled_write_leaves_nothing_in_the_array_that_replaces_its(store):
+    ixform.create(store, 2, "i4")
+    write = stalled_write(store, lambda: ixform.create(store, 2, "f4", overwrite=True))
+    with pytest.raises(OSError, match="replaced"):
+        write.result()
+    assert ixform.open(store).read().tolist() == [0, 0]
+
+
+def test_a_stalled_write_leaves_nothing_in_an_array_that_is_removed_and_made_again(tmp_path):
+    def make_again():
+        (tmp_path / "zarr.json").unlink()
+        zarr.create_array(tmp_path, shape=2, dtype="f4")
+
+    ixform.create(tmp_path, 2, "i4")
+    assert isinstance(stalled_write(LocalStore(tmp_path), make_again).exception(), OSError)
+    assert ixform.open(tmp_path).read().tolist() == [0, 0]
+
+
+def test_an_attribute_that_zarr_python_sets_meanwhile_costs_no_chunk(tmp_path):
+    for _ in range(2):
+        ixform.create(tmp_path, 2, "i4", overwrite=True)[:] = 1
+    stalled_write(LocalStore(tmp_path), lambda: zarr.open_array(tmp_path).attrs.update(a=1))
+    assert ixform.open(tmp_path).read().tolist() == [7, 7]

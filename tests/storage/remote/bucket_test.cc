@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "ixform/storage/remote/url.h"
 #include "ixform/storage/store/objects.h"
-#include "ixform/storage/zarr/guarded_io.h"
+#include "ixform/storage/zarr/writers_lease.h"
 #include "ixform/testing/contracts/store_contract.h"
 #include "tests/storage/support.h"
 #include "tests/support.h"
@@ -119,7 +119,7 @@ TEST_P(EachBucket, AStalledWriteLeavesNothingInTheArrayThatReplacesIts) {
     bool has_stalled = false;
     bucket_.SetHook([&](const Request& request, const Bucket::Act& act) {
       if (request.method == "GET" || std::exchange(has_stalled, true)) return act();
-      std::this_thread::sleep_for(ixform::internal::WritersLease(*store_));
+      std::this_thread::sleep_for(ixform::internal::WritersLease::LengthIn(*store_));
       bucket_.Erase(path + "/c/0");
       bucket_.Upload(*next, path);
       bucket_.Put(path + "/zarr.json", *bucket_.Get(path + "/zarr.json") + "\n");
@@ -129,6 +129,20 @@ TEST_P(EachBucket, AStalledWriteLeavesNothingInTheArrayThatReplacesIts) {
     bucket_.SetHook(nullptr);
     EXPECT_THAT(Ok(Ok(Open(Url(path), context)).Read<float>()).span(), ElementsAre(after, after));
   }
+}
+
+TEST(S3, AnOverwritingCopyDeletesNoKeyThatItFills) {
+  Bucket bucket;
+  Ok(Copy(Counting({4}, {.chunks = {2}}), "s3://b/a", {}, RemoteContext()));
+  bucket.TakeRequests();
+  const View copy = Ok(Copy(Counting({2}, {}), "s3://b/a", {{.overwrite = true}}, RemoteContext()));
+  std::vector<std::string> deleted;
+  for (const Request& request : bucket.TakeRequests()) {
+    if (request.method == "DELETE" && request.path.starts_with("b/a/c/"))
+      deleted.push_back(request.path);
+  }
+  EXPECT_THAT(deleted, ElementsAre("b/a/c/1"));
+  EXPECT_THAT(ValuesOf(copy), ElementsAre(0, 1));
 }
 
 TEST(S3, StoresANewWholeChunkWithOneRequest) {
@@ -281,6 +295,36 @@ TEST(S3, FindsOutAServerThatIgnoresOrRefusesACondition) {
       EXPECT_THAT(Ok(StoreAt("s3://b")->List("")), IsEmpty());
     }
   }
+}
+
+TEST(S3, SendsInOnePieceWhereACompletionIgnoresItsCondition) {
+  for (const bool ignores : {false, true}) {
+    Bucket bucket;
+    bucket.SetHook([&](const Request& request, const Bucket::Act& act) {
+      const bool completes = request.method == "POST" && request.query.starts_with("uploadId");
+      return completes && ignores ? Reply{200, "<CompleteMultipartUploadResult/>"} : act();
+    });
+    const std::shared_ptr<Store> store = StoreAt("s3://b", {.part_bytes = 2});
+    Ok(store->CheckExclusion(""));
+    Ok(Append(*store, "12345"));
+    bucket.TakeRequests();
+    Ok(Append(*store, "6"));
+    EXPECT_THAT(bucket.TakeRequests(), SizeIs(ignores ? 2 : 6));
+    EXPECT_EQ(bucket.Get("b/key"), "123456");
+    EXPECT_THAT(Ok(store->List("")), ElementsAre("key"));
+  }
+}
+
+TEST(S3, AnAppendStoresAChunkOnlyIfNoLaterOwnerHas) {
+  Bucket bucket;
+  const View view =
+      Ok(Create("s3://b/a", {0}, DataType::Of<int32_t>(), {.chunks = {1}}, RemoteContext()));
+  bucket.TakeRequests();
+  Ok(view.Append(std::vector{5}));
+  const std::vector<Request> requests = bucket.TakeRequests();
+  const auto put = std::ranges::find(requests, "b/a/c/0", &Request::path);
+  ASSERT_NE(put, requests.end());
+  EXPECT_EQ(put->header("if-none-match"), "*");
 }
 
 TEST(S3, KeepsTheThreadsOfASoleWriterApartWithoutConditions) {

@@ -192,8 +192,10 @@ TEST(FileStore, AnUpdateOfAnAbsentFileSeesOneThatAppearsMeanwhile) {
 }
 
 struct ScriptedWatcher : ixform::internal::WriteFence::Watcher {
-  absl::Status CheckNotReplaced() const override { return check; }
-  bool IsGone() const override { return is_gone(); }
+  absl::Status CheckBeforeStoring() const override { return check; }
+  absl::Status CheckAfterStoring() const override {
+    return is_gone() ? absl::AbortedError("gone") : absl::OkStatus();
+  }
 
   absl::Status check;
   std::function<bool()> is_gone = [] { return false; };
@@ -204,9 +206,9 @@ class Fence : public testing::TestWithParam<std::tuple<bool, bool>> {
   Fence() { std::filesystem::remove_all(folder_); }
 
   absl::Status Write(const char* key) {
-    const ixform::internal::WriteFence fence(watcher_);
-    return store_->Update(key, /*needs_current=*/std::get<1>(GetParam()),
-                          [](const Handle*) { return std::vector<std::string>{"stale"}; });
+    ixform::internal::WriteFence fence(watcher_);
+    const auto update = [](const Handle*) { return std::vector<std::string>{"stale"}; };
+    return fence.Outcome(store_->Update(key, /*needs_current=*/std::get<1>(GetParam()), update));
   }
 
   const std::string folder_ = testing::TempDir() + "/fenced";
@@ -230,7 +232,8 @@ TEST_P(Fence, AFailedCheckLeavesTheOldObject) {
 TEST_P(Fence, OnlyANewObjectThatOutlivesItsArrayIsRemoved) {
   Ok(Put(*store_, "old", "there"));
   watcher_.is_gone = [] { return true; };
-  for (const char* key : {"old", "new"}) Ok(Write(key));
+  Ok(Write("old"));
+  EXPECT_THAT(Write("new"), FailsWith(kAborted, "gone"));
   EXPECT_THAT(Ok(store_->List("")), ElementsAre("old"));
 }
 
@@ -242,7 +245,7 @@ TEST_P(Fence, TheObjectOfTheNextArrayStays) {
     if (!std::filesystem::exists(folder_ + "/key.lock")) next.join();
     return true;
   };
-  Ok(Write("key"));
+  EXPECT_THAT(Write("key"), FailsWith(kAborted, "gone"));
   if (next.joinable()) next.join();
   EXPECT_EQ(Ok(store_->Open("key", Store::kWholeObject))->size(), 4);
 }
