@@ -37,18 +37,30 @@ struct Rows {
   Index step = 0;
 };
 
-// `outer` is the piece's shape, with 1 for the dimension `along` that the rows take, if any.
-Rows FindRows(const CopySide& side, IndexSpan outer, int along, Index item_size) {
+// The bytes that one step along an input moves. Nothing if an index array varies along it.
+std::optional<Index> FindStep(const CopySide& side, int input, Index item_size) {
   const RankVector<Index> strides = ContiguousStrides(side.shape, item_size);
-  Rows rows{std::vector<Index>(SaturatingProduct(outer))};
+  Index step = 0;
+  for (size_t d = 0; d < strides.size(); ++d) {
+    const OutputMap& map = side.picked->maps()[d];
+    if (!map.DependsOn(input)) continue;
+    if (map.is_array()) return std::nullopt;
+    step += map.stride() * strides[d];
+  }
+  return step;
+}
+
+// `outer` is the piece's shape, with 1 for the dimensions that lie within a row.
+std::vector<Index> FindRowStarts(const CopySide& side, IndexSpan outer, Index item_size) {
+  const RankVector<Index> strides = ContiguousStrides(side.shape, item_size);
+  std::vector<Index> starts(SaturatingProduct(outer));
   for (int d = 0; const OutputMap& map : side.picked->maps()) {
     const Index stride = strides[d];
     const Index origin = side.origin[d++];
     ForEachOutput(map, side.picked->domain(), outer,
-                  [&](Index i, Index output) { rows.starts[i] += (output - origin) * stride; });
-    if (along >= 0 && map.DependsOn(along)) rows.step += map.stride() * stride;
+                  [&](Index i, Index output) { starts[i] += (output - origin) * stride; });
   }
-  return rows;
+  return starts;
 }
 
 // A size that the compiler knows makes each move one instruction. 0 stands for any other.
@@ -56,14 +68,9 @@ template <Index kSize>
 void CopyRows(const std::byte* from, const Rows& from_rows, std::byte* to, const Rows& to_rows,
               Index length, Index item_size) {
   const Index size = kSize == 0 ? item_size : kSize;
-  const bool is_contiguous = from_rows.step == size && to_rows.step == size;
   for (size_t row = 0; row < to_rows.starts.size(); ++row) {
     const std::byte* in = from + from_rows.starts[row];
     std::byte* out = to + to_rows.starts[row];
-    if (is_contiguous) {
-      std::memcpy(out, in, length * size);
-      continue;
-    }
     for (Index i = 0; i < length; ++i)
       std::memcpy(out + i * to_rows.step, in + i * from_rows.step, size);
   }
@@ -75,20 +82,34 @@ absl::Status CopyElements(const CopySide& from, const CopySide& to, Index item_s
   IXFORM_RETURN_IF_ERROR(CheckSide(from));
   IXFORM_RETURN_IF_ERROR(CheckSide(to));
   RankVector<Index> outer = from.picked->domain().shape();
-  int along = static_cast<int>(outer.size()) - 1;
-  const auto varies = [&](const OutputMap& map) { return map.is_array() && map.DependsOn(along); };
-  if (along >= 0 && (outer[along] == 1 || std::ranges::any_of(from.picked->maps(), varies) ||
-                     std::ranges::any_of(to.picked->maps(), varies)))
-    along = -1;
-  const Index length = along < 0 ? 1 : std::exchange(outer[along], 1);
-  const auto copy = item_size == 1   ? CopyRows<1>
-                    : item_size == 2 ? CopyRows<2>
-                    : item_size == 4 ? CopyRows<4>
-                    : item_size == 8 ? CopyRows<8>
-                                     : CopyRows<0>;
+  // The last dimensions make one block while both sides are contiguous, and the next makes a row.
+  Index block = item_size;
+  Index length = 1;
+  Rows in;
+  Rows out;
+  for (int d = static_cast<int>(outer.size()) - 1; d >= 0 && length == 1; --d) {
+    if (outer[d] == 1) continue;
+    const std::optional<Index> from_step = FindStep(from, d, item_size);
+    const std::optional<Index> to_step = FindStep(to, d, item_size);
+    if (!from_step || !to_step) break;
+    in.step = *from_step;
+    out.step = *to_step;
+    if (in.step == block && out.step == block) {
+      block *= outer[d];
+    } else {
+      length = outer[d];
+    }
+    outer[d] = 1;
+  }
+  const auto copy = block == 1   ? CopyRows<1>
+                    : block == 2 ? CopyRows<2>
+                    : block == 4 ? CopyRows<4>
+                    : block == 8 ? CopyRows<8>
+                                 : CopyRows<0>;
   return NoThrow([&] {
-    copy(from.data, FindRows(from, outer, along, item_size), to.data,
-         FindRows(to, outer, along, item_size), length, item_size);
+    in.starts = FindRowStarts(from, outer, item_size);
+    out.starts = FindRowStarts(to, outer, item_size);
+    copy(from.data, in, to.data, out, length, block);
     return absl::OkStatus();
   });
 }

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <iterator>
 #include <optional>
+#include <ranges>
 #include <type_traits>
 
 #include "absl/status/statusor.h"
@@ -27,11 +28,13 @@ struct DenseArray {
 };
 
 // Of a vector or a span, which must outlive the result.
-auto Dense(auto& elements, IndexSpan shape) {
+auto Dense(std::ranges::borrowed_range auto&& elements, IndexSpan shape) {
   return DenseArray<std::remove_pointer_t<decltype(std::data(elements))>>{
-      absl::MakeSpan(elements), RankVector<Index>(shape.size(), 0), {shape.begin(), shape.end()}};
+      {std::data(elements), std::size(elements)},
+      RankVector<Index>(shape.size(), 0),
+      {shape.begin(), shape.end()}};
 }
-auto Dense(auto& elements, const IndexDomain& domain) {
+auto Dense(std::ranges::borrowed_range auto&& elements, const IndexDomain& domain) {
   auto array = Dense(elements, domain.shape());
   array.origin = domain.origin();
   return array;

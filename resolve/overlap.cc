@@ -100,8 +100,40 @@ absl::StatusOr<std::vector<std::vector<Index>>> ListOutputs(const IndexTransform
   return columns;
 }
 
+// Whether these outputs are constant or strided, and no two follow one input.
+bool AreSlices(const IndexTransform& transform, uint32_t outputs) {
+  uint32_t inputs = 0;
+  for (int d = 0; d < transform.output_rank(); ++d) {
+    const OutputMap& map = transform.maps()[d];
+    if ((outputs >> d & 1) == 0) continue;
+    if (map.is_array() || (inputs & InputMask(map)) != 0) return false;
+    inputs |= InputMask(map);
+  }
+  return true;
+}
+
+absl::StatusOr<bool> PointsMeetSlices(const IndexTransform& points, const IndexTransform& slices,
+                                      uint32_t outputs) {
+  IXFORM_ASSIGN_OR_RETURN(const auto columns, ListOutputs(points, outputs));
+  std::vector<bool> is_inside(columns[0].size(), true);
+  auto column = columns.begin();
+  for (int d = 0; d < slices.output_rank(); ++d) {
+    if ((outputs >> d & 1) == 0) continue;
+    const Steps steps = StepsOf(slices.maps()[d], slices.domain());
+    for (size_t i = 0; i < is_inside.size(); ++i) {
+      const Index value = (*column)[i];
+      if (value < steps.first || value > steps.last || (value - steps.first) % steps.step != 0)
+        is_inside[i] = false;
+    }
+    ++column;
+  }
+  return std::ranges::count(is_inside, true) > 0;
+}
+
 absl::StatusOr<bool> PointsMeet(const IndexTransform& a, const IndexTransform& b,
                                 uint32_t outputs) {
+  if (AreSlices(a, outputs)) return PointsMeetSlices(b, a, outputs);
+  if (AreSlices(b, outputs)) return PointsMeetSlices(a, b, outputs);
   using Columns = std::vector<std::vector<Index>>;
   IXFORM_ASSIGN_OR_RETURN(const Columns ours, ListOutputs(a, outputs));
   IXFORM_ASSIGN_OR_RETURN(const Columns theirs, ListOutputs(b, outputs));

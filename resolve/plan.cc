@@ -278,7 +278,7 @@ Plan::Iterator& Plan::Iterator::operator++() {
   return *this;
 }
 
-absl::StatusOr<Plan> Plan::Create(IndexTransform transform, ChunkGrid grid) {
+RangeResult<Plan> Plan::Create(IndexTransform transform, ChunkGrid grid) {
   IXFORM_RETURN_IF_ERROR(internal::CheckOnGrid(transform, grid));
   return internal::NoThrow([&]() -> absl::StatusOr<Plan> {
     auto state = std::make_shared<internal::PlanState>(std::move(transform), std::move(grid));

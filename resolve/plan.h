@@ -17,6 +17,7 @@
 #include "absl/status/statusor.h"
 #include "ixform/resolve/chunk_grid.h"
 #include "ixform/transform/index_transform.h"
+#include "ixform/transform/result.h"
 
 namespace ixform {
 namespace internal {
@@ -91,7 +92,7 @@ class Plan {
   };
 
   // The domain must be finite, and the outputs must lie inside the grid's extent.
-  static absl::StatusOr<Plan> Create(IndexTransform transform, ChunkGrid grid);
+  static RangeResult<Plan> Create(IndexTransform transform, ChunkGrid grid);
 
   Iterator begin() const { return Iterator(*state_); }
   std::default_sentinel_t end() const { return {}; }

@@ -43,7 +43,7 @@ absl::StatusOr<BlockSizes> internal::ChooseCuts(IndexSpan shape, Index count,
 }
 
 absl::StatusOr<BlockSizes> Split(const IndexTransform& transform, const ChunkGrid& grid,
-                                 Index count) {
+                                 Whole<Index> count) {
   IXFORM_RETURN_IF_ERROR(internal::CheckOnGrid(transform, grid));
   const std::vector<internal::Component> components = internal::FindComponents(transform);
   return internal::ChooseCuts(transform.domain().shape(), count, [&](int d, Index position) {

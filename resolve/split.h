@@ -16,6 +16,6 @@ using BlockSizes = std::vector<std::vector<Index>>;
 // Makes about `count` blocks, or as many as the chunks allow. It cuts only along strided and sorted
 // dimensions, from the first on, and keeps the others whole.
 absl::StatusOr<BlockSizes> Split(const IndexTransform& transform, const ChunkGrid& grid,
-                                 Index count);
+                                 Whole<Index> count);
 
 }  // namespace ixform

@@ -16,6 +16,7 @@
 
 #include "absl/status/statusor.h"
 #include "ixform/storage/array.h"
+#include "ixform/storage/typed_array.h"
 #include "ixform/transform/index_domain.h"
 
 namespace ixform {
@@ -23,7 +24,7 @@ namespace ixform {
 class View;
 
 // A number, an array or a view. A number is like Python's in NumPy: it takes the type of the
-// elements that it meets, if that is of its kind. An array, of rank 0 too, has a type of its own,
+// elements that it meets, if that is of its kind. An array or a vector has a type of its own,
 // and is copied. A view stays lazy. An error in its place becomes the error of the operation.
 class Operand {
  public:
@@ -34,6 +35,11 @@ class Operand {
   Operand(const ConstArrayRef& values) : Operand(values, /*is_number=*/false) {}
   Operand(const ArrayRef& values) : Operand(values, /*is_number=*/false) {}
   Operand(const Array& values) : Operand(values.ref(), /*is_number=*/false) {}
+  template <typename T>
+  Operand(const TypedArray<T>& values) : Operand(values.array()) {}
+  template <internal::Numbers Range>
+  Operand(const Range& values)
+      : Operand(MakeArrayRef(std::ranges::data(values), {std::ranges::ssize(values)})) {}
   Operand(const View& view);
   Operand(const absl::StatusOr<View>& view);
   // NOLINTEND(google-explicit-constructor)

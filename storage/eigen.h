@@ -75,6 +75,13 @@ Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>> As
   return {array.data(), rows, columns};
 }
 
+// Of a temporary, it is a map that keeps the array alive.
+template <typename T>
+auto AsEigen(TypedArray<T>&& array) {
+  struct OwningMap : decltype(AsEigen(array)) { TypedArray<T> owner; };
+  return OwningMap{AsEigen(array), std::move(array)};
+}
+
 // The target is not resized.
 template <typename T>
   requires internal::EigenInMemory<std::remove_cvref_t<T>>

@@ -16,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "ixform/storage/array.h"
+#include "ixform/transform/result.h"
 
 namespace ixform {
 namespace internal {
@@ -91,24 +92,16 @@ struct TemporaryArray : TypedArray<T> {
 
 }  // namespace internal
 
-// A StatusOr that gives up its array by value when it is a temporary, so that
-// `for (double x : *view.Read<double>())` does not dangle, nor does a loop over its span.
+// A StatusOr of the array. A loop over `*view.Read<double>()`, or its `->span()`, does not dangle.
 template <typename T>
-class [[nodiscard]] ReadResult : public absl::StatusOr<TypedArray<T>> {
-  using Base = absl::StatusOr<TypedArray<T>>;
+class [[nodiscard]] ReadResult : public RangeResult<TypedArray<T>> {
+  using Base = RangeResult<TypedArray<T>>;
 
  public:
-  // NOLINTBEGIN(google-explicit-constructor)
-  ReadResult(absl::Status status) : Base(std::move(status)) {}
-  ReadResult(TypedArray<T> array) : Base(std::move(array)) {}
-  // NOLINTEND(google-explicit-constructor)
+  using Base::Base;
 
-  const TypedArray<T>& operator*() const& { return Base::operator*(); }
-  TypedArray<T> operator*() && { return std::move(Base::operator*()); }
   const TypedArray<T>* operator->() const& { return Base::operator->(); }
   internal::TemporaryArray<T> operator->() && { return {Base::operator*()}; }
-  const TypedArray<T>& value() const& { return Base::value(); }
-  TypedArray<T> value() && { return std::move(Base::value()); }
 };
 
 }  // namespace ixform

@@ -73,19 +73,18 @@ rc::Gen<Point> Shapes(Index longest) {
     // One dimension may be long enough for runs.
     Index long_ones = shape.size() <= 2 ? 1 : 0;
     for (Index& size : shape) {
-      size = Pick(0, 39) == 39
-                 ? 0
-                 : Pick(1, std::max<Index>(
-                               Pick(0, 1) == 1 && long_ones-- > 0 ? longest : longest / 15, 1));
+      const Index usual = std::max(longest / 15, std::clamp<Index>(longest, 1, 6));
+      const Index most = Pick(0, 1) == 1 && long_ones-- > 0 ? std::max(longest, usual) : usual;
+      size = Pick(0, 39) == 39 ? 0 : Pick(1, most);
     }
     return shape;
   });
 }
 
-rc::Gen<IndexDomain> Domains() {
-  return rc::gen::exec([] {
+rc::Gen<IndexDomain> Domains(Index longest) {
+  return rc::gen::exec([longest] {
     RankVector<Dimension> dimensions;
-    for (const Point shape = *Shapes(); const Index size : shape) {
+    for (const Point shape = *Shapes(longest); const Index size : shape) {
       const Index place = Pick(0, 19);
       const Index origin = place == 19   ? kMaxFiniteIndex + 1 - std::max<Index>(size, 1)
                            : place == 18 ? 1 - std::min<Index>(size, 1) - kMaxFiniteIndex
@@ -97,10 +96,10 @@ rc::Gen<IndexDomain> Domains() {
   });
 }
 
-rc::Gen<IndexTransform> TransformsInto(const IndexDomain& target) {
-  return rc::gen::exec([target] {
+rc::Gen<IndexTransform> TransformsInto(const IndexDomain& target, Index longest) {
+  return rc::gen::exec([target, longest] {
     if (target.empty()) return IndexTransform::Identity(target);
-    const IndexDomain domain = *Domains();
+    const IndexDomain domain = *Domains(longest);
     RankVector<OutputMap> maps;
     for (const Dimension& output : target.dimensions()) {
       const IndexInterval bounds = output.interval;
@@ -114,7 +113,10 @@ rc::Gen<IndexTransform> TransformsInto(const IndexDomain& target) {
   });
 }
 
-rc::Gen<IndexTransform> Transforms() { return rc::gen::mapcat(Domains(), TransformsInto); }
+rc::Gen<IndexTransform> Transforms() {
+  return rc::gen::mapcat(Domains(),
+                         [](const IndexDomain& target) { return TransformsInto(target); });
+}
 
 rc::Gen<ChunkGrid> Grids(const Point& shape) {
   return rc::gen::exec([shape] {

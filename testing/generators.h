@@ -19,15 +19,16 @@
 namespace ixform::test {
 
 // Of rank 0 to 4, and sometimes empty. One dimension may have up to `longest` indices, and the
-// others have up to a fifteenth of that.
+// others have up to 6, or a fifteenth of `longest` if that is more.
 rc::Gen<Point> Shapes(Index longest = 90);
 
 // Finite and explicit, with labels, and with origins near zero or at the index limits.
-rc::Gen<IndexDomain> Domains();
+rc::Gen<IndexDomain> Domains(Index longest = 90);
 
 // With all three kinds of map, negative strides, diagonals and unused dimensions. Index arrays may
-// be sorted, in runs or in no order. The outputs lie inside `target`, which must be finite.
-rc::Gen<IndexTransform> TransformsInto(const IndexDomain& target);
+// be sorted, in runs or in no order. The outputs lie inside `target`, which must be finite. The
+// domain is one of Domains(longest).
+rc::Gen<IndexTransform> TransformsInto(const IndexDomain& target, Index longest = 90);
 rc::Gen<IndexTransform> Transforms();
 
 // Regular or rectilinear along each dimension, and clipped to `shape`.

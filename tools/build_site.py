@@ -6,8 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from checkout import ROOT
 from pygments.formatters import HtmlFormatter
+
+from checkout import ROOT
 
 PAGES = ROOT / "build/pages"
 LAYERS = ("transform", "resolve", "storage", "testing", "c")

@@ -151,7 +151,7 @@ absl::Status PickListed(DimsState& state, IndexSpan coordinates, IndexSpan shape
 
 }  // namespace
 
-Dims Dims::Range(std::optional<int> start, std::optional<int> stop, int step) {
+Dims Dims::Range(OptionalWhole<int> start, OptionalWhole<int> stop, Whole<int> step) {
   Dims dims;
   dims.range_ = Stretch{start, stop, step};
   return dims;
@@ -188,7 +188,7 @@ Dims Dims::AddNew() const {
   return adding;
 }
 
-Dims Dims::At(List<Index> indices) const {
+Dims Dims::At(Integers indices) const {
   return Then([indices = std::move(indices)](DimsState& state) {
     IXFORM_RETURN_IF_ERROR(state.CheckCount(indices.size(), "indices"));
     Rewrite rewrite(state);
@@ -210,7 +210,7 @@ Dims Dims::Transpose() const {
   });
 }
 
-Dims Dims::MoveTo(List<int> positions) const {
+Dims Dims::MoveTo(Positions positions) const {
   return Then(
       [positions = std::move(positions)](DimsState& state) { return Move(state, positions); });
 }
@@ -271,6 +271,11 @@ Dims Dims::Points(IndexArray points) const {
     IXFORM_ASSIGN_OR_RETURN(const std::vector<Index> coordinates, points.ToVector());
     return PickListed(state, coordinates, shape.first(shape.size() - 1));
   });
+}
+
+Dims Dims::Mask(const std::vector<bool>& values) const {
+  const absl::InlinedVector<bool, 1> flags(values.begin(), values.end());
+  return Mask(flags, {std::ssize(flags)});
 }
 
 Dims Dims::Mask(absl::Span<const bool> values, IndexSpan shape) const {

@@ -13,6 +13,7 @@
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,33 +28,28 @@ struct DimsState;
 
 class Dims {
  public:
-  // A vector, a braced list, or one value for all the dimensions.
-  template <typename T>
-  struct List : std::vector<T> {
-    // Anything that converts to T without losing a fraction.
-    struct Entry {
-      Entry() = default;
-      template <typename One>
-        requires(std::convertible_to<One, T> && !std::floating_point<One>)
-      Entry(One given) : value(std::move(given)) {}  // NOLINT(google-explicit-constructor)
-
-      T value{};
-    };
-
-    List() = default;
+  // A vector or other range, a braced list, or one value for all the dimensions. Each is taken as
+  // an `Argument`.
+  template <typename T, typename Argument>
+  struct ListOf : std::vector<T> {
+    ListOf() = default;
     // NOLINTBEGIN(google-explicit-constructor)
-    List(std::initializer_list<Entry> entries) {
-      for (const Entry& entry : entries) this->push_back(entry.value);
+    ListOf(std::initializer_list<Argument> values) : std::vector<T>(values.begin(), values.end()) {}
+    template <std::ranges::range Values>
+      requires std::convertible_to<std::ranges::range_value_t<Values>, Argument>
+    ListOf(const Values& values) {
+      for (const auto& value : values) this->push_back(Argument(value));
     }
-    List(std::vector<T> values) : std::vector<T>(std::move(values)) {}
-    template <typename One>
-      requires(std::convertible_to<One, T> && !std::floating_point<One>)
-    List(One value) : std::vector<T>{T(std::move(value))} {}
+    template <std::convertible_to<Argument> One>
+    ListOf(const One& value) : std::vector<T>(1, Argument(value)) {}
     // NOLINTEND(google-explicit-constructor)
   };
+  using Integers = ListOf<Index, Whole<Index>>;
+  using Positions = ListOf<int, Whole<int>>;
+  using Names = ListOf<std::string, std::string>;
 
   // An empty entry leaves that bound, or that dimension, as it is.
-  using Bounds = List<std::optional<Index>>;
+  using Bounds = ListOf<std::optional<Index>, OptionalWhole<Index>>;
 
   template <std::convertible_to<DimensionId>... Ids>
   explicit Dims(Ids... ids) : Dims(std::vector<DimensionId>{DimensionId(std::move(ids))...}) {}
@@ -61,30 +57,30 @@ class Dims {
   static Dims All() { return Range({}, {}); }
 
   // The dimensions in Python's range start:stop:step, whose bounds may not pass the rank.
-  static Dims Range(std::optional<int> start, std::optional<int> stop, int step = 1);
+  static Dims Range(OptionalWhole<int> start, OptionalWhole<int> stop, Whole<int> step = 1);
 
   Dims TranslateBy(Bounds offsets) const;
   Dims TranslateTo(Bounds origins) const;
 
   // Slices. The new origin is start / step, rounded towards zero.
-  Dims HalfOpen(Bounds starts, Bounds stops, List<Index> steps = {1}) const;
-  Dims Closed(Bounds starts, Bounds lasts, List<Index> steps = {1}) const;
-  Dims Sized(Bounds starts, Bounds sizes, List<Index> steps = {1}) const;
+  Dims HalfOpen(Bounds starts, Bounds stops, Integers steps = {1}) const;
+  Dims Closed(Bounds starts, Bounds lasts, Integers steps = {1}) const;
+  Dims Sized(Bounds starts, Bounds sizes, Integers steps = {1}) const;
 
   // Slices each dimension to the interval at its place in `box`.
   Dims Box(const IndexDomain& box) const;
 
   // Keeps the indices that are multiples of the stride: new index i is old index stride * i.
-  Dims Stride(List<Index> strides) const;
+  Dims Stride(Integers strides) const;
 
   // Fixes each dimension at one index, and removes it.
-  Dims At(List<Index> indices) const;
+  Dims At(Integers indices) const;
 
   // Puts the dimensions, which must be all that there are, in the order named.
   Dims Transpose() const;
   // Sends each dimension to its position. A single position is where the whole group starts or,
   // if negative, ends.
-  Dims MoveTo(List<int> positions) const;
+  Dims MoveTo(Positions positions) const;
   Dims MoveToFront() const { return MoveTo({0}); }
   Dims MoveToBack() const { return MoveTo({-1}); }
 
@@ -95,7 +91,7 @@ class Dims {
   // Replaces the dimensions by their diagonal, which becomes dimension 0.
   Dims Diagonal() const;
 
-  Dims Label(List<std::string> labels) const;
+  Dims Label(Names labels) const;
 
   // True makes that side's bounds implicit, false makes them explicit.
   Dims MarkImplicit(std::optional<bool> lower, std::optional<bool> upper) const;
@@ -109,6 +105,7 @@ class Dims {
   // Replaces the dimensions by one, at the place of the first, of the indices at which the mask is
   // true. The mask is in C order, and its positions are coordinates.
   Dims Mask(absl::Span<const bool> values, IndexSpan shape) const;
+  Dims Mask(const std::vector<bool>& values) const;
 
   absl::StatusOr<IndexTransform> Apply(IndexTransform transform) const;
 

@@ -126,15 +126,15 @@ Dims Dims::TranslateTo(Bounds origins) const {
       [origins = std::move(origins)](DimsState& state) { return Translate(state, origins, true); });
 }
 
-Dims Dims::HalfOpen(Bounds starts, Bounds stops, List<Index> steps) const {
+Dims Dims::HalfOpen(Bounds starts, Bounds stops, Integers steps) const {
   return Then(Slicer(std::move(starts), std::move(stops), End::kStop, std::move(steps)));
 }
 
-Dims Dims::Closed(Bounds starts, Bounds lasts, List<Index> steps) const {
+Dims Dims::Closed(Bounds starts, Bounds lasts, Integers steps) const {
   return Then(Slicer(std::move(starts), std::move(lasts), End::kLast, std::move(steps)));
 }
 
-Dims Dims::Sized(Bounds starts, Bounds sizes, List<Index> steps) const {
+Dims Dims::Sized(Bounds starts, Bounds sizes, Integers steps) const {
   return Then(Slicer(std::move(starts), std::move(sizes), End::kSize, std::move(steps)));
 }
 
@@ -148,7 +148,7 @@ Dims Dims::Box(const IndexDomain& box) const {
   return Closed(std::move(starts), std::move(lasts));
 }
 
-Dims Dims::Stride(List<Index> strides) const {
+Dims Dims::Stride(Integers strides) const {
   return Then([strides = std::move(strides)](DimsState& state) {
     IXFORM_RETURN_IF_ERROR(state.CheckCount(strides.size(), "strides"));
     return ChangeEach(state, [&](size_t i, Dimension& dimension, Affine& affine) -> absl::Status {
@@ -162,7 +162,7 @@ Dims Dims::Stride(List<Index> strides) const {
   });
 }
 
-Dims Dims::Label(List<std::string> labels) const {
+Dims Dims::Label(Names labels) const {
   return Then([labels = std::move(labels)](DimsState& state) {
     IXFORM_RETURN_IF_ERROR(state.CheckCount(labels.size(), "labels"));
     return ChangeEach(state, [&](size_t i, Dimension& dimension, Affine&) {

@@ -4,6 +4,9 @@
 
 #include <concepts>
 #include <cstdint>
+#include <limits>
+#include <optional>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
@@ -24,12 +27,18 @@ using RankVector = absl::InlinedVector<T, 8>;
 
 using IndexSpan = absl::Span<const Index>;
 
-// An integer as an argument. Unlike a plain one, it refuses a fraction, which would be cut off.
+// An integer as an argument. Unlike a plain one, it refuses a fraction, which would be cut off, and
+// takes the nearest limit for a number that would wrap.
 template <typename Integer>
 class Whole {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
   constexpr Whole(Integer value) : value_(value) {}
+  template <std::integral Other>
+  constexpr Whole(Other value)
+      : value_(std::in_range<Integer>(+value) ? static_cast<Integer>(value)
+               : value > 0                    ? std::numeric_limits<Integer>::max()
+                                              : std::numeric_limits<Integer>::min()) {}
   template <std::floating_point Real>
   Whole(Real value) = delete;
   constexpr operator Integer() const { return value_; }
@@ -37,6 +46,21 @@ class Whole {
 
  private:
   Integer value_;
+};
+
+// The same, or none, which is written {}.
+template <typename Integer>
+struct OptionalWhole : std::optional<Integer> {
+  OptionalWhole() = default;
+  // NOLINTBEGIN(google-explicit-constructor)
+  OptionalWhole(std::nullopt_t /*none*/) {}
+  template <std::convertible_to<Whole<Integer>> Given>
+  OptionalWhole(Given value) : std::optional<Integer>(Whole<Integer>(value)) {}
+  template <std::integral Given>
+  OptionalWhole(std::optional<Given> value) {
+    if (value) this->emplace(Whole<Integer>(*value));
+  }
+  // NOLINTEND(google-explicit-constructor)
 };
 
 namespace internal {

@@ -43,6 +43,8 @@ class DimensionId {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
   DimensionId(int position) : position_(position) {}
+  template <std::integral Integer>
+  DimensionId(Integer position) : position_(Whole<int>(position)) {}
   template <std::floating_point Real>
   DimensionId(Real position) = delete;
   DimensionId(std::string label) : label_(std::move(label)), by_label_(true) {}

@@ -26,13 +26,8 @@ namespace ixform {
 // Python's start:stop:step. Slice() is `:`, and Slice({}, {}, -1) is `::-1`.
 struct Slice {
   explicit Slice() = default;
-  explicit Slice(std::optional<Index> start, std::optional<Index> stop, Index step = 1)
+  explicit Slice(OptionalWhole<Index> start, OptionalWhole<Index> stop, Whole<Index> step = 1)
       : start(start), stop(stop), step(step) {}
-
-  // A fraction would be cut off silently.
-  template <typename Start = Index, typename Stop = Index, typename Step = Index>
-    requires std::floating_point<Start> || std::floating_point<Stop> || std::floating_point<Step>
-  explicit Slice(Start start, Stop stop, Step step = 1) = delete;
 
   std::optional<Index> start;
   std::optional<Index> stop;

@@ -33,8 +33,8 @@ std::vector<IndexArray> ToIndexArrays(const nb::list& arrays) {
   return converted;
 }
 
-template <typename... T>
-auto WithLists(Dims (Dims::*operation)(Dims::List<T>...) const) {
+template <typename... T, typename... Argument>
+auto WithLists(Dims (Dims::*operation)(Dims::ListOf<T, Argument>...) const) {
   return [operation](const Dims& dims, std::vector<T>... lists) {
     return (dims.*operation)(std::move(lists)...);
   };
@@ -63,7 +63,12 @@ void BindDims(nb::module_& module) {
   nb::class_<Dims>(module, "Dims")
       .def_static("of", [](const std::vector<DimensionName>& names) { return Dims(ToIds(names)); })
       .def_static("all", &Dims::All)
-      .def_static("range", &Dims::Range, nb::arg().none(), nb::arg().none(), nb::arg())
+      .def_static(
+          "range",
+          [](std::optional<int> start, std::optional<int> stop, int step) {
+            return Dims::Range(start, stop, step);
+          },
+          nb::arg().none(), nb::arg().none(), nb::arg())
       .def("translate_by", WithLists(&Dims::TranslateBy))
       .def("translate_to", WithLists(&Dims::TranslateTo))
       .def("half_open", WithLists(&Dims::HalfOpen))

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import _core
 from ._core import Context as CoreContext
+from ._keys import require
 
 
 class Context:
@@ -149,6 +150,7 @@ _LIVE_HEADERS: weakref.WeakValueDictionary[str, _Headers] = weakref.WeakValueDic
 
 
 def _share_headers(headers: Mapping[str, str]) -> _Headers:
+    require(headers, Mapping)
     if not all(isinstance(text, str) for pair in headers.items() for text in pair):
         raise TypeError("the names and values of headers must be str")
     made = _Headers(sorted(headers.items()))

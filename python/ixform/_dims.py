@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._keys import require, to_integer, to_integers, to_labels, to_sizes
+from ._keys import to_integer, to_integers, to_labels, to_sizes
 
 Integers = int | Iterable[int]
 Bounds = int | None | Iterable[int | None]
@@ -109,10 +109,8 @@ class Dims:
 
     def mark_implicit(self, lower: bool | None, upper: bool | None) -> Dims:
         """True makes that side's bounds implicit, and False makes them explicit."""
-        for side in lower, upper:
-            if side is not None:
-                require(side, bool)
-        return self._with(self._core.mark_implicit(lower, upper))
+        sides = (None if side is None else bool(side) for side in (lower, upper))
+        return self._with(self._core.mark_implicit(*sides))
 
     def oindex(self, *arrays: ArrayLike) -> Dims:
         """Replaces each dimension by the dimensions of its array.

@@ -63,6 +63,7 @@ def to_create_options(type_name: str, **given: Any) -> dict[str, Any]:
     # A copy takes no value to mean the source's, so there a zero must stay one.
     if fill_value is None and given["fill_value"] is not None:
         fill_value = "" if type_name == "string" else 0
+    labels = () if given["labels"] is None else given["labels"]
     return {
         "chunks": [] if given["chunks"] is None else to_chunk_sizes(given["chunks"]),
         "shards": [] if given["shards"] is None else to_chunk_sizes(given["shards"]),
@@ -70,7 +71,7 @@ def to_create_options(type_name: str, **given: Any) -> dict[str, Any]:
         "fill_value": to_json_text(fill_value),
         "codecs": to_json_text(given["codecs"]),
         "attributes": to_json_text(to_attributes(given["attributes"])),
-        "labels": to_labels("" if label is None else label for label in given["labels"] or ()),
+        "labels": to_labels("" if label is None else label for label in labels),
         "overwrite": bool(given["overwrite"]),
         "sync": bool(given["sync"]),
     }

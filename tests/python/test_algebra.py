@@ -92,3 +92,10 @@ def test_a_domain_makes_a_transform_and_maps_compare_by_value():
     assert picked.maps == picked[:].maps
     assert picked.maps[0] != picked[::-1].maps[0]
     assert {picked.maps[1]} == {ixform.OutputMap(1, 1, 1)}
+
+
+def test_a_few_points_are_compared_with_huge_slices_at_no_cost():
+    whole = ixform.IndexTransform.from_shape([10**6, 10**6])
+    points = whole[[5, 8], [2, 1]]
+    assert points.overlaps(whole[1::2, ::2])
+    assert not whole[::2, ::2].overlaps(points)

@@ -38,8 +38,7 @@ RC_GTEST_PROP(PieceCopy, ReadsAndWritesAsTheModelDoes, ()) {
 
   std::vector<Index> read(outputs.size());
   std::map<Index, Index> written;
-  const Plan plan = Plan::Create(transform, grid).value();
-  for (const Piece& piece : plan) {
+  for (const Piece& piece : Plan::Create(transform, grid).value()) {
     const RankVector<Index> size = grid.ClippedShape(piece.chunk());
     std::vector<Index> chunk;
     for (Point point : PointsOf(IndexDomain::FromShape(size).value())) {

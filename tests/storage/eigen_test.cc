@@ -39,6 +39,11 @@ TEST(Eigen, ReadsAndWritesTensorsOfEitherOrder) {
   EXPECT_EQ(by_rows(0, 0, 2), 14);
 }
 
+TEST(Eigen, AMapOfATemporaryKeepsItsArray) {
+  const auto map = AsEigen(*Counting({2, 3}, {}).Read<int32_t>());
+  EXPECT_TRUE(map == kCounting);
+}
+
 TEST(Eigen, WritesExpressionsWithBroadcasting) {
   const View view = Counting({2, 3}, {});
   Ok(Write(view, 2 * kCounting.row(1)));

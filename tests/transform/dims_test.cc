@@ -22,6 +22,21 @@ template <typename T>
 concept IsABound = requires(const Dims& dims, T stop) { dims.HalfOpen({0, {}}, {1, stop}); };
 static_assert(IsABound<int> && IsABound<std::optional<Index>> && !IsABound<double>);
 
+static_assert(!IsABound<std::optional<double>>);
+
+TEST(Integers, ThatAreTooLargeDoNotWrap) {
+  EXPECT_EQ(Selection().Select(Slice(0, SIZE_MAX)).Apply(Cube()),
+            Selection().Select().Apply(Cube()));
+  EXPECT_FALSE(Dims(Index{1} << 32).At(0).Apply(Cube()).ok());
+  EXPECT_FALSE(Dims(0).TranslateBy({SIZE_MAX}).Apply(Cube()).ok());
+}
+
+TEST(DimsArguments, MayBeAnyRange) {
+  const IndexTransform moved = Dims::All().TranslateBy(std::vector{1, 2, 3}).Apply(Cube()).value();
+  EXPECT_EQ(Dims::All().TranslateTo(moved.domain().origin()).Apply(Cube()).value(), moved);
+  EXPECT_EQ(Dims("z").Mask(std::vector{false, true}).Apply(Cube())->domain().shape()[0], 1);
+}
+
 TEST(DimsRange, CountsAsASliceOfTheDimensionsDoes) {
   const auto left = [](const Dims& dims) { return dims.At(1).Apply(Cube())->domain().ToString(); };
   EXPECT_EQ(left(Dims::Range(1, {})), left(Dims("y", "x")));

@@ -6,6 +6,7 @@
 #include <span>
 #include <type_traits>
 
+#include "ixform/storage/arithmetic.h"
 #include "ixform/storage/async.h"
 #include "ixform/storage/chain.h"
 #include "ixform/storage/npy.h"
@@ -47,6 +48,13 @@ template <typename T>
 concept IsAnAxis = requires(const View& view, T axis) { view.Mean(axis); };
 static_assert(IsAShift<int> && IsAShift<size_t> && !IsAShift<double>);
 static_assert(IsAnAxis<int> && !IsAnAxis<double>);
+
+TEST(Operands, MayBeVectorsAndTypedArrays) {
+  const View view = Counting({4}, {});
+  EXPECT_THAT(Ok(Chain(view).GroupBy(std::vector{9, 1, 9, 1}).Sum().Read<int>()),
+              ElementsAre(4, 2));
+  EXPECT_THAT(Ok(Chain(view * Ok(view.Read<int>())).Read<int>()), ElementsAre(0, 1, 4, 9));
+}
 
 TEST(Chain, AppendsExplainsAndSplits) {
   const Chain longer = Chain(Counting({2}, {.chunks = {2}})).Append(std::vector{7, 8});
