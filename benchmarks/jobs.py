@@ -1,20 +1,23 @@
-"""Times whole jobs with ixform and with the tool that is used for each today: jobs.py [NAME...]
+"""Times whole jobs with ixform and its peers, and prints the fastest: jobs.py [NAME...]
 
-Each job checks that both give the same values. Local files are in the page cache.
+Each job checks that all give the same values. Local files are in the page cache.
 """
 
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any
 
+import annbatch
 import anndata
 import fsspec
 import h5py
 import numpy as np
+import obstore
+import remfile
 import scipy.sparse
 import tensorstore
 import xarray
@@ -24,8 +27,10 @@ from distant_server import serving
 
 import ixform
 
-# ixform's way, the peer's name, and the peer's way.
-Job = tuple[Callable[[], Any], str, Callable[[], Any]]
+# ixform's way, and each peer's by its name.
+Job = tuple[Callable[[], Any], dict[str, Callable[[], Any]]]
+
+ZARRS = {"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"}
 
 
 def in_tensorstore(url: str, driver: str = "zarr3") -> Any:
@@ -37,7 +42,12 @@ def remote_level(folder: Path, url: str) -> Job:
     values = measurements((4, 100, 40_000), "f4")
     ixform.create(folder / "a", values.shape, "f4", (1, 100, 40_000), codecs=["blosc"])[:] = values
     ours, theirs = ixform.open(f"{url}/a"), in_tensorstore(f"{url}/a")
-    return ours[:, 50].read, "TensorStore", lambda: theirs[:, 50].read().result()
+    client = obstore.store.HTTPStore.from_url(f"{url}/a", client_options={"allow_http": True})
+    array = zarr.open_array(zarr.storage.ObjectStore(client, read_only=True), mode="r")
+    return ours[:, 50].read, {
+        "TensorStore": lambda: theirs[:, 50].read().result(),
+        "zarr-python with obstore": lambda: array[:, 50],
+    }
 
 
 def remote_hdf5(folder: Path, url: str) -> Job:
@@ -45,11 +55,36 @@ def remote_hdf5(folder: Path, url: str) -> Job:
         values = measurements((64, 256, 512), "f4")
         file.create_dataset("t", data=values, chunks=(1, 128, 128), compression=1, shuffle=True)
 
-    def theirs() -> Any:
-        with fsspec.open(f"{url}/a.h5") as remote, h5py.File(remote) as file:
+    def with_h5py(remote: Any) -> Any:
+        with h5py.File(remote) as file:
             return file["t"][:, 100, 100]
 
-    return lambda: ixform.open(f"{url}/a.h5/t")[:, 100, 100].read(), "h5py with fsspec", theirs
+    web, location = fsspec.filesystem("http"), f"{url}/a.h5"
+    return lambda: ixform.open(f"{location}/t")[:, 100, 100].read(), {
+        "h5py with fsspec": lambda: with_h5py(web.open(location)),
+        "h5py with fsspec's blocks": lambda: with_h5py(web.open(location, cache_type="blockcache")),
+        "h5py with remfile": lambda: with_h5py(remfile.File(location)),
+    }
+
+
+class GivenRows(annbatch.abc.Sampler):
+    """Has annbatch load the batches that the others do."""
+
+    batch_size, shuffle = 256, False
+
+    def __init__(self, batches: list[Any]) -> None:
+        self.batches = batches
+
+    def n_batches(self, n_obs: int) -> int:
+        return len(self.batches)
+
+    def validate(self, n_obs: int) -> None:
+        assert all(batch.max() < n_obs for batch in self.batches)
+
+    def _sample(self, n_obs: int) -> Iterator[Any]:
+        for batch in self.batches:
+            rows = [slice(row, row + 1) for row in batch.tolist()]
+            yield {"requests": rows, "splits": [np.arange(len(rows))]}
 
 
 def sparse_batches(folder: Path, url: str) -> Job:
@@ -57,12 +92,19 @@ def sparse_batches(folder: Path, url: str) -> Job:
     anndata.io.write_elem(zarr.open_group(folder / "a", mode="w"), "X", matrix)
     batches = [np.sort(RANDOM.choice(20_000, 256, replace=False)) for _ in range(8)]
     ours = ixform.open_csr(folder / "a/X")
-    theirs: Any = anndata.io.sparse_dataset(zarr.open_group(folder / "a/X", mode="r"))
-    return (
-        lambda: np.concatenate([each.data for each in ixform.prefetch(ours[b] for b in batches)]),
-        "AnnData",
-        lambda: np.concatenate([theirs[batch].data for batch in batches]),
-    )
+    with zarr.config.set(ZARRS):
+        theirs: Any = anndata.io.sparse_dataset(zarr.open_group(folder / "a/X", mode="r"))
+        loader = annbatch.Loader(batch_sampler=GivenRows(batches), to=None).add_dataset(theirs)
+        # The arrays take their pipeline when they are first read.
+        next(iter(loader))
+
+    def values_of(matrices: Iterator[Any]) -> Any:
+        return np.concatenate([each.data for each in matrices])
+
+    return lambda: values_of(ixform.prefetch(ours[batch] for batch in batches)), {
+        "AnnData with zarrs": lambda: values_of(theirs[batch] for batch in batches),
+        "annbatch with zarrs": lambda: values_of(batch["X"] for batch in loader),
+    }
 
 
 def hdf5_rows(folder: Path, url: str) -> Job:
@@ -70,7 +112,7 @@ def hdf5_rows(folder: Path, url: str) -> Job:
         file["rows"] = measurements((20_000, 256), "f4")
     rows = RANDOM.integers(20_000, size=5000).tolist()
     ours, theirs = ixform.open(folder / "a.h5/rows"), h5py.File(folder / "a.h5")["rows"]
-    return lambda: [ours[i].read() for i in rows], "h5py", lambda: [theirs[i] for i in rows]
+    return lambda: [ours[i].read() for i in rows], {"h5py": lambda: [theirs[i] for i in rows]}
 
 
 def many_files(folder: Path, url: str) -> Job:
@@ -79,11 +121,22 @@ def many_files(folder: Path, url: str) -> Job:
         fields = {"t": (("time", "y", "x"), measurements((4, 60, 120), "f4"))}
         xarray.Dataset(fields, {"time": np.arange(4) + 4 * day}).to_netcdf(path)
 
-    def theirs() -> Any:
-        with xarray.open_mfdataset(paths, concat_dim="time", combine="nested") as joined:
+    def with_xarray(engine: str) -> Any:
+        # These spare it the comparisons between the files, which ixform makes.
+        trusting: dict[str, Any] = {
+            "data_vars": "minimal",
+            "coords": "minimal",
+            "compat": "override",
+        }
+        with xarray.open_mfdataset(
+            paths, engine=engine, concat_dim="time", combine="nested", **trusting
+        ) as joined:
             return joined["t"][:, 5, 5].values
 
-    return lambda: ixform.open_mfdataset(paths, "time")["t"][:, 5, 5].values, "xarray", theirs
+    return lambda: ixform.open_mfdataset(paths, "time")["t"][:, 5, 5].values, {
+        "xarray with netCDF4": lambda: with_xarray("netcdf4"),
+        "xarray with h5netcdf": lambda: with_xarray("h5netcdf"),
+    }
 
 
 def unpack(folder: Path, url: str) -> Job:
@@ -93,8 +146,21 @@ def unpack(folder: Path, url: str) -> Job:
     ixform.create_group(folder / "a").create_array(
         "t", values.shape, "i2", (1, 512, 1024), **options
     )[:] = values
-    theirs = xarray.open_zarr(folder / "a", chunks=None, consolidated=False)["t"]
-    return ixform.open(folder / "a/t").decode_cf().read, "xarray", lambda: theirs[:].values
+    with zarr.config.set(ZARRS):
+        labelled = xarray.open_zarr(folder / "a", chunks=None, consolidated=False)["t"]
+    stored = in_tensorstore((folder / "a/t").as_uri())
+
+    def by_hand() -> Any:
+        numbers = stored.read().result()
+        decoded = numbers * 0.01
+        decoded += 250
+        decoded[numbers == 7] = np.nan
+        return decoded
+
+    return ixform.open(folder / "a/t").decode_cf().read, {
+        "xarray with zarrs": lambda: labelled[:].values,
+        "TensorStore and NumPy": by_hand,
+    }
 
 
 def write_planes(folder: Path, url: str) -> Job:
@@ -117,7 +183,7 @@ def write_planes(folder: Path, url: str) -> Job:
                 array.with_transaction(transaction)[z] = plane
         return array[:, 9, 9].read().result()
 
-    return ours, "TensorStore", theirs
+    return ours, {"TensorStore": theirs}
 
 
 JOBS = [remote_level, remote_hdf5, sparse_batches, hdf5_rows, many_files, unpack, write_planes]
@@ -131,14 +197,17 @@ def seconds(call: Callable[[], Any]) -> float:
 
 def main(names: list[str]) -> None:
     by_name = {job.__name__.replace("_", "-"): job for job in JOBS}
-    print("| Job | ixform, ms | Peer | Its time, ms | Ratio |\n| --- | ---: | --- | ---: | ---: |")
+    print("| Job | ixform, ms | Fastest peer | Its time, ms | Ratio |")
+    print("| --- | ---: | --- | ---: | ---: |")
     with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch)) as url:
         for name in names or by_name:
             Path(scratch, name).mkdir()
-            ours, peer, theirs = by_name[name](Path(scratch, name), f"{url}/{name}")
-            np.testing.assert_array_equal(ours(), theirs(), err_msg=name)
-            laps = [(seconds(ours), seconds(theirs)) for _ in range(5)]
-            a, b = (1e3 * median(times) for times in zip(*laps, strict=True))
+            ours, peers = by_name[name](Path(scratch, name), f"{url}/{name}")
+            for peer, theirs in peers.items():
+                np.testing.assert_array_equal(ours(), theirs(), err_msg=f"{name} by {peer}")
+            laps = [[seconds(call) for call in (ours, *peers.values())] for _ in range(5)]
+            a, *others = (1e3 * median(times) for times in zip(*laps, strict=True))
+            b, peer = min(zip(others, peers, strict=True))
             print(f"| {name} | {a:.0f} | {peer} | {b:.0f} | {b / a:.3g} |", flush=True)
 
 

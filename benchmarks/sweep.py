@@ -1,4 +1,4 @@
-"""Hunts for work at which ixform loses, over formats, codecs, types, chunks and selections.
+"""Hunts for work at which ixform loses, over formats, codecs, types, chunks and operations.
 
     ./dev python benchmarks/sweep.py [PATTERN...] [--all] [--cpu] [--json OUT] [--worst N]
 
@@ -62,6 +62,12 @@ def ball(shape: Shape) -> Array:
     return np.asarray(x < 1 - z - y)
 
 
+def windows(array: Any, size: int) -> Any:
+    if isinstance(array, ixform.View):
+        return array.windows(size, 0)
+    return np.lib.stride_tricks.sliding_window_view(array, size, 0)
+
+
 SELECTIONS: dict[str, Callable[[Shape], Key]] = {
     "whole": lambda s: (ALL, ALL, ALL),
     "element": lambda s: tuple(size // 2 for size in s),
@@ -82,7 +88,19 @@ SELECTIONS: dict[str, Callable[[Shape], Key]] = {
     "plane-mask": lambda s: (ALL, scattered(s[1:], 0.4)),
 }
 WRITES = ("whole", "element", "box", "steps", "shuffled-rows", "points", "dense-mask")
+
+# Each has the same spelling for a view and for NumPy's array.
+COMPUTATIONS: dict[str, Callable[[Any], Any]] = {
+    "transpose": lambda a: a.T,
+    "convert": lambda a: a.astype("c8" if a.dtype.kind == "c" else "f2"),
+    "expression": lambda a: a * 2 + 1,
+    "differences": lambda a: a[1:] - a[:-1],
+    "mean-of-planes": lambda a: a.mean(0),
+    "sum-of-rows": lambda a: a.sum(2),
+    "rolling-mean": lambda a: windows(a, 3).mean(-1),
+}
 OPERATIONS = [
+    *(f"compute-{name}" for name in COMPUTATIONS),
     *(f"read-{name}" for name in SELECTIONS),
     *(f"write-{name}" for name in WRITES),
     "fill-box",
@@ -164,6 +182,22 @@ def ways_of(peer: Peer, key: Key, shape: Shape, values: Any) -> list[Callable[[]
     return [direct] if is_box else [by_box, direct] if is_plain else [by_box]
 
 
+def time_computation(
+    compute: Callable[[Any], Any], view: Any, peers: dict[str, Peer], clock: Clock
+) -> tuple[float, str, float, float]:
+    """The times of ixform, of the fastest peer with NumPy, and of ixform's read with NumPy."""
+
+    def in_numpy(read: Callable[[Key], Array]) -> Array:
+        return np.ascontiguousarray(compute(read((ALL, ALL, ALL))))
+
+    by_box = partial(in_numpy, lambda key: view[key].read())
+    np.testing.assert_allclose(compute(view).read(), by_box(), rtol=1e-5)
+    peer_seconds, peer = min(
+        (fastest(partial(in_numpy, peer.read), clock), name) for name, peer in peers.items()
+    )
+    return fastest(lambda: compute(view).read(), clock), peer, peer_seconds, fastest(by_box, clock)
+
+
 def sweep(layout: Layout, operations: list[str], folder: Path, clock: Clock) -> Iterator[Cell]:
     model = measurements(layout.shape, layout.dtype)
     stored = store(layout, model, folder / "array")
@@ -182,6 +216,11 @@ def sweep(layout: Layout, operations: list[str], folder: Path, clock: Clock) -> 
 
     for seed, operation in enumerate(operations, 1):
         verb, selection = operation.split("-", 1)
+        if verb == "compute":
+            times = time_computation(COMPUTATIONS[selection], view, stored.peers, clock)
+            chunks = math.prod(layout.shape) // math.prod(layout.chunks)
+            yield Cell(f"{layout}/{operation}", *times, chunks * load / min(cores, chunks))
+            continue
         if verb != "read" and not is_writable:
             continue
         key = SELECTIONS[selection](layout.shape)
