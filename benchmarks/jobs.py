@@ -67,7 +67,7 @@ def remote_hdf5(folder: Path, url: str) -> Job:
     }
 
 
-class GivenRows(annbatch.abc.Sampler):
+class GivenRows(annbatch.abc.Sampler):  # type: ignore[misc]
     """Has annbatch load the batches that the others do."""
 
     batch_size, shuffle = 256, False

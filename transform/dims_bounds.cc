@@ -214,7 +214,7 @@ absl::StatusOr<IndexTransform> SliceByDomain(const IndexTransform& transform,
     ids.emplace_back(next_unlabelled++);
   }
   const Dims slice = Dims(std::move(ids)).Box(box);
-  return (domain_has_labels ? slice : slice.Label(std::move(labels))).Apply(transform);
+  return (domain_has_labels ? slice : slice.Label(labels)).Apply(transform);
 }
 
 }  // namespace ixform

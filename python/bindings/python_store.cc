@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/pair.h>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "ixform/storage/base/named_lock.h"
 #include "ixform/storage/base/parallel.h"
 #include "ixform/storage/base/system.h"
@@ -36,8 +38,8 @@ absl::Status ToStatus(nb::python_error& error) {
   if (error.matches(PyExc_InterruptedError)) code = absl::StatusCode::kCancelled;
   if (error.matches(PyExc_TimeoutError)) code = absl::StatusCode::kDeadlineExceeded;
   if (error.matches(PyExc_NotImplementedError)) code = absl::StatusCode::kUnimplemented;
-  return internal::Error(code, nb::str(error.type().attr("__name__")).c_str(), ": ",
-                         RedactUrlsIn(nb::str(error.value()).c_str()));
+  return {code, absl::StrCat(nb::str(error.type().attr("__name__")).c_str(), ": ",
+                             RedactUrlsIn(nb::str(error.value()).c_str()))};
 }
 
 // The package's StoreCalls, which any thread may call.

@@ -35,8 +35,8 @@ std::vector<IndexArray> ToIndexArrays(const nb::list& arrays) {
 
 template <typename... T, typename... Argument>
 auto WithLists(Dims (Dims::*operation)(Dims::ListOf<T, Argument>...) const) {
-  return [operation](const Dims& dims, std::vector<T>... lists) {
-    return (dims.*operation)(std::move(lists)...);
+  return [operation](const Dims& dims, const std::vector<T>&... lists) {
+    return (dims.*operation)(lists...);
   };
 }
 

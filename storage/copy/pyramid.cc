@@ -168,7 +168,7 @@ class Pyramid {
       labels.push_back(axis.name);
     }
     IXFORM_ASSIGN_OR_RETURN(const View transposed, view.Transpose(std::move(order)));
-    return transposed.Apply(Dims::All().Label(std::move(labels)));
+    return transposed.Apply(Dims::All().Label(labels));
   }
 
   absl::Status ApplyScale() {
