@@ -97,7 +97,7 @@ COMPUTATIONS: dict[str, Callable[[Any], Any]] = {
     "differences": lambda a: a[1:] - a[:-1],
     "mean-of-planes": lambda a: a.mean(0),
     "sum-of-rows": lambda a: a.sum(2),
-    "rolling-mean": lambda a: windows(a, 3).mean(-1),
+    "rolling-mean": lambda a: windows(a, 2).mean(-1),
 }
 OPERATIONS = [
     *(f"compute-{name}" for name in COMPUTATIONS),
