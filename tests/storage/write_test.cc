@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ixform/storage/zarr/writers_lease.h"
 #include "tests/storage/support.h"
 #include "tests/support.h"
 
@@ -68,6 +69,8 @@ TEST(Write, AFaultAtAnyStepLeavesEachShardWhollyOldOrNew) {
   const auto store = std::make_shared<WatchedStore>(Ok(OpenFileStore(folder, /*sync=*/false)));
   const View view =
       Counting({3, 6}, {.chunks = {1, 2}, .shards = {1, 6}, .overwrite = true}, store);
+  // So that every look is made, however little time has passed since the last.
+  const ixform::internal::WritersLease::Suspension no_leases;
   Index faults = 0;
   for (;; ++faults) {
     Ok(Fill(view, 1));
@@ -83,8 +86,9 @@ TEST(Write, AFaultAtAnyStepLeavesEachShardWhollyOldOrNew) {
     if (status.ok()) break;
     EXPECT_THAT(status, FailsWith(kUnavailable, "injected fault"));
   }
-  // A look at the claim and the metadata has 3 steps. One comes before, after and with each shard.
-  EXPECT_EQ(faults, (2 + 3) * 3 + 3 * 4);
+  // A look at the claim and the metadata has 3 steps. One comes first, one last, and two with each
+  // shard: when it is encoded, and before it is renamed.
+  EXPECT_EQ(faults, (2 + 2 * 3) * 3 + 3 * 4);
 }
 
 TEST(Read, AFaultAtAnyStepIsAnErrorAndNeverAFillValue) {
